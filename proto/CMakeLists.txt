@@ -1,0 +1,17 @@
+set(schemas tensor op graph object_graph meta_graph collection checkpoint)
+list(TRANSFORM schemas REPLACE .+ graphkit/proto/\\0.proto OUTPUT_VARIABLE imports)
+list(TRANSFORM schemas APPEND .proto OUTPUT_VARIABLE inputs)
+list(TRANSFORM schemas REPLACE .+ ${GRAPHKIT_GENERATED_DIR}/graphkit/proto/\\0.pb.h
+     OUTPUT_VARIABLE headers)
+list(TRANSFORM headers REPLACE \\.h$ .cc OUTPUT_VARIABLE sources)
+
+add_custom_command(
+  OUTPUT ${headers} ${sources}
+  COMMAND protobuf::protoc -I ${GRAPHKIT_INCLUDE_DIR} --cpp_out ${GRAPHKIT_GENERATED_DIR} ${imports}
+  DEPENDS ${inputs} protobuf::protoc
+  COMMENT "Generating the protobuf messages")
+
+add_library(graphkit_proto STATIC ${sources})
+target_compile_features(graphkit_proto PUBLIC cxx_std_20)
+target_include_directories(graphkit_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${GRAPHKIT_GENERATED_DIR}>)
+target_link_libraries(graphkit_proto PUBLIC protobuf::libprotobuf)
