@@ -1,0 +1,32 @@
+graphkit_library(tensor
+  base/file.cc
+  base/parallel.cc
+  base/status.cc
+  base/suggest.cc
+  base/text.cc
+  tensor/cast.cc
+  tensor/dtype.cc
+  tensor/format.cc
+  tensor/memory.cc
+  tensor/npy.cc
+  tensor/random.cc
+  tensor/rows.cc
+  tensor/scratch.cc
+  tensor/shape.cc
+  tensor/tensor.cc)
+target_link_libraries(graphkit_tensor
+  PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
+  PRIVATE absl::str_format OpenMP::OpenMP_CXX)
+
+# Part of graphkit::runtime.
+graphkit_library(cpu
+  cpu/convolution.cc
+  cpu/matmul.cc
+  cpu/onednn.cc
+  cpu/pooling.cc
+  cpu/reduce.cc
+  cpu/vector_math.cc
+  cpu/weight_cache.cc
+  cpu/window.cc)
+target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
+  PRIVATE DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX PkgConfig::xxhash)

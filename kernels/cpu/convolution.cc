@@ -1,0 +1,201 @@
+#include "graphkit/kernels/cpu/convolution.h"
+
+#include "absl/strings/match.h"
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/cpu/onednn.h"
+#include "graphkit/kernels/cpu/vector_math.h"
+#include "graphkit/kernels/tensor/dispatch.h"
+
+namespace graphkit::cpu {
+namespace {
+
+using onednn::Layout;
+using onednn::Primitive;
+
+enum class Direction : uint8_t { kForward, kTransposed };
+
+// Both directions walk the same taps, and differ only in which side they add to.
+template <typename T>
+void ConvolveInLoops(const Window& window, Direction direction, const Tensor& input,
+                     const Tensor& filter, const Tensor& output) {
+  const Tensor x = window.ByPosition(input);
+  const Tensor y = window.ByPosition(output);
+  const absl::Span<const T> weights = filter.data<T>();
+  const int64_t group_in = window.in_channels / window.groups;
+  const int64_t group_out = window.out_channels / window.groups;
+  FillWithZeros(direction == Direction::kForward ? output : input);
+  if (x.size() == 0 || y.size() == 0) return;
+  ParallelFor(window.batch, y.size(), [&](int64_t begin, int64_t end) {
+    for (int64_t item = begin * y.dim(1); item < end * y.dim(1); ++item) {
+      const int64_t n = item / y.dim(1);
+      const int64_t to = item % y.dim(1);
+      window.ForEachTap(to, [&](int64_t from, int64_t tap) {
+        for (int64_t o = 0; o < window.out_channels; ++o) {
+          for (int64_t i = 0; i < group_in; ++i) {
+            const T weight = weights[(tap * group_in + i) * window.out_channels + o];
+            T& in = At<T>(x, n, from, o / group_out * group_in + i);
+            T& out = At<T>(y, n, to, o);
+            direction == Direction::kForward ? out += weight* in : in += weight * out;
+          }
+        }
+      });
+    }
+  });
+}
+
+Routine LoopRoutine(const Window& window, Direction direction) {
+  const auto run = [=](const Tensor& from, const Tensor& filter, const Tensor& to, Scratch&) {
+    const bool forward = direction == Direction::kForward;
+    return Dispatch<Types<float, double, int32_t>>(from.dtype(), [&]<typename T>() {
+      ConvolveInLoops<T>(window, direction, forward ? from : to, filter, forward ? to : from);
+    });
+  };
+  return {.run = run, .implementation = "loops"};
+}
+
+// TensorFlow's filter, with its axes in oneDNN's order: [groups,] output, input, spatial.
+Layout PlainFilterLayout(const Window& window) {
+  const auto spatial = static_cast<int64_t>(window.axes.size());
+  Dims dims = window.filter_shape().dims();
+  Dims order = {spatial + 1, spatial};
+  if (window.groups > 1) {
+    dims.back() = window.groups;
+    dims.push_back(window.out_channels / window.groups);
+    order = {spatial + 1, spatial + 2, spatial};
+  }
+  for (int64_t axis = 0; axis < spatial; ++axis) order.push_back(axis);
+  return onednn::LayoutOf(Tensor::Abstract({DType::kFloat32, dims}).Permute(order));
+}
+
+dnnl::primitive_attr AttributesFor(const Epilogue& epilogue) {
+  using enum dnnl::algorithm;
+  dnnl::post_ops ops;
+  if (epilogue.adds_residual) ops.append_sum();
+  // clang-format off
+  switch (epilogue.activation) {
+    case Activation::kNone: break;
+    case Activation::kRelu: onednn::AppendEltwise(ops, eltwise_relu); break;
+    case Activation::kRelu6: onednn::AppendEltwise(ops, eltwise_clip, 0, 6); break;
+    case Activation::kLeakyRelu: onednn::AppendEltwise(ops, eltwise_relu, epilogue.slope); break;
+    case Activation::kElu: onednn::AppendEltwise(ops, eltwise_elu, 1); break;
+    case Activation::kSigmoid: onednn::AppendEltwise(ops, eltwise_logistic); break;
+    case Activation::kTanh: onednn::AppendEltwise(ops, eltwise_tanh); break;
+  }
+  // clang-format on
+  dnnl::primitive_attr attributes = onednn::Attributes();
+  attributes.set_post_ops(ops);
+  return attributes;
+}
+
+// The convolution itself, and the reorder that puts a filter in the layout that it prefers.
+struct Primitives {
+  absl::Status Pack(const Tensor& filter, const Tensor& packed, Scratch& scratch) const {
+    return reorder.Run({{DNNL_ARG_FROM, filter.bytes()}, {DNNL_ARG_TO, packed.mutable_bytes()}},
+                       scratch);
+  }
+
+  Primitive convolution;
+  Primitive reorder;
+  Shape packed_shape;
+};
+
+absl::StatusOr<Primitives> MakePrimitives(const Window& window, Direction direction,
+                                          const Epilogue& epilogue) {
+  if (!onednn::Suits(window)) return Unimplemented("the window does not suit oneDNN");
+  Primitives made;
+  GRAPHKIT_RETURN_IF_ERROR(onednn::Guard([&] {
+    using Tag = dnnl::memory::format_tag;
+    const onednn::Sliding s(window);
+    const Layout input = onednn::InputLayout(window);
+    const Layout output = onednn::OutputLayout(window);
+    const Layout plain = PlainFilterLayout(window);
+    const Layout filter(onednn::DimsOf(plain), onednn::kFloat, Tag::any);
+    const Layout bias = epilogue.bias.is_null() ? Layout() : onednn::LayoutOf(epilogue.bias);
+    constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+    const auto kind = direction == Direction::kForward ? dnnl::prop_kind::forward_inference
+                                                       : dnnl::prop_kind::forward_training;
+    const auto forward = onednn::Describe<dnnl::convolution_forward>(
+        AttributesFor(epilogue), kind, kDirect, input, filter, bias, output, s.strides, s.gaps,
+        s.before, s.after);
+    made.convolution =
+        direction == Direction::kForward
+            ? Primitive(forward)
+            : Primitive(onednn::DescribeTransposed(forward, kDirect, input, filter, output,
+                                                   s.strides, s.gaps, s.before, s.after));
+    const Layout packed = made.convolution.layout(DNNL_ARG_WEIGHTS);
+    made.reorder = Primitive(dnnl::reorder::primitive_desc(
+        onednn::Engine(), plain, onednn::Engine(), packed, onednn::Attributes()));
+    made.packed_shape = {static_cast<int64_t>(packed.get_size())};
+  }));
+  return made;
+}
+
+absl::StatusOr<Routine> UnfusedRoutine(DType dtype, const Window& window, Direction direction) {
+  if (dtype != DType::kFloat32) return LoopRoutine(window, direction);
+  const absl::StatusOr<Primitives> made = MakePrimitives(window, direction, {});
+  if (absl::IsUnimplemented(made.status())) return LoopRoutine(window, direction);
+  GRAPHKIT_RETURN_IF_ERROR(made.status());
+  const bool forward = direction == Direction::kForward;
+  const auto run = [forward, p = *made](const Tensor& from, const Tensor& filter, const Tensor& to,
+                                        Scratch& scratch) -> absl::Status {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor packed, scratch.Take(DType::kUInt8, p.packed_shape));
+    GRAPHKIT_RETURN_IF_ERROR(p.Pack(filter, packed, scratch));
+    return p.convolution.Run({{forward ? DNNL_ARG_SRC : DNNL_ARG_DIFF_DST, from.bytes()},
+                              {DNNL_ARG_WEIGHTS, packed.bytes()},
+                              {forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_SRC, to.mutable_bytes()}},
+                             scratch);
+  };
+  return Routine{.run = run, .implementation = made->convolution.implementation()};
+}
+
+absl::StatusOr<Tensor> ScaleAndPack(const Primitives& primitives, const Tensor& filter,
+                                    const Tensor& scale) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor scaled, filter.Clone());
+  if (!scale.is_null()) Apply(BinaryMath::kMul, scaled, scale, scaled);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor packed,
+                            Tensor::Allocate(DType::kUInt8, primitives.packed_shape));
+  Scratch scratch;
+  GRAPHKIT_RETURN_IF_ERROR(primitives.Pack(scaled, packed, scratch));
+  return packed;
+}
+
+}  // namespace
+
+absl::StatusOr<Routine> Convolution(DType dtype, const Window& window) {
+  return UnfusedRoutine(dtype, window, Direction::kForward);
+}
+
+absl::StatusOr<Routine> TransposedConvolution(DType dtype, const Window& window) {
+  return UnfusedRoutine(dtype, window, Direction::kTransposed);
+}
+
+absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& filter,
+                                         const Epilogue& epilogue, WeightCache& cache) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Primitives made,
+                            MakePrimitives(window, Direction::kForward, epilogue));
+  const Primitive& convolution = made.convolution;
+  if (absl::StartsWith(convolution.implementation(), "ref")) {
+    return Unimplemented("oneDNN has only its reference kernel for this");
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor dense, filter.IsContiguous() ? filter : filter.Clone());
+  dense = dense.Reshape(window.filter_shape());
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const WeightCache::Packed packed,
+      cache.Get(onednn::LayoutId(convolution.layout(DNNL_ARG_WEIGHTS)), {&dense, &epilogue.scale},
+                [&] { return ScaleAndPack(made, dense, epilogue.scale); }));
+
+  const auto run = [convolution, packed, bias = epilogue.bias, sums = epilogue.adds_residual](
+                       const Tensor& input, const Tensor& residual, const Tensor& output,
+                       Scratch& scratch) {
+    // oneDNN adds to what the output already holds.
+    if (sums && residual.bytes() != output.bytes()) Copy(residual, output);
+    return convolution.Run({{DNNL_ARG_SRC, input.bytes()},
+                            {DNNL_ARG_WEIGHTS, packed->bytes()},
+                            {DNNL_ARG_BIAS, bias.bytes()},
+                            {DNNL_ARG_DST, output.mutable_bytes()}},
+                           scratch);
+  };
+  return Routine{.run = run, .implementation = convolution.implementation()};
+}
+
+}  // namespace graphkit::cpu

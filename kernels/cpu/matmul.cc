@@ -1,0 +1,85 @@
+#include "graphkit/kernels/cpu/matmul.h"
+
+#include <numeric>
+
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/cpu/onednn.h"
+#include "graphkit/kernels/tensor/dispatch.h"
+#include "graphkit/kernels/tensor/rows.h"
+
+namespace graphkit::cpu {
+namespace {
+
+// A view with the rank of the result, and the matrices the right way round.
+Tensor AsOperand(const Tensor& tensor, int rank, bool transpose) {
+  Dims dims = tensor.shape().dims();
+  dims.insert(dims.begin(), rank - tensor.rank(), 1);
+  Dims order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  if (transpose) std::swap(order[rank - 2], order[rank - 1]);
+  return tensor.Reshape(dims).Permute(order);
+}
+
+template <typename T>
+void MultiplyInLoops(const Tensor& a, const Tensor& b, const Tensor& out) {
+  FillWithZeros(out);
+  if (out.size() == 0) return;
+  const int rank = out.rank();
+  const int64_t columns = out.dim(-1);
+  const int64_t inner = a.dim(-1);
+  const auto* a_data = reinterpret_cast<const T*>(a.bytes());
+  const auto* b_data = reinterpret_cast<const T*>(b.bytes());
+  const Dims a_strides = BroadcastStrides(a, a.shape());
+  const Dims b_strides = BroadcastStrides(b, b.shape());
+  ParallelFor(out.size() / columns, MultiplySizes(inner, columns), [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const Dims index = out.shape().IndexOf(row * columns);
+      const T* x = a_data + std::inner_product(index.begin(), index.end() - 1, a_strides.begin(),
+                                               int64_t{0});
+      const T* y = b_data + std::inner_product(index.begin(), index.end() - 2, b_strides.begin(),
+                                               int64_t{0});
+      T* sums = &out.mutable_data<T>()[row * columns];
+      for (int64_t k = 0; k < inner; ++k) {
+        const T factor = x[k * a_strides[rank - 1]];
+        for (int64_t j = 0; j < columns; ++j) {
+          sums[j] += factor * y[k * b_strides[rank - 2] + j * b_strides[rank - 1]];
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Routine> MatMul(DType dtype, const Product& product) {
+  const int rank = product.out.rank();
+  onednn::Primitive primitive;
+  const auto make = [&] {
+    const auto layout = [&](const Shape& shape, bool transpose) {
+      return onednn::LayoutOf(AsOperand(Tensor::Abstract({dtype, shape}), rank, transpose));
+    };
+    primitive = onednn::Primitive(onednn::Describe<dnnl::matmul>(
+        onednn::Attributes(), layout(product.a, product.transpose_a),
+        layout(product.b, product.transpose_b), layout(product.out, false)));
+  };
+  if (dtype == DType::kFloat32 && product.a.num_elements() > 0 && product.b.num_elements() > 0 &&
+      onednn::Guard(make).ok()) {
+    const auto run = [primitive](const Tensor& a, const Tensor& b, const Tensor& out,
+                                 Scratch& scratch) {
+      return primitive.Run({{DNNL_ARG_SRC, a.bytes()},
+                            {DNNL_ARG_WEIGHTS, b.bytes()},
+                            {DNNL_ARG_DST, out.mutable_bytes()}},
+                           scratch);
+    };
+    return Routine{.run = run, .implementation = primitive.implementation()};
+  }
+  const auto run = [product, rank](const Tensor& a, const Tensor& b, const Tensor& out, Scratch&) {
+    return Dispatch<FloatTypes::And<int32_t, int64_t, Complex64>>(a.dtype(), [&]<typename T>() {
+      MultiplyInLoops<T>(AsOperand(a, rank, product.transpose_a),
+                         AsOperand(b, rank, product.transpose_b), out);
+    });
+  };
+  return Routine{.run = run, .implementation = "loops"};
+}
+
+}  // namespace graphkit::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "graphkit/kernels/tensor/scratch.h"
+
+namespace graphkit::cpu {
+
+// A computation that has been set up for fixed dtypes and shapes. It takes contiguous, aligned
+// tensors, and may be run from several threads at once.
+struct Routine {
+  // A routine of one operand ignores `b`.
+  std::function<absl::Status(const Tensor& a, const Tensor& b, const Tensor& out, Scratch&)> run;
+  std::string implementation;  // For profiles.
+};
+
+}  // namespace graphkit::cpu

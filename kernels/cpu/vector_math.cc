@@ -1,0 +1,208 @@
+#include "graphkit/kernels/cpu/vector_math.h"
+
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/tensor/rows.h"
+
+// Highway compiles the first half of this file once per instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "graphkit/kernels/cpu/vector_math.cc"
+// clang-format off
+#include "hwy/foreach_target.h"
+#include "hwy/highway.h"
+#include "hwy/contrib/math/math-inl.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace graphkit::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::CappedTag<float, 16>;
+using V = hn::Vec<Floats>;
+constexpr Floats kFloats;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE V All(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE V KeepNan(V x, V otherwise) { return hn::IfThenElse(hn::IsNaN(x), x, otherwise); }
+
+// Loads `count` floats, fewer than a vector's worth, and fills up with `rest`.
+HWY_INLINE V LoadSome(const float* from, int64_t count, float rest = 1) {
+  std::array<float, 16> buffer{};
+  buffer.fill(rest);
+  std::memcpy(buffer.data(), from, count * sizeof(float));
+  return hn::LoadU(kFloats, buffer.data());
+}
+
+HWY_INLINE void StoreSome(V value, float* to, int64_t count) {
+  std::array<float, 16> buffer{};
+  hn::StoreU(value, kFloats, buffer.data());
+  std::memcpy(to, buffer.data(), count * sizeof(float));
+}
+
+// Highway's own functions are right only within a range, and none keeps a NaN.
+
+HWY_INLINE V SafeExp(V x) {
+  return KeepNan(x, hn::Exp(kFloats, hn::Clamp(x, All(-105), All(100))));
+}
+
+HWY_INLINE V SafeLog(V x) {
+  V y = hn::IfThenElse(hn::Eq(x, All(kInfinity)), x, hn::Log(kFloats, x));
+  y = hn::IfThenElse(hn::Eq(x, All(0)), All(-kInfinity), y);
+  return hn::IfThenElse(hn::Ge(x, All(0)), y, hn::NaN(kFloats));
+}
+
+template <UnaryMath kFunction>
+HWY_INLINE V Compute(V x) {
+  using enum UnaryMath;
+  // clang-format off
+  switch (kFunction) {
+    case kAbs: return hn::Abs(x);
+    case kCeil: return hn::Ceil(x);
+    case kElu: return hn::IfThenElse(hn::Lt(x, All(0)), hn::Expm1(kFloats, hn::Clamp(x, All(-30), All(0))), x);
+    case kExp: return SafeExp(x);
+    case kFloor: return hn::Floor(x);
+    case kLog: return SafeLog(x);
+    case kNeg: return hn::Neg(x);
+    case kReciprocal: return hn::Div(All(1), x);
+    case kRelu: return hn::IfThenZeroElse(hn::Lt(x, All(0)), x);
+    case kRelu6: return KeepNan(x, hn::Clamp(x, All(0), All(6)));
+    case kRound: return hn::Round(x);
+    case kRsqrt: return hn::Div(All(1), hn::Sqrt(x));
+    case kSigmoid: return hn::Div(All(1), hn::Add(All(1), SafeExp(hn::Neg(x))));
+    case kSqrt: return hn::Sqrt(x);
+    case kSquare: return hn::Mul(x, x);
+    case kTanh: return KeepNan(x, hn::Tanh(kFloats, hn::Clamp(x, All(-15), All(15))));
+  }
+  // clang-format on
+  return x;
+}
+
+template <BinaryMath kFunction>
+HWY_INLINE V Compute(V a, V b) {
+  using enum BinaryMath;
+  // clang-format off
+  switch (kFunction) {
+    case kAdd: return hn::Add(a, b);
+    case kDiv: return hn::Div(a, b);
+    case kLeakyRelu: return hn::IfThenElse(hn::Gt(a, All(0)), a, hn::Mul(a, b));
+    case kMax: return KeepNan(b, hn::IfThenElse(hn::Lt(a, b), b, a));
+    case kMin: return KeepNan(b, hn::IfThenElse(hn::Lt(b, a), b, a));
+    case kMul: return hn::Mul(a, b);
+    case kSquaredDifference: return hn::Mul(hn::Sub(a, b), hn::Sub(a, b));
+    case kSub: return hn::Sub(a, b);
+  }
+  // clang-format on
+  return a;
+}
+
+template <UnaryMath kFunction>
+void UnaryRow(const Row& row) {
+  float* out = row.begin<float>(0);
+  const float* x = row.begin<float>(1);
+  const int64_t size = row.size;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(kFloats));
+  int64_t i = 0;
+  for (; i + lanes <= size; i += lanes) {
+    hn::StoreU(Compute<kFunction>(hn::LoadU(kFloats, x + i)), kFloats, out + i);
+  }
+  if (i < size) StoreSome(Compute<kFunction>(LoadSome(x + i, size - i)), out + i, size - i);
+}
+
+// An input's step is 1, or 0 where it is broadcast.
+template <BinaryMath kFunction>
+void BinaryRow(const Row& row) {
+  float* out = row.begin<float>(0);
+  const float* a = row.begin<float>(1);
+  const float* b = row.begin<float>(2);
+  const bool a_moves = row.step[1] != 0;
+  const bool b_moves = row.step[2] != 0;
+  const V first_a = All(*a);
+  const V first_b = All(*b);
+  const int64_t size = row.size;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(kFloats));
+  int64_t i = 0;
+  for (; i + lanes <= size; i += lanes) {
+    const V x = a_moves ? hn::LoadU(kFloats, a + i) : first_a;
+    const V y = b_moves ? hn::LoadU(kFloats, b + i) : first_b;
+    hn::StoreU(Compute<kFunction>(x, y), kFloats, out + i);
+  }
+  for (; i < size; ++i) {
+    out[i] = hn::GetLane(
+        Compute<kFunction>(a_moves ? All(a[i]) : first_a, b_moves ? All(b[i]) : first_b));
+  }
+}
+
+RowFunction UnaryRowFor(UnaryMath function) {
+  return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return std::array{UnaryRow<static_cast<UnaryMath>(kIndex)>...};
+  }(std::make_index_sequence<static_cast<size_t>(UnaryMath::kTanh) + 1>())[static_cast<size_t>(
+             function)];
+}
+
+RowFunction BinaryRowFor(BinaryMath function) {
+  return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return std::array{BinaryRow<static_cast<BinaryMath>(kIndex)>...};
+  }(std::make_index_sequence<static_cast<size_t>(BinaryMath::kSub) + 1>())[static_cast<size_t>(
+             function)];
+}
+
+void SoftmaxRow(const float* x, float* out, int64_t size) {
+  const auto lanes = static_cast<int64_t>(hn::Lanes(kFloats));
+  const int64_t whole = size - size % lanes;
+  const V tail = LoadSome(x + whole, size - whole, -kInfinity);
+  V largest = tail;
+  for (int64_t i = 0; i < whole; i += lanes) largest = hn::Max(largest, hn::LoadU(kFloats, x + i));
+  largest = hn::MaxOfLanes(kFloats, largest);
+
+  const V tail_exp = SafeExp(hn::Sub(tail, largest));
+  V sum = tail_exp;
+  for (int64_t i = 0; i < whole; i += lanes) {
+    const V exp = SafeExp(hn::Sub(hn::LoadU(kFloats, x + i), largest));
+    sum = hn::Add(sum, exp);
+    hn::StoreU(exp, kFloats, out + i);
+  }
+  const V scale = hn::Div(All(1), hn::SumOfLanes(kFloats, sum));
+  for (int64_t i = 0; i < whole; i += lanes) {
+    hn::StoreU(hn::Mul(hn::LoadU(kFloats, out + i), scale), kFloats, out + i);
+  }
+  StoreSome(hn::Mul(tail_exp, scale), out + whole, size - whole);
+}
+
+}  // namespace
+}  // namespace graphkit::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace graphkit::cpu {
+
+HWY_EXPORT(UnaryRowFor);
+HWY_EXPORT(BinaryRowFor);
+HWY_EXPORT(SoftmaxRow);
+
+void Apply(UnaryMath function, const Tensor& x, const Tensor& out) {
+  GRAPHKIT_CHECK(x.shape() == out.shape());
+  ForEachRow({&out, &x}, HWY_DYNAMIC_DISPATCH(UnaryRowFor)(function));
+}
+
+void Apply(BinaryMath function, const Tensor& a, const Tensor& b, const Tensor& out) {
+  ForEachRow({&out, &a, &b}, HWY_DYNAMIC_DISPATCH(BinaryRowFor)(function));
+}
+
+void Softmax(const Tensor& logits, const Tensor& out) {
+  if (out.size() == 0) return;
+  const int64_t classes = logits.dim(-1);
+  const float* x = logits.data<float>().data();
+  float* y = out.mutable_data<float>().data();
+  ParallelFor(out.size() / classes, 4 * classes, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      HWY_DYNAMIC_DISPATCH(SoftmaxRow)(x + row * classes, y + row * classes, classes);
+    }
+  });
+}
+
+}  // namespace graphkit::cpu
+#endif

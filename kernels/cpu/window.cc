@@ -1,0 +1,59 @@
+#include "graphkit/kernels/cpu/window.h"
+
+#include <array>
+
+namespace graphkit::cpu {
+
+Dims Window::Each(int64_t WindowAxis::* field) const {
+  Dims values;
+  for (const WindowAxis& axis : axes) values.push_back(axis.*field);
+  return values;
+}
+
+Shape Window::ImageShape(int64_t channels, int64_t WindowAxis::* size) const {
+  Dims dims = Each(size);
+  dims.insert(channels_first ? dims.begin() : dims.end(), channels);
+  dims.insert(dims.begin(), batch);
+  return dims;
+}
+
+Shape Window::filter_shape() const {
+  Dims dims = Each(&WindowAxis::size);
+  dims.insert(dims.end(), {in_channels / groups, out_channels});
+  return dims;
+}
+
+Tensor Window::ByPosition(const Tensor& image) const {
+  const Shape& shape = image.shape();
+  if (!channels_first)
+    return image.Reshape({batch, shape.num_elements(1, shape.rank() - 1), shape[-1]});
+  return image.Reshape({batch, shape[1], shape.num_elements(2, shape.rank())}).Permute({0, 2, 1});
+}
+
+void Window::ForEachTap(int64_t output_position,
+                        absl::FunctionRef<void(int64_t, int64_t)> visit) const {
+  // Always three axes, the missing ones of size 1. Each has a range of taps that are inside.
+  std::array<WindowAxis, 3> all;
+  std::copy_backward(axes.begin(), axes.end(), all.end());
+  std::array<int64_t, 3> origin{};
+  std::array<int64_t, 3> begin{};
+  std::array<int64_t, 3> end{};
+  for (int i = 2; i >= 0; --i) {
+    const WindowAxis& axis = all[i];
+    origin[i] = output_position % axis.output * axis.stride - axis.pad_before;
+    output_position /= axis.output;
+    begin[i] = std::max<int64_t>(0, (axis.dilation - 1 - origin[i]) / axis.dilation);
+    end[i] = std::min(axis.size, (axis.input - origin[i] + axis.dilation - 1) / axis.dilation);
+  }
+  const auto input = [&](int i, int64_t tap) { return origin[i] + tap * all[i].dilation; };
+  for (int64_t d = begin[0]; d < end[0]; ++d) {
+    for (int64_t h = begin[1]; h < end[1]; ++h) {
+      for (int64_t w = begin[2]; w < end[2]; ++w) {
+        visit((input(0, d) * all[1].input + input(1, h)) * all[2].input + input(2, w),
+              (d * all[1].size + h) * all[2].size + w);
+      }
+    }
+  }
+}
+
+}  // namespace graphkit::cpu

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "graphkit/kernels/base/status.h"
+
+namespace graphkit {
+
+// A cache line, and the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+
+// Uninitialised memory, aligned to kAlignment and never null. Returns ResourceExhausted for more
+// than the machine has, even where the system would promise it.
+absl::StatusOr<std::shared_ptr<std::byte>> AllocateBytes(int64_t size);
+
+}  // namespace graphkit

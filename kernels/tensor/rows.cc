@@ -1,0 +1,91 @@
+#include "graphkit/kernels/tensor/rows.h"
+
+#include "graphkit/kernels/base/parallel.h"
+
+namespace graphkit {
+namespace {
+
+using PerOperand = std::array<int64_t, Row::kMaxOperands>;
+
+struct Axis {
+  int64_t size;
+  PerOperand stride;
+};
+using Axes = absl::InlinedVector<Axis, 6>;
+
+// Innermost first, without axes of size 1, and with neighbours merged where every operand allows.
+Axes MergeAxes(absl::Span<const Tensor* const> operands) {
+  const Shape& shape = operands[0]->shape();
+  std::array<Dims, Row::kMaxOperands> strides;
+  for (size_t k = 0; k < operands.size(); ++k) strides[k] = BroadcastStrides(*operands[k], shape);
+
+  Axes axes;
+  for (int i = shape.rank() - 1; i >= 0; --i) {
+    if (shape[i] == 1) continue;
+    Axis axis{.size = shape[i], .stride = {}};
+    bool continues = !axes.empty();
+    for (size_t k = 0; k < operands.size(); ++k) {
+      axis.stride[k] = strides[k][i];
+      continues = continues && axis.stride[k] == axes.back().stride[k] * axes.back().size;
+    }
+    if (continues) {
+      axes.back().size *= axis.size;
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  if (axes.empty()) axes.push_back({.size = 1, .stride = {1, 1, 1, 1}});
+  return axes;
+}
+
+}  // namespace
+
+Dims BroadcastStrides(const Tensor& tensor, const Shape& shape) {
+  const int added = shape.rank() - tensor.rank();
+  GRAPHKIT_CHECK(added >= 0);
+  Dims strides(shape.rank(), 0);
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.dim(axis) == 1) continue;
+    GRAPHKIT_CHECK(tensor.dim(axis) == shape[added + axis]);
+    strides[added + axis] = tensor.strides()[axis];
+  }
+  return strides;
+}
+
+void ForEachRow(absl::Span<const Tensor* const> operands,
+                absl::FunctionRef<void(const Row&)> body) {
+  GRAPHKIT_CHECK(operands.size() <= Row::kMaxOperands && !operands[0]->is_read_only());
+  const Axes axes = MergeAxes(operands);
+  std::array<std::byte*, Row::kMaxOperands> first{};
+  PerOperand width{};
+  for (size_t k = 0; k < operands.size(); ++k) {
+    first[k] = const_cast<std::byte*>(operands[k]->bytes());
+    width[k] = SizeOf(operands[k]->dtype());
+  }
+
+  ParallelFor(operands[0]->size(), 1, [&](int64_t begin, int64_t end) {
+    Dims index(axes.size(), 0);
+    PerOperand offset{};
+    // Moves on by `count` elements, carrying from each axis into the next.
+    const auto advance = [&](int64_t count) {
+      for (size_t i = 0; i < axes.size() && count > 0; ++i) {
+        const int64_t sum = index[i] + count;
+        count = sum < axes[i].size ? 0 : sum == axes[i].size ? 1 : sum / axes[i].size;
+        const int64_t next = sum - count * axes[i].size;
+        for (int k = 0; k < Row::kMaxOperands; ++k)
+          offset[k] += (next - index[i]) * axes[i].stride[k];
+        index[i] = next;
+      }
+    };
+    advance(begin);
+    Row row{.data = {}, .step = axes[0].stride, .size = 0};
+    for (; begin < end; begin += row.size) {
+      row.size = std::min(axes[0].size - index[0], end - begin);
+      for (int k = 0; k < Row::kMaxOperands; ++k) row.data[k] = first[k] + offset[k] * width[k];
+      body(row);
+      advance(row.size);
+    }
+  });
+}
+
+}  // namespace graphkit
