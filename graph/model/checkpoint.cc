@@ -1,0 +1,196 @@
+#include "graphkit/graph/model/checkpoint.h"
+
+#include "absl/strings/str_format.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/crc32c.h"
+#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/proto/checkpoint.pb.h"
+
+namespace graphkit {
+namespace {
+
+using Entry = proto::BundleEntryProto;
+using Extent = proto::TensorSliceProto::Extent;
+
+Spec SpecOf(const Entry& entry) {
+  return {static_cast<DType>(entry.dtype()), ToShape(entry.shape())};
+}
+
+// Slices have keys in an encoding that sorts as the values do.
+
+// As many leading ones as there are bytes, a zero, and the number; all inverted if it is negative.
+void AppendOrdered(int64_t number, std::string& key) {
+  const uint64_t magnitude = number < 0 ? ~number : number;
+  int size = 1;
+  while (size < 10 && magnitude >> (7 * size - 1) != 0) ++size;
+  for (int i = 0; i < size; ++i) {
+    const int shift = 8 * (size - 1 - i);
+    const int ones = std::clamp(size - 8 * i, 0, 8);
+    key += static_cast<char>((number >> std::min(shift, 63)) ^ (0xff00 >> ones));
+  }
+}
+
+std::string SliceKey(absl::string_view name, const proto::TensorSliceProto& slice) {
+  std::string key(1, '\0');
+  for (const char c : name) {
+    key += c;
+    if (c == '\0' || c == '\xff') key += static_cast<char>(~c);
+  }
+  key += {'\0', '\1'};
+  key += slice.extent().empty() ? std::string(1, '\0')
+                                : std::string{'\1', static_cast<char>(slice.extent_size())};
+  for (const Extent& extent : slice.extent()) {
+    AppendOrdered(extent.start(), key);
+    AppendOrdered(extent.has_length_case() == Extent::kLength ? extent.length() : -1, key);
+  }
+  return key;
+}
+
+// The lengths as varints, a checksum of them, then the bytes. The entry's own checksum takes the
+// lengths as 32-bit words.
+absl::StatusOr<Tensor> DecodeStrings(absl::string_view bytes, int64_t count, Crc32c& checksum) {
+  GRAPHKIT_REQUIRE(count <= std::ssize(bytes), "its strings are damaged");
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t*>(bytes.data()),
+      static_cast<int>(std::min<int64_t>(std::ssize(bytes), kMaxMessageBytes)));
+  std::vector<int> lengths(count);
+  for (int& length : lengths)
+    GRAPHKIT_REQUIRE(stream.ReadVarintSizeAsInt(&length), "its strings are damaged");
+  bytes.remove_prefix(stream.CurrentPosition());
+  checksum.Add({reinterpret_cast<const char*>(lengths.data()), lengths.size() * sizeof(int)})
+      .Add(bytes);
+
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor strings, Tensor::Allocate(DType::kString, {count}));
+  size_t offset = sizeof(uint32_t);
+  for (int64_t i = 0; i < count; offset += lengths[i++]) {
+    GRAPHKIT_REQUIRE(offset + lengths[i] <= bytes.size(), "its strings are damaged");
+    strings.mutable_data<std::string>()[i] = std::string(bytes.substr(offset, lengths[i]));
+  }
+  return strings;
+}
+
+}  // namespace
+
+class Checkpoint::Bundle {
+ public:
+  absl::Status Open(const std::filesystem::path& prefix) {
+    const std::string index = prefix.string() + ".index";
+    GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(index));
+    name_ = DisplayName(index);
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto table, ReadSortedTable(bytes.view), name_);
+    proto::BundleHeaderProto header;
+    GRAPHKIT_REQUIRE(
+        table.contains("") && ParseBinary(table.at(""), header) && header.num_shards() > 0, name_,
+        ": not a tensor bundle; the format of TensorFlow 0.x is not supported");
+    GRAPHKIT_REQUIRE(header.endianness() == proto::BundleHeaderProto::LITTLE, name_,
+                     ": big-endian checkpoints are not supported");
+
+    for (const auto& [key, value] : table) {
+      if (key.empty()) continue;
+      Entry& entry = entries_[key];
+      GRAPHKIT_REQUIRE(ParseBinary(value, entry) && SpecOf(entry).shape.Validate().ok(), name_,
+                       ": the entry of ", Quote(key), " is damaged");
+      if (key[0] != '\0') tensors_[key] = SpecOf(entry);
+      if (!shards_.contains(entry.shard_id())) {
+        shards_[entry.shard_id()] =
+            ReadFile(prefix.string() +
+                     absl::StrFormat(".data-%05d-of-%05d", entry.shard_id(), header.num_shards()));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string& name() const { return name_; }
+  const std::map<std::string, Spec>& tensors() const { return tensors_; }
+
+  absl::StatusOr<Constant> Read(const std::string& key) const {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return NotFound("is not in the checkpoint");
+    return found->second.slices().empty() ? ReadWhole(found->second) : Assemble(key, found->second);
+  }
+
+ private:
+  absl::StatusOr<Constant> ReadWhole(const Entry& entry) const {
+    GRAPHKIT_ASSIGN_OR_RETURN(Bytes bytes, shards_.at(entry.shard_id()));
+    const int64_t available = std::ssize(bytes.view);
+    GRAPHKIT_REQUIRE(
+        entry.offset() >= 0 && entry.size() >= 0 && entry.offset() <= available - entry.size(),
+        "lies beyond the end of shard ", entry.shard_id(), ", which may be cut off");
+    bytes.view = bytes.view.substr(entry.offset(), entry.size());
+
+    Constant value{.spec = SpecOf(entry)};
+    const DType dtype = value.spec.dtype;
+    const int64_t count = value.spec.shape.num_elements();
+    Crc32c checksum;
+    if (dtype == DType::kString) {
+      GRAPHKIT_ASSIGN_OR_RETURN(value.stored, DecodeStrings(bytes.view, count, checksum));
+    } else if (SizeOf(dtype) == 0) {
+      value.opaque = std::string(bytes.view);
+      if (dtype == DType::kVariant) return value;  // Its checksum is over a decoded form.
+      checksum.Add(bytes.view);
+    } else {
+      GRAPHKIT_ASSIGN_OR_RETURN(value.stored, ViewElements(value.spec, bytes));
+      checksum.Add(bytes.view);
+    }
+    GRAPHKIT_REQUIRE(checksum.Masked() == entry.crc32c(), "has a wrong checksum: shard ",
+                     entry.shard_id(), " is damaged, or belongs to another checkpoint");
+    return value;
+  }
+
+  absl::StatusOr<Constant> Assemble(const std::string& key, const Entry& entry) const {
+    const Spec spec = SpecOf(entry);
+    // Before any memory is taken, the slices must be there and add up.
+    std::vector<Tensor> parts;
+    int64_t covered = 0;
+    for (const proto::TensorSliceProto& slice : entry.slices()) {
+      const auto found = entries_.find(SliceKey(key, slice));
+      GRAPHKIT_REQUIRE(found != entries_.end(), "one of its slices is missing");
+      GRAPHKIT_ASSIGN_OR_RETURN(const Constant part, ReadWhole(found->second));
+      GRAPHKIT_ASSIGN_OR_RETURN(parts.emplace_back(), part.Expand());
+      covered = AddSizes(covered, parts.back().size());
+    }
+    GRAPHKIT_REQUIRE(covered == spec.shape.num_elements(), "its slices do not cover it exactly");
+
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor whole, Tensor::Zeros(spec.dtype, spec.shape));
+    for (int i = 0; i < entry.slices_size(); ++i) {
+      const Tensor& part = parts[i];
+      const auto& extents = entry.slices(i).extent();
+      GRAPHKIT_REQUIRE(part.dtype() == spec.dtype && part.rank() == whole.rank() &&
+                           extents.size() == whole.rank(),
+                       "a slice is damaged");
+      Tensor place = whole;
+      for (int axis = 0; axis < whole.rank(); ++axis) {
+        const int64_t start = extents[axis].start();
+        GRAPHKIT_REQUIRE(start >= 0 && start <= whole.dim(axis) - part.dim(axis),
+                         "a slice lies outside it");
+        place = place.Slice(axis, start, part.dim(axis));
+      }
+      Copy(part, place);
+    }
+    return Constant{.spec = spec, .stored = whole.Reshape({whole.size()})};
+  }
+
+  std::string name_;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, Spec> tensors_;
+  std::map<int, absl::StatusOr<Bytes>> shards_;
+};
+
+absl::StatusOr<Checkpoint> Checkpoint::Open(const std::filesystem::path& prefix) {
+  const auto bundle = std::make_shared<Bundle>();
+  GRAPHKIT_RETURN_IF_ERROR(bundle->Open(prefix));
+  return Checkpoint(bundle);
+}
+
+const std::map<std::string, Spec>& Checkpoint::tensors() const { return bundle_->tensors(); }
+
+absl::StatusOr<Constant> Checkpoint::Read(const std::string& key) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(Constant value, bundle_->Read(key), bundle_->name(), ": variable ",
+                            Quote(key));
+  return value;
+}
+
+}  // namespace graphkit

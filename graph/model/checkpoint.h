@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/model/constant.h"
+
+namespace graphkit {
+
+// A TensorFlow checkpoint in the current format, a "tensor bundle": PREFIX.index, and shards named
+// PREFIX.data-00000-of-00002. Immutable, thread-safe and cheap to copy.
+class Checkpoint {
+ public:
+  // Holds the Python objects of a TensorFlow 2 checkpoint, as a TrackableObjectGraph.
+  static constexpr absl::string_view kObjectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
+
+  // Reads the index and maps the shards. A missing shard is an error only for the tensors in it.
+  static absl::StatusOr<Checkpoint> Open(const std::filesystem::path& prefix);
+
+  // Every tensor, by key. A partitioned one counts once.
+  const std::map<std::string, Spec>& tensors() const;
+
+  // Verifies the checksum. Numbers are a view of the mapped shard, unless the tensor is partitioned
+  // and has to be put together. Errors name the key.
+  absl::StatusOr<Constant> Read(const std::string& key) const;
+
+ private:
+  class Bundle;
+  explicit Checkpoint(std::shared_ptr<const Bundle> bundle) : bundle_(std::move(bundle)) {}
+
+  std::shared_ptr<const Bundle> bundle_;
+};
+
+}  // namespace graphkit

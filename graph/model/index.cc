@@ -1,0 +1,229 @@
+#include "graphkit/graph/model/index.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/strip.h"
+#include "graphkit/graph/model/op_signatures.h"
+#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/wire.h"
+#include "graphkit/proto/graph.pb.h"
+
+namespace graphkit {
+namespace {
+
+using proto::NodeDef;
+using Role = Node::Role;
+
+// Builds a Graph in two sweeps, because a node may come before its inputs.
+class Indexer {
+ public:
+  Indexer(std::shared_ptr<const void> owner, size_t expected_nodes) {
+    graph_.Retain(std::move(owner));
+    graph_.Retain(attrs_);
+    graph_.Reserve(expected_nodes);
+  }
+
+  Graph& graph() { return graph_; }
+
+  absl::Status AddNodeDefs(absl::Span<const absl::string_view> node_defs) {
+    for (size_t i = 0; i < node_defs.size(); ++i) {
+      Node node;
+      GRAPHKIT_REQUIRE(Read(node_defs[i], node), "node ",
+                       node.name.empty() ? Cat("number ", i + 1) : Quote(node.name), " is damaged");
+      GRAPHKIT_REQUIRE(!node.name.empty(), "node number ", i + 1, " has no name");
+      GRAPHKIT_RETURN_IF_ERROR(Add(std::move(node)));
+    }
+    return absl::OkStatus();
+  }
+
+  // These two describe the node that the next Add() completes.
+  void AddInput(absl::string_view input) { inputs_.push_back(input); }
+  void AddAttr(absl::string_view name, const proto::AttrValue& value) {
+    attrs_->push_back({.name = name, .encoded = graph_.Retain(SerializeBinary(value))});
+  }
+
+  absl::Status Add(Node node) {
+    SortNewAttrs();
+    ends_.push_back({.inputs = inputs_.size(), .attrs = attrs_->size()});
+    const bool is_named = node.role == Role::kOp || node.role == Role::kArgument;
+    const absl::string_view name = node.name;
+    const NodeId id = graph_.Add(std::move(node));
+    GRAPHKIT_REQUIRE(!is_named || graph_.Find(name) == id, "two nodes are named ", Quote(name));
+    return absl::OkStatus();
+  }
+
+  NodeId FindOrAddMissing(absl::string_view name) {
+    const NodeId id = graph_.Find(name);
+    return id != kNoNode ? id : graph_.Add({.name = name, .role = Role::kMissing});
+  }
+
+  // `resolve` turns the text of a data input into an Endpoint.
+  Graph Finish(absl::FunctionRef<Endpoint(absl::string_view)> resolve) {
+    for (NodeId id = 0; id < std::ssize(ends_) - 1; ++id) {
+      graph_.node(id).attrs = {attrs_->data() + ends_[id].attrs,
+                               ends_[id + 1].attrs - ends_[id].attrs};
+    }
+    for (NodeId id = 0; id < std::ssize(ends_) - 1; ++id) {
+      for (size_t i = ends_[id].inputs; i < ends_[id + 1].inputs; ++i) {
+        // Resolving may add a node, and so move the others.
+        if (absl::string_view input = inputs_[i]; absl::ConsumePrefix(&input, "^")) {
+          const NodeId control = FindOrAddMissing(input);
+          graph_.node(id).controls.push_back(control);
+        } else {
+          const Endpoint source = resolve(input);
+          graph_.node(id).inputs.push_back(source);
+        }
+      }
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  bool Read(absl::string_view node_def, Node& node) {
+    std::string other_fields;
+    WireReader reader(node_def);
+    while (const WireField* field = reader.Next()) {
+      switch (field->type == WireField::kDelimited ? field->number : 0) {
+        case NodeDef::kNameFieldNumber:
+          node.name = field->payload;
+          break;
+        case NodeDef::kOpFieldNumber:
+          node.op = field->payload;
+          break;
+        case NodeDef::kInputFieldNumber:
+          AddInput(field->payload);
+          break;
+        case NodeDef::kDeviceFieldNumber:
+          node.device = field->payload;
+          break;
+        case NodeDef::kAttrFieldNumber:
+          if (!ReadAttr(field->payload)) return false;
+          break;
+        case NodeDef::kExperimentalDebugInfoFieldNumber:
+          break;
+        default:
+          other_fields.append(field->encoded.data(), field->encoded.size());
+      }
+    }
+    if (!other_fields.empty()) node.other_fields = graph_.Retain(std::move(other_fields));
+    return reader.ok();
+  }
+
+  bool ReadAttr(absl::string_view map_entry) {
+    Attr& attr = attrs_->emplace_back();
+    std::string merged;
+    WireReader reader(map_entry);
+    while (const WireField* field = reader.Next()) {
+      if (field->IsDelimited(1)) attr.name = field->payload;
+      if (!field->IsDelimited(2)) continue;
+      // Protobuf merges a value that is given twice, as if the two were one message.
+      if (!attr.encoded.empty()) merged.append(attr.encoded.data(), attr.encoded.size());
+      attr.encoded = field->payload;
+    }
+    if (!merged.empty()) attr.encoded = graph_.Retain(Cat(merged, attr.encoded));
+    return reader.ok();
+  }
+
+  // Of attrs with one name, the last one counts.
+  void SortNewAttrs() {
+    const auto first = attrs_->begin() + static_cast<ptrdiff_t>(ends_.back().attrs);
+    const auto end = attrs_->end();
+    if (std::ranges::adjacent_find(first, end, std::greater_equal{}, &Attr::name) == end) return;
+    std::reverse(first, end);
+    std::ranges::stable_sort(first, end, std::less{}, &Attr::name);
+    attrs_->erase(std::ranges::unique(first, end, std::equal_to{}, &Attr::name).begin(), end);
+  }
+
+  struct Ends {
+    size_t inputs;
+    size_t attrs;
+  };
+
+  Graph graph_;
+  std::shared_ptr<std::vector<Attr>> attrs_ = std::make_shared<std::vector<Attr>>();
+  std::vector<absl::string_view> inputs_;
+  std::vector<Ends> ends_ = {{.inputs = 0, .attrs = 0}};
+};
+
+// Adds an argument or a result, with the attrs that TensorFlow gives one when it instantiates.
+absl::Status AddParameter(Indexer& indexer, Role role, const proto::OpDef::ArgDef& arg, int index) {
+  proto::AttrValue value;
+  value.set_i(index);
+  indexer.AddAttr("index", value);
+  if (arg.type_attr().empty()) {
+    value.set_type(arg.type());
+  } else {
+    value.set_placeholder(arg.type_attr());
+  }
+  indexer.AddAttr("T", value);
+
+  proto::OpDef::ArgDef other = arg;
+  other.clear_name();
+  other.clear_description();
+  other.clear_type();
+  other.clear_type_attr();
+  return indexer.Add({.name = arg.name(),
+                      .op = role == Role::kArgument ? "_Arg" : "_Retval",
+                      .other_fields = indexer.graph().Retain(SerializeBinary(other)),
+                      .role = role});
+}
+
+absl::Status AddParameters(Indexer& indexer, const proto::FunctionDef& header) {
+  const proto::OpDef& signature = header.signature();
+  for (int i = 0; i < signature.input_arg_size(); ++i) {
+    if (const auto attrs = header.arg_attr().find(i); attrs != header.arg_attr().end()) {
+      for (const auto& [name, value] : attrs->second.attr()) indexer.AddAttr(name, value);
+    }
+    GRAPHKIT_RETURN_IF_ERROR(AddParameter(indexer, Role::kArgument, signature.input_arg(i), i));
+  }
+  for (int i = 0; i < signature.output_arg_size(); ++i) {
+    const auto source = header.ret().find(signature.output_arg(i).name());
+    if (source != header.ret().end()) indexer.AddInput(source->second);
+    GRAPHKIT_RETURN_IF_ERROR(AddParameter(indexer, Role::kResult, signature.output_arg(i), i));
+  }
+  std::map<absl::string_view, absl::string_view> control_results;
+  for (const auto& [name, node] : header.control_ret()) control_results[name] = node;
+  for (const auto& [name, node] : control_results) {
+    indexer.AddInput(indexer.graph().Retain(Cat("^", node)));
+    GRAPHKIT_RETURN_IF_ERROR(
+        indexer.Add({.name = name, .op = "_ControlRetval", .role = Role::kControlResult}));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> IndexGraph(absl::Span<const absl::string_view> node_defs,
+                                 std::shared_ptr<const void> owner) {
+  Indexer indexer(std::move(owner), node_defs.size());
+  GRAPHKIT_RETURN_IF_ERROR(indexer.AddNodeDefs(node_defs));
+  return indexer.Finish([&](absl::string_view input) {
+    const auto [name, port] = SplitTensorName(input);
+    return Endpoint{.node = indexer.FindOrAddMissing(name), .port = port};
+  });
+}
+
+absl::StatusOr<Graph> IndexFunction(
+    absl::Span<const absl::string_view> node_defs, std::shared_ptr<const void> owner,
+    const std::shared_ptr<const proto::FunctionDef>& header,
+    absl::FunctionRef<const proto::OpDef*(absl::string_view)> find_signature) {
+  Indexer indexer(std::move(owner), node_defs.size());
+  Graph& graph = indexer.graph();
+  graph.Retain(header);
+  GRAPHKIT_RETURN_IF_ERROR(indexer.AddNodeDefs(node_defs));
+  GRAPHKIT_RETURN_IF_ERROR(AddParameters(indexer, *header));
+  return indexer.Finish([&](absl::string_view input) -> Endpoint {
+    const auto [prefix, index] = SplitTensorName(input);
+    const size_t colon = prefix.find(':');
+    const NodeId id = indexer.FindOrAddMissing(prefix.substr(0, colon));
+    if (colon == absl::string_view::npos) return {.node = id, .port = index};
+    const Node& node = graph.node(id);
+    const proto::OpDef* signature = find_signature(node.op);
+    const std::optional<int32_t> port =
+        signature ? OutputPort(*signature, node, prefix.substr(colon + 1), index) : std::nullopt;
+    return {.node = id, .port = port ? *port : graph.AddNamedPort(input.substr(colon + 1))};
+  });
+}
+
+}  // namespace graphkit

@@ -1,0 +1,200 @@
+#include "graphkit/graph/model/model.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/model/wire.h"
+#include "graphkit/proto/meta_graph.pb.h"
+
+namespace graphkit {
+
+namespace fs = std::filesystem;
+
+struct Model::Data {
+  std::string name;
+  fs::path path;
+  FileFormat format;
+  Bytes bytes;
+  std::string skipped_field;
+  std::vector<MetaGraph> meta_graphs;
+};
+
+namespace {
+
+absl::StatusOr<fs::path> FindGraphFile(const fs::path& path) {
+  std::error_code ignored;
+  if (const fs::path index = path.string() + ".index";
+      !fs::exists(path, ignored) && fs::exists(index, ignored))
+    return index;
+  if (!fs::is_directory(path, ignored)) return path;
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (fs::exists(path / name, ignored)) return path / name;
+  }
+  return NotFound(DisplayName(path), ": a folder with no saved_model.pb or saved_model.pbtxt");
+}
+
+absl::StatusOr<std::vector<MetaGraph>> IndexMetaGraphs(ModelKind kind, const Bytes& bytes) {
+  std::vector<absl::string_view> messages = {bytes.view};
+  if (kind == ModelKind::kSavedModel) {
+    GRAPHKIT_ASSIGN_OR_RETURN(SplitFields split,
+                              SplitMessage(messages, proto::SavedModel::kMetaGraphsFieldNumber));
+    GRAPHKIT_REQUIRE(!split.payloads.empty(), "a SavedModel with no meta graph");
+    messages = std::move(split.payloads);
+  }
+  const auto index =
+      kind == ModelKind::kGraphDef ? MetaGraph::FromGraphDef : MetaGraph::FromMetaGraphDef;
+  std::vector<MetaGraph> meta_graphs;
+  for (const absl::string_view message : messages) {
+    GRAPHKIT_ASSIGN_OR_RETURN(meta_graphs.emplace_back(),
+                              index({.view = message, .owner = bytes.owner}));
+  }
+  return meta_graphs;
+}
+
+// Much that is not a model is still well-formed protobuf, with nothing in it that we know.
+bool HasSubstance(const MetaGraph& meta) {
+  const auto has_op = [](const Node& node) { return !node.op.empty(); };
+  return std::ranges::any_of(meta.graph().nodes(), has_op) || !meta.functions().empty() ||
+         (meta.graph().size() == 0 && meta.header().graph_def().has_versions());
+}
+
+std::string ListTags(const std::vector<MetaGraph>& meta_graphs) {
+  return absl::StrJoin(meta_graphs, ", ", [](std::string* out, const MetaGraph& meta) {
+    *out += Quote(absl::StrJoin(meta.tags(), ","));
+  });
+}
+
+absl::Status KeepTagged(std::vector<std::string> tags, std::vector<MetaGraph>& meta_graphs) {
+  std::ranges::sort(tags);
+  const auto found = std::ranges::find(meta_graphs, tags, &MetaGraph::tags);
+  if (found == meta_graphs.end()) {
+    return NotFound("no meta graph has the tags ", Quote(absl::StrJoin(tags, ",")),
+                    "; the model has ", ListTags(meta_graphs));
+  }
+  std::swap(meta_graphs.front(), *found);
+  meta_graphs.resize(1);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Model> Model::Load(const fs::path& path, const LoadOptions& options) {
+  Data data{.name = DisplayName(path)};
+  if (path == "/dev/null") return Index(std::move(data), options);
+  GRAPHKIT_ASSIGN_OR_RETURN(const fs::path file, FindGraphFile(path));
+  GRAPHKIT_ASSIGN_OR_RETURN(data.bytes, ReadFile(file));
+  if (path != "-") data.path = file;
+  if (IsSortedTable(data.bytes.view)) {
+    GRAPHKIT_REQUIRE(file.extension() == ".index", data.name,
+                     ": a checkpoint's index must be named PREFIX.index, beside its data; ",
+                     "the single-file format of TensorFlow 0.x is not supported");
+    data.format.kind = ModelKind::kCheckpoint;
+    data.bytes = {};
+    return Index(std::move(data), options);
+  }
+  return Read(std::move(data), options);
+}
+
+absl::StatusOr<Model> Model::Parse(std::string content, std::string name,
+                                   const LoadOptions& options) {
+  return Read({.name = Printable(name), .bytes = Bytes::Own(std::move(content))}, options);
+}
+
+absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message, std::string name,
+                                       const LoadOptions& options) {
+  Data data{.name = Printable(name)};
+  GRAPHKIT_REQUIRE(message.ByteSizeLong() <= kMaxMessageBytes, data.name,
+                   ": models over 2 GiB are not supported");
+  for (const auto kind : {ModelKind::kGraphDef, ModelKind::kMetaGraph, ModelKind::kSavedModel}) {
+    if (NewMessage(kind)->GetDescriptor()->name() != message.GetDescriptor()->name()) continue;
+    data.format.kind = kind;
+    data.bytes = Bytes::Own(SerializeBinary(message));
+    return Index(std::move(data), options);
+  }
+  return Invalid(data.name, ": a ", message.GetDescriptor()->full_name(), " is not a model");
+}
+
+absl::StatusOr<Model> Model::Read(Data data, const LoadOptions& options) {
+  const std::string name = data.name;
+  absl::string_view& content = data.bytes.view;
+  GRAPHKIT_REQUIRE(std::ssize(content) <= kMaxMessageBytes, name,
+                   ": files over 2 GiB are not supported");
+  absl::ConsumePrefix(&content, "\xef\xbb\xbf");  // A byte order mark.
+  GRAPHKIT_ASSIGN_OR_RETURN(data.format, DetectFormat(content), name);
+  if (data.format.encoding == Encoding::kText) {
+    const auto message = NewMessage(data.format.kind);
+    GRAPHKIT_ASSIGN_OR_RETURN(data.skipped_field, ParseText(content, *message), name);
+    data.bytes = Bytes::Own(SerializeBinary(*message));
+    return Index(std::move(data), options);
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model, Index(std::move(data), options));
+  GRAPHKIT_REQUIRE(std::ranges::any_of(model.meta_graphs(), HasSubstance), name,
+                   ": holds no graph; it is cut off, or not a TensorFlow model");
+  return model;
+}
+
+absl::StatusOr<Model> Model::Index(Data data, const LoadOptions& options) {
+  GRAPHKIT_ASSIGN_OR_RETURN(data.meta_graphs, IndexMetaGraphs(data.format.kind, data.bytes),
+                            data.name);
+  if (data.format.kind == ModelKind::kSavedModel && !options.tags.empty()) {
+    GRAPHKIT_RETURN_IF_ERROR(KeepTagged(options.tags, data.meta_graphs), data.name);
+  }
+  return Model(std::make_shared<const Data>(std::move(data)));
+}
+
+const std::string& Model::name() const { return data_->name; }
+const fs::path& Model::path() const { return data_->path; }
+ModelKind Model::kind() const { return data_->format.kind; }
+Encoding Model::encoding() const { return data_->format.encoding; }
+absl::string_view Model::binary() const { return data_->bytes.view; }
+const std::string& Model::skipped_field() const { return data_->skipped_field; }
+const std::vector<MetaGraph>& Model::meta_graphs() const { return data_->meta_graphs; }
+
+absl::StatusOr<std::optional<Checkpoint>> Model::OpenCheckpoint() const {
+  if (path().empty() || kind() == ModelKind::kGraphDef) return std::nullopt;
+  const fs::path prefix = kind() == ModelKind::kSavedModel
+                              ? path().parent_path() / "variables" / "variables"
+                              : fs::path(path()).replace_extension();
+  std::error_code ignored;
+  if (!fs::exists(prefix.string() + ".index", ignored)) return std::nullopt;
+  GRAPHKIT_ASSIGN_OR_RETURN(Checkpoint checkpoint, Checkpoint::Open(prefix));
+  return checkpoint;
+}
+
+absl::StatusOr<std::map<std::string, Bytes>> Model::ReadAssets() const {
+  std::map<std::string, Bytes> assets;
+  if (path().empty() || kind() != ModelKind::kSavedModel) return assets;
+  // The folders are listed, so no name in the model can lead anywhere else.
+  for (const char* name : {"assets", "assets.extra"}) {
+    const fs::path folder = path().parent_path() / name;
+    std::error_code error;
+    if (!fs::is_directory(folder, error)) continue;
+    for (fs::recursive_directory_iterator file(folder, error); !error && file != fs::end(file);
+         file.increment(error)) {
+      if (std::error_code ignored; !file->is_regular_file(ignored)) continue;
+      GRAPHKIT_ASSIGN_OR_RETURN(assets[name / file->path().lexically_relative(folder)],
+                                ReadFile(file->path()));
+    }
+    if (error) return FileError(folder, error);
+  }
+  return assets;
+}
+
+absl::StatusOr<const MetaGraph*> Model::MainGraph() const {
+  if (meta_graphs().size() == 1) return meta_graphs().data();
+  std::vector<const MetaGraph*> serving;
+  for (const MetaGraph& meta : meta_graphs()) {
+    const std::vector<std::string> tags = meta.tags();
+    if (std::ranges::count(tags, "serve") == 0) continue;
+    if (tags.size() == 1) return &meta;
+    serving.push_back(&meta);
+  }
+  GRAPHKIT_REQUIRE(serving.size() == 1, name(),
+                   ": choose a meta graph by its tags: ", ListTags(meta_graphs()));
+  return serving[0];
+}
+
+}  // namespace graphkit

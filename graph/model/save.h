@@ -1,0 +1,21 @@
+// Writing a Model in either encoding, in a form that TensorFlow reads.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "graphkit/graph/model/model.h"
+
+namespace graphkit {
+
+// The model's message. Fails rather than lose a field that graphkit does not know, which cannot
+// pass from or to text.
+absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding);
+
+// Writes that to a file, which may be the model's own.
+absl::Status SaveFile(const Model& model, const std::filesystem::path& path, Encoding encoding);
+
+// Writes a SavedModel to a new or empty folder, with a copy of its variables and assets.
+absl::Status SaveFolder(const Model& model, const std::filesystem::path& folder, Encoding encoding);
+
+}  // namespace graphkit

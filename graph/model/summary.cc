@@ -1,0 +1,188 @@
+#include "graphkit/graph/model/summary.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/topology.h"
+#include "graphkit/proto/meta_graph.pb.h"
+
+namespace graphkit {
+namespace {
+
+void Count(const Spec& spec, int64_t bytes, Summary::Tensors& total) {
+  ++total.count;
+  total.elements = AddSizes(total.elements, spec.shape.num_elements());
+  total.bytes = AddSizes(total.bytes, bytes);
+}
+
+int64_t ByteSize(const Constant& constant) {
+  const int64_t size = constant.spec.shape.num_elements();
+  if (constant.spec.dtype != DType::kString) return size * SizeOf(constant.spec.dtype);
+  const auto strings = constant.stored.data<std::string>();
+  int64_t bytes =
+      size == 0 ? 0 : MultiplySizes(size - std::ssize(strings), std::ssize(strings.back()));
+  for (const std::string& text : strings) bytes = AddSizes(bytes, std::ssize(text));
+  return bytes;
+}
+
+// The size of strings, and of a variable with no fixed shape, is not known here.
+void CountVariable(Spec spec, Summary& summary) {
+  if (!spec.shape.Validate().ok()) spec.shape = {0};
+  const int64_t width = spec.dtype == DType::kString ? 0 : SizeOf(spec.dtype);
+  Count(spec, spec.shape.num_elements() * width, summary.variables);
+}
+
+absl::Status CountNodes(const Graph& graph, Summary& summary) {
+  absl::flat_hash_map<absl::string_view, int64_t> ops;
+  for (const Node& node : graph.nodes()) {
+    if (node.role != Node::Role::kOp) continue;
+    ++ops[node.op];
+    const Attr* value = node.op == "Const" ? node.FindAttr("value") : nullptr;
+    if (const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt) {
+      GRAPHKIT_ASSIGN_OR_RETURN(const Constant constant, Constant::Decode({.view = *tensor}),
+                                Describe(node));
+      Count(constant.spec, ByteSize(constant), summary.constants);
+    } else if (node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable") {
+      CountVariable({TypeAttr(node, "dtype").value_or(DType::kInvalid),
+                     ShapeAttr(node, "shape").value_or(Shape{0})},
+                    summary);
+    }
+  }
+  for (const auto& [op, count] : ops) summary.all_ops[std::string(op)] += count;
+  return absl::OkStatus();
+}
+
+// Whether a node exists for its effect on state, or has no output at all.
+bool IsForEffect(const MetaGraph& meta, const Node& node) {
+  const proto::OpDef* signature = meta.FindOpSignature(node.op);
+  if (signature == nullptr) return false;
+  return signature->output_arg().empty() ||
+         std::ranges::any_of(signature->input_arg(), &proto::OpDef::ArgDef::is_ref);
+}
+
+// Sorted by name, without the saver's.
+std::vector<NamedTensor> Placeholders(const MetaGraph& meta) {
+  const absl::string_view saver_file =
+      SplitTensorName(meta.header().saver_def().filename_tensor_name()).first;
+  std::vector<NamedTensor> inputs;
+  for (const Node& node : meta.graph().nodes()) {
+    if (IsPlaceholder(node) && node.name != saver_file)
+      inputs.push_back({std::string(node.name), meta.PlaceholderSpec(node)});
+  }
+  std::ranges::sort(inputs, {}, &NamedTensor::name);
+  return inputs;
+}
+
+}  // namespace
+
+absl::StatusOr<Summary> Summarize(const Model& model) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  Summary summary{.name = model.name(),
+                  .format = {.kind = model.kind(), .encoding = model.encoding()},
+                  .tensorflow_version = meta->header().meta_info_def().tensorflow_version(),
+                  .producer_version = meta->producer_version(),
+                  .tags = meta->tags(),
+                  .functions = std::ssize(meta->functions()),
+                  .signatures = meta->signatures()};
+  for (const MetaGraph& other : model.meta_graphs()) {
+    if (&other != meta) summary.other_tags.push_back(other.tags());
+  }
+
+  const Graph& graph = meta->graph();
+  GRAPHKIT_RETURN_IF_ERROR(CountNodes(graph, summary), model.name());
+  summary.ops = summary.all_ops;
+  for (const auto& [op, count] : summary.ops) summary.nodes += count;
+  for (const Function& function : meta->functions()) {
+    GRAPHKIT_RETURN_IF_ERROR(CountNodes(function.body, summary), model.name(), ": function ",
+                             Quote(function.name));
+  }
+
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> checkpoint, model.OpenCheckpoint());
+  if (checkpoint) {
+    summary.checkpoint = checkpoint->tensors();
+    summary.checkpoint.erase(std::string(Checkpoint::kObjectGraphKey));
+    summary.variables = {};
+    for (const auto& [key, spec] : summary.checkpoint) CountVariable(spec, summary);
+  }
+
+  summary.inputs = Placeholders(*meta);
+  for (const NodeId id : EvidentOutputs(*meta)) {
+    summary.outputs.push_back({std::string(graph.node(id).name), std::string(graph.node(id).op)});
+  }
+  return summary;
+}
+
+std::vector<NodeId> EvidentOutputs(const MetaGraph& meta) {
+  const Graph& graph = meta.graph();
+  const proto::SaverDef& saver = meta.header().saver_def();
+  const NodeId save = graph.Find(SplitTensorName(saver.save_tensor_name()).first);
+  const NodeId restore = graph.Find(saver.restore_op_name());
+  const auto is_effect = [&](NodeId id) {
+    return graph.node(id).op != "NoOp" && IsForEffect(meta, graph.node(id));
+  };
+
+  const Fanout fanout(graph);
+  std::vector<NodeId> outputs;
+  std::vector<NodeId> sources;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph.node(id);
+    if (!fanout.of(id).empty() || id == save || id == restore || IsForEffect(meta, node)) continue;
+    // A saver's last step passes its file name on, after the write.
+    if (node.op == "Identity" && std::ranges::any_of(node.controls, is_effect) &&
+        TypeAttr(node, "T") == DType::kString) {
+      continue;
+    }
+    if (node.op == "VarIsInitializedOp" || absl::EndsWith(node.op, "Exit")) continue;
+    (node.inputs.empty() ? sources : outputs).push_back(id);
+  }
+  if (outputs.empty()) outputs = std::move(sources);
+  std::ranges::sort(outputs, {}, [&](NodeId id) { return graph.node(id).name; });
+  return outputs;
+}
+
+absl::StatusOr<Signature> FindInterface(const MetaGraph& meta, absl::string_view key) {
+  absl::StatusOr<Signature> named = meta.FindSignature(key.empty() ? "serving_default" : key);
+  if (named.ok() || !key.empty()) return named;
+  Signature evident;
+  for (const NamedTensor& input : Placeholders(meta)) evident.inputs[input.name] = input;
+  for (const NodeId id : EvidentOutputs(meta)) {
+    const std::string name = meta.graph().TensorName({.node = id});
+    evident.outputs[name] = {name, {DType::kInvalid, Shape::UnknownRank()}};
+  }
+  return evident;
+}
+
+absl::StatusOr<NodeSummary> SummarizeNode(const Model& model, absl::string_view name) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  NodeSummary summary{.name = std::string(name)};
+  const Graph* graph = &meta->graph();
+  const size_t slash = name.find('/');
+  if (const Function* function = meta->FindFunction(name.substr(0, slash));
+      function != nullptr && slash != absl::string_view::npos && graph->Find(name) == kNoNode) {
+    graph = &function->body;
+    name.remove_prefix(slash + 1);
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint found, graph->FindTensor(name), model.name());
+  const Node& node = graph->node(found.node);
+  if (node.role == Node::Role::kMissing) {
+    return NotFound(model.name(), ": there is no node ", Quote(name),
+                    ", though it is named as an input");
+  }
+
+  summary.op = std::string(node.op);
+  summary.device = std::string(node.device);
+  for (const Endpoint input : node.inputs)
+    summary.inputs.push_back(graph->TensorName(input, /*terse=*/true));
+  for (const NodeId control : node.controls)
+    summary.inputs.push_back(Cat("^", graph->node(control).name));
+  const Fanout fanout(*graph);
+  for (const Use use : fanout.of(found.node))
+    summary.consumers.emplace_back(graph->node(use.consumer).name);
+  for (const Attr& attr : node.attrs)
+    summary.attrs[std::string(attr.name)] = FormatAttr(attr.encoded);
+  return summary;
+}
+
+}  // namespace graphkit
