@@ -1,0 +1,50 @@
+// A Program in the form that runs: a list of instructions over numbered slots, with kernels
+// prepared and memory assigned. Immutable.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/passes/program.h"
+
+namespace graphkit {
+
+using SlotId = int32_t;
+using SlotIds = absl::InlinedVector<SlotId, 4>;
+
+struct Slot {
+  static constexpr int64_t kNotInArena = -1;
+
+  Tensor value;  // A constant; abstract if only its shape is known; else null.
+  int64_t offset = kNotInArena;
+};
+
+struct Instruction {
+  enum class Kind : uint8_t {
+    kKernel,    // Runs `kernel` into the arena.
+    kView,      // Points its outputs at its inputs.
+    kEvaluate,  // Infers, prepares and allocates as it goes, as an eager call does.
+  };
+
+  Kind kind;
+  std::string node;
+  std::string op;
+  Call call;
+  Kernel kernel;
+  SlotIds inputs;
+  SlotIds outputs;
+  SlotIds releases;  // Slots outside the arena whose last use this is.
+};
+
+struct Plan {
+  // Errors name the node.
+  static absl::StatusOr<Plan> Make(Program program);
+
+  std::vector<Slot> slots;
+  std::vector<Instruction> instructions;
+  SlotIds feeds;
+  SlotIds fetches;
+  int64_t arena_bytes = 0;
+};
+
+}  // namespace graphkit

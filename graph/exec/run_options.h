@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace graphkit {
+
+// The time that one step of a plan took.
+struct StepProfile {
+  std::string node;    // Of a fused step, the last one in it.
+  std::string op;      // Such as "Conv2D+BiasAdd+Relu".
+  std::string kernel;  // The implementation that was chosen, where there is a choice.
+  std::chrono::duration<double> time{};
+};
+
+struct RunOptions {
+  // Nodes to run for their effect.
+  std::vector<std::string> targets;
+  // Both are looked at between steps, and end the run with DeadlineExceeded or Cancelled.
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  const std::atomic<bool>* cancel = nullptr;
+  // If set, gets an entry appended for each step.
+  std::vector<StepProfile>* profile = nullptr;
+};
+
+}  // namespace graphkit

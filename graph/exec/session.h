@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/exec/run_options.h"
+#include "graphkit/graph/model/model.h"
+
+namespace graphkit {
+
+enum class RunMode : uint8_t {
+  kGraph,  // Plans ahead.
+  kEager,  // One op at a time, each finding its shapes and its memory as it comes.
+};
+
+struct SessionOptions {
+  RunMode mode = RunMode::kGraph;
+  // Folds constants and fuses ops, in graph mode. Results differ only by float rounding.
+  bool optimize = true;
+  // 0 is OpenMP's default: OMP_NUM_THREADS, or else all cores.
+  int threads = 0;
+  // The least recently used plan beyond this many is dropped.
+  int max_plans = 16;
+};
+
+// Values by tensor name: "x", or "x:1" for another output. Any tensor can be fed, and what would
+// have computed it is then not needed.
+using Feeds = std::map<std::string, Tensor>;
+
+// Runs a model's main graph on the CPU, whatever devices the file names.
+//
+//   GRAPHKIT_ASSIGN_OR_RETURN(const Session session, Session::Create(model));
+//   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+//                             session.Run({{"image", image}}, {"logits"}));
+//
+// The first run with a set of feeds, feed shapes and fetches makes a plan, which later runs reuse.
+// Run is thread-safe. Copies of a Session share everything. Errors name the model and the node.
+class Session {
+ public:
+  static absl::StatusOr<Session> Create(const Model& model, const SessionOptions& options = {});
+
+  // One new tensor per fetch. The feeds are only read.
+  absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
+                                          const std::vector<std::string>& fetches,
+                                          const RunOptions& options = {}) const;
+
+ private:
+  class Impl;
+  explicit Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace graphkit

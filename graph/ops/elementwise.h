@@ -1,0 +1,42 @@
+// Turns a function of scalars into a kernel. Only the innermost loop is compiled for each dtype.
+#pragma once
+
+#include "graphkit/graph/ops/op.h"
+#include "graphkit/kernels/tensor/dispatch.h"
+#include "graphkit/kernels/tensor/rows.h"
+
+namespace graphkit {
+
+// `Function` is the type of a lambda without captures. The output is bool if it returns bool, and
+// else has the dtype of the inputs.
+template <typename Function, typename T, int kArity>
+void ElementwiseRow(const Row& shared) {
+  const Row row = shared;  // A local cannot alias the output.
+  const auto apply = [&](int64_t i) {
+    if constexpr (kArity == 1) {
+      return Function{}(row.at<T>(1, i));
+    } else {
+      return Function{}(row.at<T>(1, i), row.at<T>(2, i));
+    }
+  };
+  using Out = std::conditional_t<std::is_same_v<decltype(apply(0)), bool>, bool, T>;
+  for (int64_t i = 0; i < row.size; ++i) row.at<Out>(0, i) = static_cast<Out>(apply(i));
+}
+
+// out = Function(inputs...), broadcast, for the dtypes in `List`.
+template <typename List, typename Function, typename... Inputs>
+absl::Status MapElements(const Tensor& out, const Tensor& first, const Inputs&... others) {
+  RowFunction row = nullptr;
+  GRAPHKIT_RETURN_IF_ERROR(Dispatch<List>(first.dtype(), [&]<typename T>() {
+    row = ElementwiseRow<Function, T, 1 + sizeof...(others)>;
+  }));
+  ForEachRow({&out, &first, &others...}, row);
+  return absl::OkStatus();
+}
+
+inline Op ElementwiseOp(absl::string_view name, decltype(Op::cpu) cpu,
+                        decltype(Op::shape) shape = BroadcastShape) {
+  return {.name = name, .shape = shape, .cpu = cpu, .widens_half = true, .elementwise = true};
+}
+
+}  // namespace graphkit

@@ -1,0 +1,102 @@
+// Comparisons, and ops on the bools that they give.
+#include <cstring>
+
+#include "graphkit/graph/ops/elementwise.h"
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/kernels/tensor/format.h"
+
+namespace graphkit {
+namespace {
+
+template <typename List, typename Predicate>
+absl::Status TestCpu(const KernelContext& c) {
+  return MapElements<List, Predicate>(c.output(), c.input(0), c.input(1));
+}
+
+// a > b is b < a.
+template <typename Predicate>
+absl::Status SwappedTestCpu(const KernelContext& c) {
+  return MapElements<RealTypes, Predicate>(c.output(), c.input(1), c.input(0));
+}
+
+// On request, shapes that do not broadcast are just unequal.
+absl::StatusOr<Shapes> EqualityShape(const ShapeContext& c) {
+  absl::StatusOr<Shapes> shapes = BroadcastShape(c);
+  return shapes.ok() || c.attr<bool>("incompatible_shape_error") ? shapes : Shapes{Shape{}};
+}
+
+template <typename Predicate>
+absl::Status EqualityCpu(const KernelContext& c) {
+  if (BroadcastShape(c).ok()) return TestCpu<NumberTypes::And<bool, std::string>, Predicate>(c);
+  c.output().mutable_data<bool>()[0] = Predicate{}(0, 1);
+  return absl::OkStatus();
+}
+
+template <typename Word>
+void SelectRow(const Row& shared) {
+  const Row row = shared;  // A local cannot alias the output.
+  for (int64_t i = 0; i < row.size; ++i)
+    row.at<Word>(0, i) = row.at<Word>(row.at<bool>(1, i) ? 2 : 3, i);
+}
+
+absl::Status Select(const Tensor& condition, const KernelContext& c) {
+  RowFunction row = nullptr;
+  GRAPHKIT_RETURN_IF_ERROR(
+      Dispatch<AllTypes>(StorageType(c.dtype(1)), [&]<typename T>() { row = SelectRow<T>; }));
+  ForEachRow({&c.output(), &condition, &c.input(1), &c.input(2)}, row);
+  return absl::OkStatus();
+}
+
+absl::Status SelectV2Cpu(const KernelContext& c) { return Select(c.input(0), c); }
+
+// The older op does not broadcast, but a vector condition picks whole rows.
+absl::StatusOr<Shapes> SelectShape(const ShapeContext& c) {
+  const Shape& condition = c.shape(0);
+  const Shape& x = c.shape(1);
+  GRAPHKIT_REQUIRE(x == c.shape(2), "the shapes ", x, " and ", c.shape(2), " differ");
+  GRAPHKIT_REQUIRE(
+      condition.rank() == 0 || condition == x || (x.rank() > 0 && condition == Shape{x[0]}),
+      "a condition of shape ", condition, " does not suit ", x);
+  return Shapes{x};
+}
+
+absl::Status SelectCpu(const KernelContext& c) {
+  Dims dims = c.shape(0).dims();
+  dims.resize(c.shape(1).rank(), 1);
+  return Select(c.input(0).Reshape(dims), c);
+}
+
+absl::StatusOr<Shapes> AssertShape(const ShapeContext& c) {
+  GRAPHKIT_REQUIRE(c.input(0).size() == 1, "the condition must be a scalar, not ", c.shape(0));
+  return Shapes{};
+}
+
+absl::Status AssertCpu(const KernelContext& c) {
+  if (c.input(0).data<bool>()[0]) return absl::OkStatus();
+  const int64_t shown = c.attr<int64_t>("summarize");
+  std::string message = "assertion failed:";
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    message += Cat(" ", FormatValues(c.input(i), shown < 0 ? c.input(i).size() : shown));
+  }
+  return Invalid(message);
+}
+
+}  // namespace
+
+std::vector<Op> LogicOps() {
+  return {
+      {.name = "Assert", .shape = AssertShape, .cpu = AssertCpu},
+      ElementwiseOp("Equal", EqualityCpu<std::equal_to<>>, EqualityShape),
+      ElementwiseOp("Greater", SwappedTestCpu<std::less<>>),
+      ElementwiseOp("GreaterEqual", SwappedTestCpu<std::less_equal<>>),
+      ElementwiseOp("Less", TestCpu<RealTypes, std::less<>>),
+      ElementwiseOp("LessEqual", TestCpu<RealTypes, std::less_equal<>>),
+      ElementwiseOp("LogicalAnd", TestCpu<Types<bool>, std::logical_and<>>),
+      ElementwiseOp("LogicalOr", TestCpu<Types<bool>, std::logical_or<>>),
+      ElementwiseOp("NotEqual", EqualityCpu<std::not_equal_to<>>, EqualityShape),
+      {.name = "Select", .shape = SelectShape, .cpu = SelectCpu},
+      {.name = "SelectV2", .shape = BroadcastShape, .cpu = SelectV2Cpu},
+  };
+}
+
+}  // namespace graphkit

@@ -1,0 +1,167 @@
+// Batch norm, softmax and local response normalisation.
+#include <cmath>
+#include <numeric>
+
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/kernels/cpu/reduce.h"
+#include "graphkit/kernels/cpu/vector_math.h"
+#include "graphkit/kernels/tensor/dispatch.h"
+
+namespace graphkit {
+namespace {
+
+using cpu::BinaryMath;
+
+enum BatchNormInput : uint8_t { kX, kScale, kOffset, kMean, kVariance };
+
+int ChannelAxis(const ShapeContext& c) {
+  return IsChannelsFirst(c.attrs()) ? 1 : c.shape(kX).rank() - 1;
+}
+
+// While training, the running statistics count only as far as the averaging factor leaves them.
+bool ReadsStatistics(const ShapeContext& c) {
+  return !c.attr<bool>("is_training") || c.attr<float>("exponential_avg_factor") != 1;
+}
+
+template <int kOutputs>
+absl::StatusOr<Shapes> BatchNormShape(const ShapeContext& c) {
+  const Shape& x = c.shape(kX);
+  GRAPHKIT_REQUIRE(x.rank() == 4 || x.rank() == 5, "the input must have rank 4 or 5, not shape ",
+                   x);
+  const Shape channels = {x[ChannelAxis(c)]};
+  for (int i = kScale; i <= (ReadsStatistics(c) ? kVariance : kOffset); ++i) {
+    GRAPHKIT_REQUIRE(c.shape(i) == channels, "input ", i, " must have shape ", channels, ", not ",
+                     c.shape(i));
+  }
+  Shapes shapes = {x, channels, channels, channels, channels, Shape{}};
+  shapes.resize(kOutputs);
+  return shapes;
+}
+
+// Puts the batch's own statistics in outputs 3 and 4, and the updated running ones in 1 and 2.
+absl::Status MeasureBatch(const KernelContext& c, const Shape& per_channel) {
+  const Tensor& x = c.input(kX);
+  absl::InlinedVector<bool, 5> reduced(x.rank(), true);
+  reduced[ChannelAxis(c)] = false;
+  GRAPHKIT_RETURN_IF_ERROR(
+      cpu::Reduce(cpu::Reduction::kMean, x, reduced, c.output(3), c.scratch()));
+  cpu::Apply(BinaryMath::kSquaredDifference, x, c.output(3).Reshape(per_channel), c.output());
+  GRAPHKIT_RETURN_IF_ERROR(
+      cpu::Reduce(cpu::Reduction::kMean, c.output(), reduced, c.output(4), c.scratch()));
+
+  const int64_t channels = per_channel.num_elements();
+  const float factor = c.attr<float>("exponential_avg_factor");
+  const float count = static_cast<float>(x.size()) / static_cast<float>(channels);
+  for (const int statistic : {kMean, kVariance}) {
+    const float unbias = statistic == kVariance ? count / std::max(count - 1, 1.0F) : 1;
+    for (int64_t i = 0; i < channels; ++i) {
+      const float old = factor == 1 ? 0 : c.input(statistic).data<float>()[i];
+      c.output(statistic - 2).mutable_data<float>()[i] =
+          (1 - factor) * old + factor * unbias * c.output(statistic).data<float>()[i];
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BatchNormCpu(const KernelContext& c) {
+  const int axis = ChannelAxis(c);
+  const int64_t channels = c.shape(kX)[axis];
+  const Shape per_channel = WithDim(Dims(c.shape(kX).rank(), 1), axis, channels);
+  if (c.attr<bool>("is_training")) {
+    GRAPHKIT_RETURN_IF_ERROR(MeasureBatch(c, per_channel));
+  } else {
+    for (int i = 1; i <= 4; ++i) Copy(c.input(i % 2 == 1 ? kMean : kVariance), c.output(i));
+  }
+  if (c.num_outputs() > 5) FillWithZeros(c.output(5));
+
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor gain, c.scratch().Take(DType::kFloat32, per_channel));
+  const float epsilon = c.attr<float>("epsilon");
+  std::ranges::transform(
+      c.input(kScale).data<float>(), c.output(4).data<float>(), gain.mutable_data<float>().begin(),
+      [epsilon](float scale, float variance) { return scale / std::sqrt(variance + epsilon); });
+  cpu::Apply(BinaryMath::kSub, c.input(kX), c.output(3).Reshape(per_channel), c.output());
+  cpu::Apply(BinaryMath::kMul, c.output(), gain, c.output());
+  cpu::Apply(BinaryMath::kAdd, c.output(), c.input(kOffset).Reshape(per_channel), c.output());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shapes> SoftmaxShape(const ShapeContext& c) {
+  GRAPHKIT_REQUIRE(c.shape(0).rank() > 0, "the logits must not be a scalar");
+  return SameShape(c);
+}
+
+// Calls visit(input row, output row) for each run along the last axis.
+template <typename T, typename Visit>
+void ForEachLastAxis(const KernelContext& c, Visit visit) {
+  const absl::Span<const T> x = c.input(0).data<T>();
+  const absl::Span<T> out = c.output().mutable_data<T>();
+  const int64_t size = c.shape(0)[-1];
+  for (int64_t at = 0; at < std::ssize(x); at += size)
+    visit(x.subspan(at, size), out.subspan(at, size));
+}
+
+template <bool kLog>
+absl::Status SoftmaxCpu(const KernelContext& c) {
+  if (!kLog && c.dtype(0) == DType::kFloat32) {
+    cpu::Softmax(c.input(0), c.output());
+    return absl::OkStatus();
+  }
+  return Dispatch<FloatTypes>(c.dtype(0), [&]<typename T>() {
+    ForEachLastAxis<T>(c, [](absl::Span<const T> x, absl::Span<T> out) {
+      const T largest = std::ranges::max(x);
+      double sum = 0;
+      for (const T logit : x) sum += std::exp(logit - largest);
+      const double log_sum = std::log(sum);
+      std::ranges::transform(x, out.begin(), [&](T logit) {
+        return static_cast<T>(kLog ? logit - largest - log_sum : std::exp(logit - largest) / sum);
+      });
+    });
+  });
+}
+
+absl::StatusOr<Shapes> LrnShape(const ShapeContext& c) {
+  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(c.shape(0), 4, "the input"));
+  GRAPHKIT_REQUIRE(c.attr<int64_t>("depth_radius") >= 0, "depth_radius must not be negative");
+  return SameShape(c);
+}
+
+absl::Status LrnCpu(const KernelContext& c) {
+  const int64_t radius = std::min(c.attr<int64_t>("depth_radius"), c.shape(0)[-1]);
+  const float bias = c.attr<float>("bias");
+  const float alpha = c.attr<float>("alpha");
+  const float beta = c.attr<float>("beta");
+  ForEachLastAxis<float>(c, [&](absl::Span<const float> x, absl::Span<float> out) {
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
+      const int64_t first = std::max<int64_t>(0, i - radius);
+      const absl::Span<const float> near = x.subspan(first, i + radius + 1 - first);
+      out[i] = x[i] * std::pow(bias + alpha * std::inner_product(near.begin(), near.end(),
+                                                                 near.begin(), 0.0F),
+                               -beta);
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Op> NormalizationOps() {
+  return {
+      {.name = "FusedBatchNorm",
+       .shape = BatchNormShape<5>,
+       .cpu = BatchNormCpu,
+       .widens_half = true},
+      {.name = "FusedBatchNormV2",
+       .shape = BatchNormShape<5>,
+       .cpu = BatchNormCpu,
+       .widens_half = true},
+      {.name = "FusedBatchNormV3",
+       .shape = BatchNormShape<6>,
+       .cpu = BatchNormCpu,
+       .widens_half = true},
+      {.name = "LRN", .shape = LrnShape, .cpu = LrnCpu, .widens_half = true},
+      {.name = "LogSoftmax", .shape = SoftmaxShape, .cpu = SoftmaxCpu<true>, .widens_half = true},
+      {.name = "Softmax", .shape = SoftmaxShape, .cpu = SoftmaxCpu<false>, .widens_half = true},
+  };
+}
+
+}  // namespace graphkit

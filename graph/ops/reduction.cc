@@ -1,0 +1,178 @@
+// Ops that work along axes: totals, running totals, and the positions of extremes.
+#include <algorithm>
+#include <numeric>
+
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/cpu/reduce.h"
+#include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/dispatch.h"
+
+namespace graphkit {
+namespace {
+
+using cpu::Reduction;
+using AxisMask = absl::InlinedVector<bool, 8>;
+
+absl::StatusOr<AxisMask> ReducedAxes(const ShapeContext& c) {
+  GRAPHKIT_REQUIRE(c.shape(1).rank() <= 1, "the axes must be a scalar or a vector, not ",
+                   c.shape(1));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims axes, c.Ints(1));
+  AxisMask reduced(c.shape(0).rank(), false);
+  for (const int64_t given : axes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(given, c.shape(0).rank()));
+    GRAPHKIT_REQUIRE(!std::exchange(reduced[axis], true), "axis ", axis, " is given twice");
+  }
+  return reduced;
+}
+
+absl::StatusOr<Shapes> ReduceShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(c));
+  Dims dims;
+  for (int axis = 0; axis < c.shape(0).rank(); ++axis) {
+    if (!reduced[axis] || c.attr<bool>("keep_dims"))
+      dims.push_back(reduced[axis] ? 1 : c.shape(0)[axis]);
+  }
+  return Shapes{dims};
+}
+
+template <Reduction kKind>
+Op Reduce(absl::string_view name) {
+  const auto cpu = [](const KernelContext& c) -> absl::Status {
+    GRAPHKIT_ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(c));
+    return cpu::Reduce(kKind, c.input(0), reduced, c.output(), c.scratch());
+  };
+  return {.name = name, .shape = ReduceShape, .cpu = cpu, .widens_half = true};
+}
+
+// One run of elements along an axis.
+struct Line {
+  int64_t number;
+  int64_t start;
+  int64_t step;
+  int64_t size;
+};
+
+void ForEachLine(const Tensor& x, int64_t axis, absl::FunctionRef<void(const Line&)> visit) {
+  if (x.size() == 0) return;
+  const int64_t size = x.dim(axis);
+  const int64_t inner = x.shape().num_elements(axis + 1, x.rank());
+  ParallelFor(x.size() / size, size, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      visit({.number = i,
+             .start = i / inner * size * inner + i % inner,
+             .step = inner,
+             .size = size});
+    }
+  });
+}
+
+absl::StatusOr<Shapes> ArgExtremeShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
+  GRAPHKIT_REQUIRE(c.shape(0)[axis] > 0, "axis ", axis, " of ", c.shape(0), " is empty");
+  return Shapes{WithoutDim(c.shape(0), axis)};
+}
+
+// Of equal extremes, the first. NaN is never one.
+template <typename Better>
+absl::Status ArgExtremeCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor positions,
+                            c.scratch().Take(DType::kInt64, c.output().shape()));
+  int64_t* out = positions.mutable_data<int64_t>().data();
+  GRAPHKIT_RETURN_IF_ERROR(Dispatch<RealTypes::And<bool>>(c.dtype(0), [&]<typename T>() {
+    const T* data = c.input(0).data<T>().data();
+    ForEachLine(c.input(0), axis, [&](const Line& line) {
+      const auto at = [&](int64_t i) { return data[line.start + i * line.step]; };
+      int64_t best = 0;
+      for (int64_t i = 1; i < line.size; ++i) {
+        if (Better{}(at(i), at(best)) || (at(best) != at(best) && at(i) == at(i))) best = i;
+      }
+      out[line.number] = best;
+    });
+  }));
+  return CastInto(positions, c.output());
+}
+
+absl::StatusOr<Shapes> CumsumShape(const ShapeContext& c) {
+  GRAPHKIT_RETURN_IF_ERROR(c.Axis(1, c.shape(0).rank()).status());
+  return SameShape(c);
+}
+
+absl::Status CumsumCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
+  const bool exclusive = c.attr<bool>("exclusive");
+  const bool reverse = c.attr<bool>("reverse");
+  return Dispatch<NumberTypes>(c.dtype(0), [&]<typename T>() {
+    const T* x = c.input(0).data<T>().data();
+    T* out = c.output().mutable_data<T>().data();
+    ForEachLine(c.input(0), axis, [&](const Line& line) {
+      T total{0};
+      for (int64_t i = 0; i < line.size; ++i) {
+        const int64_t at = line.start + (reverse ? line.size - 1 - i : i) * line.step;
+        const T before = total;
+        total += x[at];
+        out[at] = exclusive ? before : total;
+      }
+    });
+  });
+}
+
+absl::StatusOr<Shapes> TopKShape(const ShapeContext& c) {
+  const Shape& x = c.shape(0);
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t k, c.IntScalar(1, "k"));
+  GRAPHKIT_REQUIRE(x.rank() > 0 && k >= 0 && k <= x[-1], "cannot take the top ", k, " of shape ",
+                   x);
+  return Shapes(2, WithDim(x, x.rank() - 1, k));
+}
+
+// Always sorted. Ties go to the lower index, and NaN ranks highest.
+absl::Status TopKCpu(const KernelContext& c) {
+  const Tensor& x = c.input(0);
+  const int64_t k = c.output().dim(-1);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor ranks, c.scratch().Take(DType::kInt64, x.shape()));
+  int64_t* all_ranks = ranks.mutable_data<int64_t>().data();
+  std::function<bool(int64_t, int64_t)> is_above;
+  GRAPHKIT_RETURN_IF_ERROR(Dispatch<RealTypes>(x.dtype(), [&]<typename T>() {
+    is_above = [data = x.data<T>().data()](int64_t i, int64_t j) {
+      return data[i] > data[j] || (data[i] != data[i] && data[j] == data[j]);
+    };
+  }));
+  ForEachLine(x, x.rank() - 1, [&](const Line& line) {
+    int64_t* order = all_ranks + line.start;
+    std::iota(order, order + line.size, 0);
+    std::partial_sort(order, order + k, order + line.size, [&](int64_t i, int64_t j) {
+      return i < j ? !is_above(line.start + j, line.start + i)
+                   : is_above(line.start + i, line.start + j);
+    });
+    for (int64_t i = 0; i < k; ++i)
+      CopyRun(x, line.start + order[i], c.output(0), line.number * k + i, 1);
+  });
+  return CastInto(ranks.Slice(x.rank() - 1, 0, k), c.output(1));
+}
+
+}  // namespace
+
+std::vector<Op> ReductionOps() {
+  return {
+      Reduce<Reduction::kMin>("All"),
+      Reduce<Reduction::kMax>("Any"),
+      {.name = "ArgMax",
+       .shape = ArgExtremeShape,
+       .cpu = ArgExtremeCpu<std::greater<>>,
+       .widens_half = true},
+      {.name = "ArgMin",
+       .shape = ArgExtremeShape,
+       .cpu = ArgExtremeCpu<std::less<>>,
+       .widens_half = true},
+      {.name = "Cumsum", .shape = CumsumShape, .cpu = CumsumCpu, .widens_half = true},
+      Reduce<Reduction::kMax>("Max"),
+      Reduce<Reduction::kMean>("Mean"),
+      Reduce<Reduction::kMin>("Min"),
+      Reduce<Reduction::kProduct>("Prod"),
+      Reduce<Reduction::kSum>("Sum"),
+      {.name = "TopKV2", .shape = TopKShape, .cpu = TopKCpu, .widens_half = true},
+  };
+}
+
+}  // namespace graphkit

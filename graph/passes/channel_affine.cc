@@ -1,0 +1,106 @@
+#include "graphkit/graph/passes/channel_affine.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "absl/strings/match.h"
+
+namespace graphkit {
+namespace {
+
+using Values = std::vector<double>;
+
+struct Term {
+  Values scale;
+  Values bias;
+};
+
+// One value per channel, from a constant that broadcasts along every other axis of `shape`.
+std::optional<Values> PerChannel(const Tensor* constant, const Shape& shape, int channel_axis) {
+  if (constant == nullptr) return std::nullopt;
+  const int axis = channel_axis - (shape.rank() - constant->rank());
+  if (constant->size() != 1 && (axis < 0 || constant->dim(axis) != constant->size()))
+    return std::nullopt;
+  const std::vector<float> values =
+      constant->Reshape({constant->size()}).BroadcastTo({shape[channel_axis]}).ToVector<float>();
+  return Values(values.begin(), values.end());
+}
+
+std::optional<Term> ArithmeticTerm(absl::string_view op, int slot, Values constant) {
+  const size_t channels = constant.size();
+  if (op == "Add" || op == "AddV2") return Term{Values(channels, 1), std::move(constant)};
+  if (op == "Mul") return Term{std::move(constant), Values(channels, 0)};
+  if (op == "Sub" && slot == 1) return Term{Values(channels, -1), std::move(constant)};
+  if (slot != 0) return std::nullopt;
+  for (double& x : constant) x = op == "Sub" ? -x : 1 / x;
+  return op == "Sub" ? Term{Values(channels, 1), std::move(constant)}
+                     : Term{std::move(constant), Values(channels, 0)};
+}
+
+// For ops whose other inputs are vectors that go with the axis their data_format names.
+std::optional<Term> VectorTerm(const Program& program, NodeId id) {
+  const Attrs& attrs = program.steps[id].call.attrs;
+  if (attrs.GetOr("is_training", false)) return std::nullopt;
+  std::vector<Values> vectors;
+  for (const Endpoint input : absl::MakeSpan(program.graph.node(id).inputs).subspan(1)) {
+    const Tensor* constant = program.constant(input);
+    if (constant == nullptr || constant->dtype() != DType::kFloat32) return std::nullopt;
+    vectors.push_back(
+        *PerChannel(constant, constant->shape(), 0));  // NOLINT(bugprone-unchecked-optional-access)
+  }
+  if (vectors.size() == 1) return ArithmeticTerm("Add", 0, vectors[0]);
+  Term term = {vectors[0], vectors[1]};
+  const Values& mean = vectors[2];
+  const Values& variance = vectors[3];
+  for (size_t c = 0; c < mean.size(); ++c) {
+    term.scale[c] /= std::sqrt(variance[c] + attrs.Get<float>("epsilon"));
+    term.bias[c] -= mean[c] * term.scale[c];
+  }
+  return term;
+}
+
+std::optional<Term> TermOf(const Program& program, Use use, int channel_axis) {
+  const Node& node = program.graph.node(use.consumer);
+  const Step& step = program.steps[use.consumer];
+  const Shape& shape = step.outputs[0].shape();
+  if (absl::StartsWith(node.op, "BiasAdd") || absl::StartsWith(node.op, "FusedBatchNorm")) {
+    const int axis = IsChannelsFirst(step.call.attrs) ? 1 : shape.rank() - 1;
+    return use.slot == 0 && axis == channel_axis ? VectorTerm(program, use.consumer) : std::nullopt;
+  }
+  for (const absl::string_view op : {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv"}) {
+    if (node.op != op) continue;
+    std::optional<Values> constant =
+        PerChannel(program.constant(node.inputs[1 - use.slot]), shape, channel_axis);
+    if (constant) return ArithmeticTerm(op, use.slot, *std::move(constant));
+  }
+  return std::nullopt;
+}
+
+Tensor ToTensor(const Values& values, double neutral) {
+  if (std::ranges::count(values, neutral) == std::ssize(values)) return {};
+  return Tensor::Of<float>({std::ssize(values)}, {values.begin(), values.end()});
+}
+
+}  // namespace
+
+bool ChannelAffine::Absorb(const Program& program, Use use, int channel_axis) {
+  std::optional<Term> term = TermOf(program, use, channel_axis);
+  if (!term) return false;
+  for (size_t c = 0; c < scale_.size(); ++c) {
+    term->bias[c] += bias_[c] * term->scale[c];
+    term->scale[c] *= scale_[c];
+  }
+  // Folded into the weights, an infinite factor would turn sums into NaN.
+  const auto is_finite = [](double x) { return std::abs(x) <= std::numeric_limits<float>::max(); };
+  if (!std::ranges::all_of(term->scale, is_finite) || !std::ranges::all_of(term->bias, is_finite))
+    return false;
+  scale_ = std::move(term->scale);
+  bias_ = std::move(term->bias);
+  return true;
+}
+
+Tensor ChannelAffine::scale() const { return ToTensor(scale_, 1); }
+Tensor ChannelAffine::bias() const { return ToTensor(bias_, 0); }
+
+}  // namespace graphkit
