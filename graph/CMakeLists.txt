@@ -1,0 +1,97 @@
+set(signatures ${GRAPHKIT_GENERATED_DIR}/op_signatures)
+add_custom_command(
+  OUTPUT ${signatures}.inc
+  COMMAND protobuf::protoc -I ${GRAPHKIT_INCLUDE_DIR} --encode graphkit.proto.OpList
+          graphkit/proto/op.proto < ${CMAKE_CURRENT_SOURCE_DIR}/model/op_signatures.pbtxt
+          > ${signatures}.pb
+  COMMAND ${CMAKE_COMMAND} -DINPUT=${signatures}.pb -DOUTPUT=${signatures}.inc
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS model/op_signatures.pbtxt ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  COMMENT "Encoding the op signatures")
+
+graphkit_library(model
+  ${signatures}.inc
+  model/attr.cc
+  model/checkpoint.cc
+  model/constant.cc
+  model/crc32c.cc
+  model/file_format.cc
+  model/graph.cc
+  model/index.cc
+  model/meta_graph.cc
+  model/model.cc
+  model/op_signatures.cc
+  model/save.cc
+  model/saver.cc
+  model/serialize.cc
+  model/sorted_table.cc
+  model/summary.cc
+  model/topology.cc
+  model/wire.cc
+  diff/canon.cc
+  diff/canonical_attr.cc
+  diff/classify.cc
+  diff/comparison.cc
+  diff/counters.cc
+  diff/diff.cc
+  diff/digest.cc
+  diff/fingerprints.cc
+  diff/isomorphism.cc
+  diff/label.cc
+  diff/match.cc
+  diff/node_labels.cc
+  diff/normal_form.cc
+  diff/normalize.cc
+  diff/normalize_graph.cc
+  diff/normalize_metadata.cc
+  diff/normalize_objects.cc
+  diff/normalize_variables.cc
+  diff/partition.cc
+  diff/plumbing.cc
+  diff/record.cc
+  diff/similarity.cc
+  diff/values.cc
+  diff/wiring.cc
+  report/change_groups.cc
+  report/diff_text.cc
+  report/json.cc
+  report/rename_rules.cc
+  report/summary_text.cc)
+target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
+                          <google/protobuf/map_field_inl.h>)
+target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::re2 PkgConfig::xxhash
+          Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
+
+graphkit_library(runtime
+  ops/binary.cc
+  ops/bind.cc
+  ops/call.cc
+  ops/convolution.cc
+  ops/einsum.cc
+  ops/gather.cc
+  ops/generator.cc
+  ops/join.cc
+  ops/logic.cc
+  ops/matmul.cc
+  ops/normalization.cc
+  ops/op.cc
+  ops/pooling.cc
+  ops/rearrange.cc
+  ops/reduction.cc
+  ops/registry.cc
+  ops/resize.cc
+  ops/slice.cc
+  ops/unary.cc
+  ops/view.cc
+  ops/window.cc
+  passes/channel_affine.cc
+  passes/fuse.cc
+  passes/infer.cc
+  passes/program.cc
+  passes/prune.cc
+  exec/arena.cc
+  exec/frame.cc
+  exec/plan.cc
+  exec/session.cc)
+target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)

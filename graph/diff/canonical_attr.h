@@ -1,0 +1,38 @@
+// One encoding for each value of an attr.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "graphkit/graph/model/constant.h"
+
+namespace graphkit::proto {
+class AttrValue;
+}
+
+namespace graphkit::diff {
+
+// Returns true if it has made a reference of its own to the function `name`, which is at `path`:
+// "f", "branches[1]".
+using FunctionTaker = absl::FunctionRef<bool(const std::string& path, const std::string& name)>;
+
+// Rewrites the value of the attr `name` so that equal values serialise alike. The names of
+// functions are emptied if `take` takes them, and else lose their counters.
+absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, FunctionTaker take);
+
+// Whether FormatAttr() shows all that there is to the value.
+bool IsPlain(const proto::AttrValue& value);
+
+// A TensorProto that holds one string throughout.
+std::string EncodeRepeatedString(const Shape& shape, const std::string& text);
+
+// A protobuf map in a fixed order.
+template <typename Map>
+auto SortedByName(const Map& map) {
+  std::map<absl::string_view, const typename Map::mapped_type*> sorted;
+  for (const auto& [name, value] : map) sorted[name] = &value;
+  return sorted;
+}
+
+}  // namespace graphkit::diff

@@ -1,0 +1,134 @@
+#include "graphkit/graph/diff/match.h"
+
+#include <future>
+
+#include "graphkit/graph/diff/isomorphism.h"
+#include "graphkit/graph/diff/similarity.h"
+
+namespace graphkit::diff {
+namespace {
+
+// The size of the report that a matching leads to.
+struct Cost {
+  friend auto operator<=>(const Cost&, const Cost&) = default;
+
+  int64_t edits = 0;
+  int64_t renames = 0;
+};
+
+Cost CostOf(Comparison& comparison, const Matching& matching) {
+  const NormalForm& a = comparison.form(kA);
+  const NormalForm& b = comparison.form(kB);
+  Cost cost{.edits = b.size()};
+  for (ElementId id = 0; id < a.size(); ++id) {
+    const ElementId partner = matching.partner(kA, id);
+    if (partner == kNoElement) {
+      ++cost.edits;
+      continue;
+    }
+    if (comparison.LabelsSeemEqual(id, partner) && comparison.SameSources(id, partner, matching))
+      --cost.edits;
+    if (CanBeRenamed(a.kind(id)) && a.element(id).name != b.element(partner).name) ++cost.renames;
+  }
+  return cost;
+}
+
+// No matching can do with fewer edits than there are labels that only one side has.
+int64_t FewestEdits(const Comparison& comparison) {
+  absl::flat_hash_map<uint64_t, int64_t> surplus;
+  for (const Side side : {kA, kB}) {
+    for (ElementId id = 0; id < comparison.form(side).size(); ++id)
+      surplus[comparison.Identity(side, id).low] += side == kA ? 1 : -1;
+  }
+  std::array<int64_t, 2> totals = {0, 0};
+  for (const auto& [label, count] : surplus) totals[count > 0 ? kA : kB] += std::abs(count);
+  return std::max(totals[kA], totals[kB]);
+}
+
+// Equal models usually come out of normalising in the same order, and then need no search at all.
+std::optional<Matching> MatchInOrder(Comparison& comparison) {
+  const NormalForm& a = comparison.form(kA);
+  const NormalForm& b = comparison.form(kB);
+  if (a.size() != b.size()) return std::nullopt;
+  Matching matching(a, b);
+  for (ElementId id = 0; id < a.size(); ++id) {
+    if (a.name_hash(id) != b.name_hash(id) || !comparison.CanPair(id, id, matching))
+      return std::nullopt;
+    matching.Pair(id, id);
+  }
+  return CostOf(comparison, matching) == Cost{} ? std::optional(std::move(matching)) : std::nullopt;
+}
+
+struct ByName {
+  Matching matching;
+  bool ambiguous = false;  // Some name has several holders, who are left unpaired.
+};
+
+ByName MatchByName(const Comparison& comparison) {
+  constexpr ElementId kSeveral = -2;
+  const NormalForm& a = comparison.form(kA);
+  ByName result{.matching = Matching(a, comparison.form(kB))};
+  absl::flat_hash_map<uint64_t, std::array<ElementId, 2>> holders(a.size());
+  for (ElementId id = 0; id < a.size(); ++id) {
+    const auto [entry, is_new] = holders.try_emplace(a.name_hash(id), std::array{id, kNoElement});
+    if (!is_new) entry->second[kA] = kSeveral;
+    result.ambiguous |= !is_new;
+  }
+  bool any = false;
+  for (ElementId id = 0; id < comparison.form(kB).size(); ++id) {
+    const auto entry = holders.find(comparison.form(kB).name_hash(id));
+    if (entry == holders.end()) continue;
+    entry->second[kB] = entry->second[kB] == kNoElement ? id : kSeveral;
+    any = true;
+  }
+  for (ElementId id = 0; any && id < a.size(); ++id) {
+    const auto [in_a, in_b] = holders[a.name_hash(id)];
+    if (in_a >= 0 && in_b >= 0 && comparison.CanPair(in_a, in_b, result.matching))
+      result.matching.Pair(in_a, in_b);
+  }
+  return result;
+}
+
+// Names are the best guide, unless they have shifted; so both are tried.
+Matching MatchUnequal(Comparison& comparison, Matching by_name) {
+  const Cost floor{.edits = std::max<int64_t>(FewestEdits(comparison), 1)};
+  if (CostOf(comparison, by_name) <= floor) return by_name;
+
+  auto of_b = std::async([&] { return Fingerprints(comparison.form(kB)); });
+  const BothFingerprints prints = {Fingerprints(comparison.form(kA)), of_b.get()};
+  MatchBySimilarity(comparison, prints, by_name);
+  const Cost cost = CostOf(comparison, by_name);
+  if (cost <= floor) return by_name;
+  Matching by_structure(comparison.form(kA), comparison.form(kB));
+  MatchBySimilarity(comparison, prints, by_structure);
+  return CostOf(comparison, by_structure) < cost ? std::move(by_structure) : std::move(by_name);
+}
+
+}  // namespace
+
+absl::StatusOr<Matching> Match(Comparison& comparison) {
+  const DiffOptions& options = comparison.options();
+  if (std::optional<Matching> in_order = MatchInOrder(comparison)) return *std::move(in_order);
+  ByName by_name = MatchByName(comparison);
+  if (options.like_tensorflow || CostOf(comparison, by_name.matching) == Cost{})
+    return std::move(by_name.matching);
+
+  bool undecided = false;
+  for (const Names names : {Names::kMustAgree, Names::kMayDiffer}) {
+    if (names == Names::kMustAgree && !by_name.ambiguous) continue;
+    Isomorphism found = FindIsomorphism(comparison, names, by_name.matching);
+    if (found.matching) return *std::move(found.matching);
+    if (options.ignore_names == (names == Names::kMayDiffer)) undecided = found.gave_up;
+  }
+
+  Matching best = MatchUnequal(comparison, std::move(by_name.matching));
+  if (const Cost cost = CostOf(comparison, best);
+      undecided && (cost.edits > 0 || (cost.renames > 0 && !options.ignore_names))) {
+    return absl::ResourceExhaustedError(
+        Cat("undecided: the search for a pairing of their nodes used up its budget of ",
+            Plural(options.search_budget, "step")));
+  }
+  return best;
+}
+
+}  // namespace graphkit::diff

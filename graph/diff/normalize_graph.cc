@@ -1,0 +1,189 @@
+#include "graphkit/graph/diff/normalize_graph.h"
+
+#include <algorithm>
+
+#include "graphkit/graph/diff/counters.h"
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/topology.h"
+#include "re2/re2.h"
+
+namespace graphkit::diff {
+
+GraphElements::GraphElements(const MetaGraph& meta, const DiffOptions& options, ElementId scope,
+                             NormalForm& form)
+    : meta_(meta),
+      options_(options),
+      scope_(scope),
+      form_(form),
+      labeler_(meta, options, form),
+      top_{.graph = &meta.graph(), .scope = scope},
+      control_role_(form.InternRole("control")) {}
+
+absl::Status GraphElements::AddAll(const Plumbing& plumbing) {
+  for (const std::string& pattern : options_.ignore_nodes) {
+    ignored_.push_back(std::make_shared<RE2>(pattern, RE2::Quiet));
+    GRAPHKIT_REQUIRE(ignored_.back()->ok(), "the pattern ", Quote(pattern),
+                     " is wrong: ", Printable(ignored_.back()->error()));
+  }
+  table_constants_ = FindTableConstants(meta_);
+
+  // Any node may call any function, so they all have an element first.
+  std::vector<const Function*> functions;
+  for (const Function& function : meta_.functions()) {
+    if (options_.like_tensorflow || plumbing.functions.contains(&function)) continue;
+    const std::optional<std::string> stem = StripFunctionName(function.name);
+    functions.push_back(&function);
+    functions_[&function] = form_.Add({.scope = scope_,
+                                       .name = stem ? form_.Retain(*stem) : function.name,
+                                       .source_name = function.name});
+  }
+  GRAPHKIT_RETURN_IF_ERROR(AddBody(plumbing.nodes, top_));
+  for (const Function* function : functions) {
+    const ElementId id = functions_[function];
+    GRAPHKIT_ASSIGN_OR_RETURN(const Labelled labelled, labeler_.LabelFunction(*function),
+                              "function ", Quote(function->name));
+    form_.SetLabel(id, labelled.label);
+    ConnectReferences(id, labelled);
+    Body body{.graph = &function->body, .scope = id};
+    GRAPHKIT_RETURN_IF_ERROR(AddBody({}, body), "function ", Quote(function->name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GraphElements::AddBody(const std::vector<bool>& plumbing, Body& body) {
+  const Graph& graph = *body.graph;
+  const std::vector<NodeId> order = DataflowOrder(graph);
+  body.elements.assign(graph.size(), kNoElement);
+  form_.Reserve(order.size());
+  for (const NodeId id : order) {
+    const Node& node = graph.node(id);
+    if (!plumbing.empty() && plumbing[id]) {
+      form_.Omit(Noise::kPlumbing, Mix(id, Digest::Of(node.name).low));
+    } else if (IsIgnored(node, body)) {
+      form_.Omit(Noise::kChosenNodes, Digest::Of(node.name).Then(form_.model().name()).low);
+      const Endpoint first = node.inputs.empty() ? Endpoint{} : node.inputs[0];
+      const auto further = body.bypasses.find(first.node);
+      const Endpoint bypass = further == body.bypasses.end() ? first : further->second;
+      body.bypasses[id] = bypass;
+    } else if (node.role !=
+               Node::Role::kMissing) {  // That gets an element only if something kept needs it.
+      GRAPHKIT_RETURN_IF_ERROR(AddNode(id, body));
+    }
+  }
+  for (const NodeId id : order) {
+    if (body.elements[id] != kNoElement) ConnectNode(id, body);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GraphElements::AddNode(NodeId id, Body& body) {
+  const Node& node = body.graph->node(id);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Labelled* labelled,
+                            labeler_.LabelNode(node, table_constants_.contains(&node)));
+  body.elements[id] = form_.Add({.label = labelled->label,
+                                 .scope = body.scope,
+                                 .position = node.role == Node::Role::kOp ? id : kNoNode,
+                                 .name = NameOf(node, body),
+                                 .source_name = node.name});
+  ConnectReferences(body.elements[id], *labelled);
+  return absl::OkStatus();
+}
+
+void GraphElements::ConnectNode(NodeId id, Body& body) {
+  const Node& node = body.graph->node(id);
+  const ElementId from = body.elements[id];
+  for (size_t slot = 0; slot < node.inputs.size(); ++slot)
+    ConnectInput(from, InputRole(slot), node.inputs[slot], body);
+
+  auto controls = node.controls;
+  std::ranges::sort(controls, {}, [&](NodeId control) { return body.graph->node(control).name; });
+  controls.erase(std::ranges::unique(controls).begin(), controls.end());
+  for (const NodeId control : controls) {
+    if (options_.ignore_control_edges) {
+      form_.Omit(Noise::kControlEdges,
+                 Digest::Of(node.name).Then(body.graph->node(control).name).low);
+    } else if (!body.bypasses.contains(control)) {
+      ConnectInput(from, control_role_, {.node = control}, body);
+    }
+  }
+}
+
+void GraphElements::ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body) {
+  if (const auto bypass = body.bypasses.find(source.node); bypass != body.bypasses.end())
+    source = bypass->second;
+  if (source.node == kNoNode) return;
+  if (body.elements[source.node] == kNoElement) {
+    if (body.graph->node(source.node).role != Node::Role::kMissing) return;
+    GRAPHKIT_CHECK(AddNode(source.node, body).ok());
+  }
+  if (source.port != 0)
+    role = form_.InternRole(std::string(form_.role(role).name), body.graph->PortName(source.port));
+  form_.Connect(from, body.elements[source.node], role);
+}
+
+void GraphElements::ConnectReferences(ElementId from, const Labelled& labelled) {
+  for (const auto& [role, function] : labelled.functions) {
+    if (const auto found = functions_.find(function); found != functions_.end())
+      form_.Connect(from, found->second, role);
+  }
+  if (labelled.table.empty()) return;
+  const auto [table, is_new] = tables_.try_emplace(labelled.table);
+  if (is_new) {
+    table->second = form_.Add({.label = form_.AddLabel({.kind = Kind::kAnonymous, .op = "table"}),
+                               .scope = scope_,
+                               .name = "table",
+                               .source_name = form_.Retain(Cat("table ", labelled.table))});
+  }
+  form_.Connect(from, table->second, form_.InternRole("table"));
+}
+
+bool GraphElements::IsIgnored(const Node& node, const Body& body) const {
+  if (node.role == Node::Role::kControlResult) {
+    return options_.ignore_control_edges || body.bypasses.contains(node.controls[0]);
+  }
+  if (ignored_.empty() || node.role != Node::Role::kOp) return false;
+  const std::string name(node.name);
+  const std::string full =
+      body.scope == scope_ ? name : Cat(form_.element(body.scope).source_name, "/", name);
+  return std::ranges::any_of(ignored_, [&](const auto& pattern) {
+    return RE2::PartialMatch(name, *pattern) || RE2::PartialMatch(full, *pattern);
+  });
+}
+
+absl::string_view GraphElements::NameOf(const Node& node, const Body& body) {
+  if (options_.like_tensorflow) return node.name;
+  const bool is_parameter = node.role == Node::Role::kArgument || node.role == Node::Role::kResult;
+  // A control result is known by the node that it waits for.
+  const absl::string_view name =
+      node.role == Node::Role::kControlResult ? body.graph->node(node.controls[0]).name : node.name;
+  std::optional<std::string> stripped =
+      is_parameter ? StripParameterName(name, TypeAttr(node, "T") == DType::kResource)
+                   : StripNodeName(name);
+  return stripped ? form_.Retain(*std::move(stripped)) : name;
+}
+
+RoleId GraphElements::InputRole(size_t slot) {
+  while (input_roles_.size() <= slot)
+    input_roles_.push_back(form_.InternRole(Cat("input ", input_roles_.size())));
+  return input_roles_[slot];
+}
+
+bool GraphElements::ConnectToTensor(ElementId from, absl::string_view role,
+                                    absl::string_view tensor) {
+  const auto [name, port] = SplitTensorName(tensor);
+  const NodeId id = meta_.graph().Find(name);
+  if (id == kNoNode) return false;
+  if (!top_.elements.empty() && !top_.bypasses.contains(id))
+    ConnectInput(from, form_.InternRole(role), {.node = id, .port = port}, top_);
+  return true;
+}
+
+bool GraphElements::ConnectToFunction(ElementId from, absl::string_view role,
+                                      absl::string_view name) {
+  const Function* function = meta_.FindFunction(name);
+  if (function != nullptr)
+    ConnectReferences(from, {.functions = {{form_.InternRole(role), function}}});
+  return function != nullptr;
+}
+
+}  // namespace graphkit::diff

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "graphkit/graph/diff/node_labels.h"
+#include "graphkit/graph/diff/plumbing.h"
+
+namespace re2 {
+class RE2;
+}
+
+namespace graphkit::diff {
+
+// Adds the nodes and functions of one meta graph to a form, and lets its other parts refer to them.
+class GraphElements {
+ public:
+  GraphElements(const MetaGraph& meta, const DiffOptions& options, ElementId scope,
+                NormalForm& form);
+
+  // In dataflow order, so that the order in the file leaves no trace.
+  absl::Status AddAll(const Plumbing& plumbing);
+
+  // These add an edge and return true, if the graph has such a tensor or function. One that was
+  // left out counts as found.
+  bool ConnectToTensor(ElementId from, absl::string_view role, absl::string_view tensor);
+  bool ConnectToFunction(ElementId from, absl::string_view role, absl::string_view name);
+  // kNoElement if the node was left out.
+  ElementId element_of(NodeId node) const { return top_.elements[node]; }
+
+  const MetaGraph& meta() const { return meta_; }
+  const DiffOptions& options() const { return options_; }
+  ElementId scope() const { return scope_; }
+  NormalForm& form() const { return form_; }
+
+ private:
+  // The graph or one function.
+  struct Body {
+    const Graph* graph = nullptr;
+    ElementId scope = kNoElement;
+    std::vector<ElementId> elements;  // By NodeId.
+    // For a node that the options leave out: what its users read instead.
+    absl::flat_hash_map<NodeId, Endpoint> bypasses;
+  };
+
+  absl::Status AddBody(const std::vector<bool>& plumbing, Body& body);
+  absl::Status AddNode(NodeId id, Body& body);
+  void ConnectNode(NodeId id, Body& body);
+  void ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body);
+  void ConnectReferences(ElementId from, const Labelled& labelled);
+  bool IsIgnored(const Node& node, const Body& body) const;
+  absl::string_view NameOf(const Node& node, const Body& body);
+  RoleId InputRole(size_t slot);
+
+  const MetaGraph& meta_;
+  const DiffOptions& options_;
+  const ElementId scope_;
+  NormalForm& form_;
+  NodeLabeler labeler_;
+  std::vector<std::shared_ptr<re2::RE2>> ignored_;
+  std::set<const Node*> table_constants_;
+  Body top_;
+  absl::flat_hash_map<const Function*, ElementId> functions_;
+  std::map<std::string, ElementId> tables_;
+  std::vector<RoleId> input_roles_;
+  RoleId control_role_;
+};
+
+}  // namespace graphkit::diff

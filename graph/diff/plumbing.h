@@ -1,0 +1,25 @@
+// Finding the nodes of a model that have a special part to play.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "graphkit/graph/model/meta_graph.h"
+
+namespace graphkit::diff {
+
+// What a TensorFlow 2 SavedModel has only in order to save and restore itself. Its order, and with
+// it its names, change from one export to the next.
+struct Plumbing {
+  std::vector<bool> nodes;  // By NodeId; empty if there is none.
+  std::set<const Function*> functions;
+};
+
+// The traced save and restore functions, their calls and what only they use; and the reads, checks
+// and copies of variables that lead nowhere.
+Plumbing FindPlumbing(const MetaGraph& meta);
+
+// The constants, in the graph or in a function, that a lookup table is filled from.
+std::set<const Node*> FindTableConstants(const MetaGraph& meta);
+
+}  // namespace graphkit::diff

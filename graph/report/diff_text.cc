@@ -1,0 +1,252 @@
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "graphkit/graph/report/change_groups.h"
+#include "graphkit/graph/report/rename_rules.h"
+#include "graphkit/graph/report/text.h"
+
+namespace graphkit {
+namespace {
+
+using Reason = ChangeGroup::Reason;
+
+struct PartStyle {
+  Part part;
+  const char* heading;
+  const char* noun;
+  size_t most_lines;  // Together, about two screens.
+};
+
+constexpr auto kParts = std::to_array<PartStyle>({
+    {Part::kSignature, "Signatures", "signature item", 10},
+    {Part::kNode, "Nodes", "node", 45},
+    {Part::kFunction, "Functions", "function item", 10},
+    {Part::kVariable, "Variables", "variable", 20},
+    {Part::kAsset, "Assets", "asset", 8},
+    {Part::kMetadata, "Metadata", "metadata item", 8},
+});
+constexpr size_t kMostBreakingLines = 20;
+constexpr size_t kMostRenameLines = 10;
+constexpr size_t kMostDifferences = 6;
+constexpr size_t kMostExamples = 3;
+constexpr size_t kMostValueBytes = 160;
+
+const char* NounOf(Part part) { return kParts[static_cast<size_t>(part)].noun; }
+
+enum Style : uint8_t { kBold = 1, kDim = 2, kRed = 31, kGreen = 32, kYellow = 33 };
+
+// "a, b, c, ..."
+template <typename Items, typename Name>
+std::string Examples(const Items& items, size_t limit, Name name) {
+  std::string text;
+  size_t count = 0;
+  for (const auto& item : items) {
+    if (count++ == limit) return text + ", ...";
+    text += Cat(count > 1 ? ", " : "", name(item));
+  }
+  return text;
+}
+
+class DiffWriter {
+ public:
+  DiffWriter(const Diff& diff, const TextOptions& options) : diff_(diff), options_(options) {}
+
+  std::string Write() && {
+    text_ =
+        Cat(Paint(kBold, Cat(diff_.a, " -> ", diff_.b, ": ", diff_.equal() ? "equal" : Counts())),
+            "\n");
+    WriteSection("Breaks callers", kMostBreakingLines,
+                 [](const Change& change) { return change.breaks_callers; });
+    for (const PartStyle& style : kParts) {
+      WriteSection(style.heading, style.most_lines, [&](const Change& change) {
+        return change.part == style.part && !change.breaks_callers;
+      });
+    }
+    WriteRenames();
+    WriteIgnored();
+    return std::move(text_);
+  }
+
+ private:
+  std::string Paint(Style style, const std::string& text) const {
+    return options_.color ? Cat("\x1b[", static_cast<int>(style), "m", text, "\x1b[0m") : text;
+  }
+
+  size_t Limit(size_t usual) const { return options_.all ? SIZE_MAX : usual; }
+
+  // "2 nodes changed, 1 added; 1 variable changed"
+  std::string Counts() const {
+    constexpr std::array kVerbs = {"changed", "added", "removed", "renamed"};
+    std::map<Part, std::array<int64_t, kVerbs.size()>> counts;
+    for (const Change& change : diff_.changes)
+      ++counts[change.part][static_cast<size_t>(change.type)];
+    for (const Rename& rename : diff_.renames) ++counts[rename.part].back();
+    std::vector<std::string> phrases;
+    for (const auto& [part, by_verb] : counts) {
+      std::string& phrase = phrases.emplace_back();
+      for (size_t verb = 0; verb < kVerbs.size(); ++verb) {
+        if (by_verb[verb] == 0) continue;
+        phrase += Cat(phrase.empty() ? Plural(by_verb[verb], NounOf(part))
+                                     : ", " + FormatCount(by_verb[verb]),
+                      " ", kVerbs[verb]);
+      }
+    }
+    return absl::StrJoin(phrases, "; ");
+  }
+
+  void WriteSection(const char* heading, size_t most_lines,
+                    absl::FunctionRef<bool(const Change&)> belongs) {
+    std::vector<const Change*> changes;
+    for (const Change& change : diff_.changes) {
+      if (belongs(change)) changes.push_back(&change);
+    }
+    if (changes.empty()) return;
+    std::vector<ChangeGroup> groups;
+    if (options_.all) {
+      for (const Change* change : changes) groups.push_back({.changes = {change}});
+    } else {
+      groups = GroupChanges(changes);
+    }
+
+    text_ += Cat("\n", Paint(kBold, heading), "\n");
+    size_t lines = 0;
+    int64_t left = std::ssize(changes);
+    for (const ChangeGroup& group : groups) {
+      if (lines >= Limit(most_lines)) break;
+      const std::string entry = Entry(group);
+      lines += std::ranges::count(entry, '\n');
+      left -= std::ssize(group.changes);
+      text_ += entry;
+    }
+    WriteRest(left);
+  }
+
+  void WriteRest(int64_t count) {
+    if (count > 0)
+      text_ += Cat(
+          "  ", Paint(kDim, Cat("... and ", FormatCount(count), " more; --all lists them")), "\n");
+  }
+
+  std::string Entry(const ChangeGroup& group) const {
+    const Change& first = *group.changes[0];
+    constexpr auto kMarks = std::to_array<std::pair<Style, const char*>>(
+        {{kYellow, "~ "}, {kGreen, "+ "}, {kRed, "- "}});
+    const auto [style, mark] = kMarks[static_cast<size_t>(first.type)];
+    std::string entry = Cat("  ", Paint(style, mark + Title(group)), "\n");
+    if (group.reason == Reason::kOnlyValues) return entry + ValuesSummary(group);
+    const size_t shown = std::min(first.differences.size(), Limit(kMostDifferences));
+    for (size_t i = 0; i < shown; ++i) entry += Lines(first.differences[i]);
+    if (shown < first.differences.size())
+      entry += Cat("      ... and ", first.differences.size() - shown, " more\n");
+    return entry;
+  }
+
+  static std::string Title(const ChangeGroup& group) {
+    const Change& first = *group.changes[0];
+    const std::string detail = first.detail.empty() ? "" : Cat(" (", first.detail, ")");
+    const std::string count = Plural(std::ssize(group.changes), NounOf(first.part));
+    if (group.reason == Reason::kAlone) return Printable(NameOf(first)) + detail;
+    if (group.reason == Reason::kSameScope) {
+      std::map<std::string, int> tally;
+      for (const Change* change : group.changes) ++tally[change->detail];
+      tally.erase("");
+      const std::string kinds = Examples(tally, 2 * kMostExamples, [](const auto& kind) {
+        return kind.second == 1 ? kind.first : Cat(kind.second, " ", kind.first);
+      });
+      return Cat(Printable(group.scope), "* (", count, kinds.empty() ? "" : ": ", kinds, ")");
+    }
+    return Cat(count, first.part == Part::kVariable ? "" : detail, ": ",
+               Examples(group.changes, kMostExamples,
+                        [](const Change* change) { return Printable(NameOf(*change)); }));
+  }
+
+  std::string Value(const std::optional<std::string>& value) const {
+    if (!value) return "(none)";
+    return value->size() <= Limit(kMostValueBytes)
+               ? *value
+               : Printable(value->substr(0, kMostValueBytes)) + "...";
+  }
+
+  std::string Arrow(const std::optional<std::string>& a,
+                    const std::optional<std::string>& b) const {
+    return Cat(Paint(kRed, Value(a)), " -> ", Paint(kGreen, Value(b)));
+  }
+
+  std::string At(const ElementDifferences::Element& element) const {
+    return Cat("at ", FormatDims(element.index), ": ", Arrow(element.a, element.b));
+  }
+
+  std::string Lines(const Difference& difference) const {
+    const std::string start = Cat("      ", difference.what, ": ");
+    if (!difference.elements) return Cat(start, Arrow(difference.a, difference.b), "\n");
+    const ElementDifferences& e = *difference.elements;
+    if (e.first.index.empty()) return Cat(start, Arrow(e.first.a, e.first.b), "\n");
+    const std::string share = Cat(FormatCount(e.count), " of ", Plural(e.total, "element"));
+    if (e.count == 1) return Cat(start, share, " differs, ", At(e.first), "\n");
+    return Cat(start, share, " differ\n        first ", At(e.first), "\n        worst ",
+               At(e.worst), "\n");
+  }
+
+  std::string ValuesSummary(const ChangeGroup& group) const {
+    int64_t count = 0;
+    int64_t total = 0;
+    const Change* worst = nullptr;
+    ElementDifferences in_worst{.largest = -1};
+    for (const Change* change : group.changes) {
+      const ElementDifferences elements =
+          change->differences[0].elements.value_or(ElementDifferences{});
+      count = AddSizes(count, elements.count);
+      total = AddSizes(total, elements.total);
+      if (worst == nullptr || elements.largest > in_worst.largest)
+        std::tie(worst, in_worst) = std::pair(change, elements);
+    }
+    const std::string where = worst->part == Part::kVariable && !worst->detail.empty()
+                                  ? worst->detail
+                                  : Printable(NameOf(*worst));
+    return Cat("      values: ", FormatCount(count), " of ", Plural(total, "element"),
+               " differ\n        worst in ", where, " ", At(in_worst.worst), "\n");
+  }
+
+  void WriteRenames() {
+    if (diff_.renames.empty()) return;
+    text_ += Cat("\n", Paint(kBold, "Renamed"), "\n");
+    if (options_.all) {
+      for (const Rename& rename : diff_.renames)
+        text_ += Cat("  ", Arrow(Printable(rename.a), Printable(rename.b)), "\n");
+      return;
+    }
+    const std::vector<RenameRule> rules = FindRenameRules(diff_.renames);
+    int64_t left = std::ssize(diff_.renames);
+    for (const RenameRule& rule : absl::MakeConstSpan(rules).subspan(0, kMostRenameLines)) {
+      text_ += Cat("  ", Arrow(Printable(rule.from), Printable(rule.to)),
+                   rule.count > 1 ? ", " + Plural(rule.count, NounOf(rule.part)) : "", "\n");
+      left -= rule.count;
+    }
+    WriteRest(left);
+  }
+
+  void WriteIgnored() {
+    std::vector<std::string> ignored = diff_.equal() ? diff_.ignored : std::vector<std::string>{};
+    if (const auto& weights = diff_.ignored_weights; !weights.empty()) {
+      ignored.push_back(Cat("the values of ", Plural(std::ssize(weights), "weight"), " (",
+                            Examples(weights, Limit(kMostExamples), Printable), ")"));
+    }
+    if (!ignored.empty())
+      text_ += Cat(diff_.equal() ? "" : "\n",
+                   Paint(kDim, Cat("Ignored: ", absl::StrJoin(ignored, ", "))), "\n");
+  }
+
+  const Diff& diff_;
+  const TextOptions& options_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string ToText(const Diff& diff, const TextOptions& options) {
+  return DiffWriter(diff, options).Write();
+}
+
+}  // namespace graphkit
