@@ -1,0 +1,16 @@
+add_executable(graphdiff
+  canon.cc
+  check.cc
+  command.cc
+  convert.cc
+  diff.cc
+  inputs.cc
+  main.cc
+  rule_flags.cc
+  run.cc
+  run_report.cc
+  show.cc)
+graphkit_configure(graphdiff)
+target_precompile_headers(graphdiff PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
+target_compile_definitions(graphdiff PRIVATE GRAPHKIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(graphdiff PRIVATE graphkit::runtime CLI11::CLI11 nlohmann_json::nlohmann_json)

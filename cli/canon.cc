@@ -1,0 +1,45 @@
+// The two commands that print a model's normal form: in full, and as a digest.
+#include "graphkit/graph/diff/canon.h"
+
+#include "graphkit/cli/command.h"
+#include "graphkit/cli/rule_flags.h"
+
+namespace graphkit::cli {
+namespace {
+
+struct Arguments {
+  std::string model;
+  LoadOptions load;
+  RuleFlags rules;
+};
+
+std::shared_ptr<Arguments> Declare(Flags flags) {
+  auto args = std::make_shared<Arguments>();
+  flags.Positional("MODEL", args->model, "The model");
+  flags.Tags(args->load);
+  args->rules.Declare(flags);
+  return args;
+}
+
+}  // namespace
+
+Action CanonCommand(Flags flags) {
+  flags.Example("git config diff.graph.textconv 'graphdiff canon --only graph'");
+  return [args = Declare(flags)]() -> absl::StatusOr<Exit> {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load(args->model, args->load));
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string text,
+                              CanonicalText(model, args->rules.ToOptions()));
+    return Print(text);
+  };
+}
+
+Action HashCommand(Flags flags) {
+  flags.Example("graphdiff hash saved_model/ --ignore weights");
+  return [args = Declare(flags)]() -> absl::StatusOr<Exit> {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load(args->model, args->load));
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string hash, ModelHash(model, args->rules.ToOptions()));
+    return Print(Cat(hash, "  ", model.name(), "\n"));
+  };
+}
+
+}  // namespace graphkit::cli

@@ -1,0 +1,79 @@
+// What a command needs in order to declare its flags, report and exit.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/model/model.h"
+
+namespace CLI {
+class App;
+class Option;
+}  // namespace CLI
+
+namespace graphkit::cli {
+
+// As for `diff`.
+enum class Exit : uint8_t { kFine = 0, kDifferent = 1, kTrouble = 2 };
+
+using Action = std::function<absl::StatusOr<Exit>()>;
+
+// A thin front to CLI11, whose header would cost each command's file ten seconds to compile. The
+// variables must outlive the parse.
+class Flags {
+ public:
+  class Option {
+   public:
+    explicit Option(CLI::Option* option) : option_(option) {}
+    // How help shows the value.
+    Option Named(const std::string& value_name);
+    Option OneOf(const std::vector<std::string>& choices);
+    // Also takes "a,b" for a list.
+    Option CommaSeparated();
+    Option AtLeast(double minimum);
+
+   private:
+    CLI::Option* option_;
+  };
+
+  explicit Flags(CLI::App& app) : app_(app) {}
+
+  void Positional(const std::string& name, std::string& value, const std::string& help);
+  void Switch(const std::string& name, bool& value, const std::string& help);
+  // T is std::string, int, int64_t, double, or std::vector<std::string> for a flag that repeats.
+  template <typename T>
+  Option Value(const std::string& name, T& value, const std::string& help);
+  void Example(const std::string& command_line);
+
+  // Those that several commands have.
+  void Tags(LoadOptions& options);
+  void Format(std::string& format);
+
+ private:
+  CLI::App& app_;
+};
+
+// Each declares its flags, and returns what to do once they are parsed.
+Action CanonCommand(Flags flags);
+Action CheckCommand(Flags flags);
+Action ConvertCommand(Flags flags);
+Action DiffCommand(Flags flags);
+Action HashCommand(Flags flags);
+Action RunCommand(Flags flags);
+Action ShowCommand(Flags flags);
+
+// A line on standard error. `text` must be safe to print.
+void Note(absl::string_view text);
+
+// Writes a result to standard output, and passes `exit` on.
+absl::StatusOr<Exit> Print(absl::string_view text, Exit exit = Exit::kFine);
+
+// Loads a model to be shown or run, with a note if part of it was not understood.
+absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& options);
+
+// Splits NAME=VALUE at the first "=". `usage` is for the error.
+absl::StatusOr<std::pair<std::string, std::string>> SplitPair(const std::string& text,
+                                                              absl::string_view usage);
+
+}  // namespace graphkit::cli

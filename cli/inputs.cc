@@ -1,0 +1,148 @@
+#include "graphkit/cli/inputs.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "graphkit/graph/model/topology.h"
+#include "graphkit/kernels/base/suggest.h"
+#include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/npy.h"
+#include "graphkit/kernels/tensor/random.h"
+
+namespace graphkit::cli {
+namespace {
+
+absl::StatusOr<Tensor> ReadSource(absl::string_view source) {
+  if (!absl::ConsumePrefix(&source, "@")) return LoadNpy(std::string(source));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(std::string(source)));
+  return Tensor::Scalar(std::string(bytes.view));
+}
+
+// NumPy makes float64 and int64 unless told otherwise, and has no bfloat16.
+absl::StatusOr<Tensor> Adapt(const std::string& name, const Tensor& given, DType wanted) {
+  const DType dtype = given.dtype();
+  if (dtype == wanted) return given;
+  if (dtype == StorageType(wanted)) return given.Bitcast(wanted, given.shape());
+  const bool integers = dtype == DType::kInt64 && wanted == DType::kInt32;
+  const bool floats = (dtype == DType::kFloat64 && IsFloat(wanted)) ||
+                      (IsFloat(dtype) && wanted == DType::kBFloat16);
+  if (!integers && !floats) return given;
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor converted, Cast(given, wanted));
+  GRAPHKIT_REQUIRE(floats || ToInts(converted) == ToInts(given), "the values do not fit in ",
+                   wanted);
+  Note(Cat("note: input ", Quote(name), " was converted from ", dtype, " to ", wanted));
+  return converted;
+}
+
+absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
+                                const Signature& interface) {
+  Feeds feeds;
+  for (const std::string& text : flags.inputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
+    const auto& [name, source] = pair;
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
+                              ResolveName(name, interface.inputs, meta.graph()), "input ",
+                              Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, ReadSource(source), "input ", Quote(name));
+    if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
+        id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
+      GRAPHKIT_ASSIGN_OR_RETURN(
+          value, Adapt(name, value, meta.PlaceholderSpec(meta.graph().node(id)).dtype), "input ",
+          Quote(name));
+    }
+    GRAPHKIT_REQUIRE(feeds.try_emplace(tensor, value).second, "input ", Quote(name),
+                     " is given twice");
+  }
+  return feeds;
+}
+
+absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, const Graph& graph,
+                                                    const Signature& interface) {
+  std::map<NodeId, Shape> shapes;
+  for (const std::string& text : flags.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
+                              ResolveName(pair.first, interface.inputs, graph), "--shape");
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(tensor), "--shape");
+    Dims dims;
+    for (const absl::string_view size :
+         absl::StrSplit(pair.second, absl::ByAnyChar(",[]"), absl::SkipEmpty())) {
+      GRAPHKIT_REQUIRE(absl::SimpleAtoi(size, &dims.emplace_back()), "--shape: ", Quote(size),
+                       " is not a size");
+    }
+    shapes[endpoint.node] = dims;
+  }
+  return shapes;
+}
+
+absl::StatusOr<Tensor> MakeUp(Spec spec, uint64_t seed) {
+  GRAPHKIT_REQUIRE(spec.dtype != DType::kString, "strings cannot be made up; give it with --input");
+  GRAPHKIT_REQUIRE(spec.shape.has_rank(), "its shape is unknown; give it with --input or --shape");
+  Dims dims = spec.shape.dims();
+  std::ranges::replace(dims, Shape::kUnknownDim, 1);
+  spec.shape = dims;
+  // Integers are often indices, and any table has a row 0 and a row 1.
+  return IsInteger(spec.dtype) ? RandomTensor(spec, seed, 0, 2) : RandomTensor(spec, seed);
+}
+
+absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
+                                  const Signature& interface,
+                                  const std::vector<std::string>& fetches) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, graph, interface));
+  std::vector<NodeId> roots;
+  for (const std::string& fetch : fetches) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(fetch));
+    roots.push_back(endpoint.node);
+  }
+  const std::vector<NodeId> needed = DependencyOrder(graph, roots);
+  Feeds feeds;
+  std::string listed;
+  for (auto [key, input] : interface.inputs) {
+    const NodeId id = graph.Find(SplitTensorName(input.name).first);
+    if (std::ranges::find(needed, id) == needed.end()) continue;
+    if (shapes.contains(id)) input.spec.shape = shapes.at(id);
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, MakeUp(input.spec, flags.seed + feeds.size()),
+                              "input ", Quote(key));
+    feeds[input.name] = value;
+    listed += Cat(listed.empty() ? "" : ", ", Printable(key), " ", value.spec());
+  }
+  if (!feeds.empty()) Note(Cat("note: using random inputs (seed ", flags.seed, "): ", listed));
+  return feeds;
+}
+
+}  // namespace
+
+void InputFlags::Declare(Flags flags) {
+  flags.Value("--input", inputs, "Feed a .npy file, or @FILE as a string (default: random values)")
+      .Named("NAME=SRC");
+  flags.Value("--shape", shapes, "The shape of a random input (default: 1 where unknown)")
+      .Named("NAME=1,8,8,3");
+  flags.Value("--seed", seed, "The seed of the random inputs (default: 0)").Named("N");
+}
+
+absl::StatusOr<Feeds> MakeFeeds(const InputFlags& flags, const MetaGraph& meta,
+                                const Signature& interface,
+                                const std::vector<std::string>& fetches) {
+  GRAPHKIT_REQUIRE(flags.inputs.empty() || flags.shapes.empty(),
+                   "--shape is for random inputs, so not with --input");
+  return flags.inputs.empty() ? MakeUpFeeds(flags, meta.graph(), interface, fetches)
+                              : ReadFeeds(flags, meta, interface);
+}
+
+absl::StatusOr<std::string> ResolveName(const std::string& name,
+                                        const std::map<std::string, NamedTensor>& tensors,
+                                        const Graph& graph) {
+  if (const auto found = tensors.find(name); found != tensors.end()) return found->second.name;
+  const absl::Status in_graph = graph.FindTensor(name).status();
+  if (in_graph.ok()) return name;
+  std::vector<absl::string_view> keys;
+  for (const auto& [key, tensor] : tensors) {
+    if (graph.Find(SplitTensorName(key).first) == kNoNode) keys.emplace_back(key);
+  }
+  const std::string near_key = DidYouMean(name, keys);
+  return near_key.empty() ? in_graph : NotFound("there is no such key or node", near_key);
+}
+
+}  // namespace graphkit::cli

@@ -1,0 +1,31 @@
+// From --input, --shape and --signature to what a Session is fed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graphkit/cli/command.h"
+#include "graphkit/graph/exec/session.h"
+
+namespace graphkit::cli {
+
+struct InputFlags {
+  void Declare(Flags flags);
+
+  std::vector<std::string> inputs;  // NAME=SRC
+  std::vector<std::string> shapes;  // NAME=1,224,224,3
+  int64_t seed = 0;
+};
+
+// Reads the given inputs. If there are none, makes up those of `interface` that `fetches` need, and
+// says so. Names are keys of `interface`, or else tensors.
+absl::StatusOr<Feeds> MakeFeeds(const InputFlags& flags, const MetaGraph& meta,
+                                const Signature& interface,
+                                const std::vector<std::string>& fetches);
+
+// The tensor that `name` stands for: a key of `tensors`, or else itself if it is in the graph.
+absl::StatusOr<std::string> ResolveName(const std::string& name,
+                                        const std::map<std::string, NamedTensor>& tensors,
+                                        const Graph& graph);
+
+}  // namespace graphkit::cli

@@ -1,0 +1,150 @@
+#include <algorithm>
+#include <chrono>
+
+#include "graphkit/cli/command.h"
+#include "graphkit/cli/inputs.h"
+#include "graphkit/cli/run_report.h"
+#include "graphkit/graph/model/summary.h"
+#include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/npy.h"
+
+namespace graphkit::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Arguments {
+  std::string model;
+  LoadOptions load;
+  std::string signature;
+  InputFlags inputs;
+  std::vector<std::string> outputs;
+  std::string mode;
+  bool no_optimize = false;
+  int threads = 0;
+  int repeat = 0;
+  bool profile = false;
+  double timeout = 0;
+  std::string format;
+};
+
+double MillisecondsSince(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const Arguments& args,
+                                                             const Graph& graph,
+                                                             const Signature& interface) {
+  std::vector<RunReport::Output> outputs;
+  for (const std::string& text : args.outputs) {
+    const size_t equals = std::min(text.find('='), text.size());
+    RunReport::Output output{.name = text.substr(0, equals),
+                             .file = text.substr(std::min(equals + 1, text.size()))};
+    GRAPHKIT_ASSIGN_OR_RETURN(output.tensor, ResolveName(output.name, interface.outputs, graph),
+                              "output ", Quote(output.name));
+    outputs.push_back(std::move(output));
+  }
+  if (!outputs.empty()) return outputs;
+
+  std::string listed;
+  for (const auto& [key, output] : interface.outputs) {
+    outputs.push_back({.name = key, .tensor = output.name});
+    listed += Cat(listed.empty() ? "" : ", ", Printable(key));
+  }
+  GRAPHKIT_REQUIRE(!outputs.empty(), "has no evident output; name one with --output");
+  if (args.signature.empty()) Note(Cat("note: fetching the evident outputs: ", listed));
+  return outputs;
+}
+
+absl::Status Save(const RunReport::Output& output) {
+  if (output.file.empty()) return absl::OkStatus();
+  if (output.value.dtype() != DType::kBFloat16) return SaveNpy(output.value, output.file);
+  Note(Cat("note: NumPy has no bfloat16, so ", Quote(output.name), " is saved as float32"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(output.value, DType::kFloat32));
+  return SaveNpy(wide, output.file);
+}
+
+// The first run makes the plan, so it is timed apart from the repeats, and is not profiled.
+absl::Status Measure(const Arguments& args, const Session& session, const Feeds& feeds,
+                     const std::vector<std::string>& fetches, RunReport& report) {
+  RunOptions options;
+  if (args.timeout > 0) {
+    constexpr double kLongestWait = 1e9;
+    options.deadline =
+        Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                           std::chrono::duration<double>(std::min(args.timeout, kLongestWait)));
+  }
+  Clock::time_point start = Clock::now();
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run(feeds, fetches, options));
+  report.first_run_ms = MillisecondsSince(start);
+  for (size_t i = 0; i < values.size(); ++i) report.outputs[i].value = values[i];
+
+  for (int i = 0; i < std::max<int>(args.repeat, args.profile); ++i) {
+    std::vector<StepProfile> steps;
+    options.profile = args.profile ? &steps : nullptr;
+    start = Clock::now();
+    GRAPHKIT_RETURN_IF_ERROR(session.Run(feeds, fetches, options).status());
+    report.repeat_ms.push_back(MillisecondsSince(start));
+    for (size_t k = 0; k < report.steps.size(); ++k)
+      steps[k].time = std::min(steps[k].time, report.steps[k].time);
+    report.steps = std::move(steps);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Exit> Run(const Arguments& args) {
+  RunReport report;
+  const Clock::time_point start = Clock::now();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Session session,
+      Session::Create(model, {.mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
+                              .optimize = !args.no_optimize,
+                              .threads = args.threads}));
+  report.load_ms = MillisecondsSince(start);
+
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature),
+                            model.name());
+  GRAPHKIT_ASSIGN_OR_RETURN(report.outputs, ChooseOutputs(args, meta->graph(), interface),
+                            model.name());
+  std::vector<std::string> fetches;
+  fetches.reserve(report.outputs.size());
+  for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, MakeFeeds(args.inputs, *meta, interface, fetches),
+                            model.name());
+
+  GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));
+  for (const RunReport::Output& output : report.outputs) GRAPHKIT_RETURN_IF_ERROR(Save(output));
+  if (std::ranges::count(report.outputs, "-", &RunReport::Output::file) > 0) return Exit::kFine;
+  return Print(args.format == "json" ? ToJson(report) : ToText(report));
+}
+
+}  // namespace
+
+Action RunCommand(Flags flags) {
+  const auto args = std::make_shared<Arguments>();
+  flags.Positional("MODEL", args->model, "The model");
+  flags.Tags(args->load);
+  flags.Value("--signature", args->signature, "Whose keys the names are (default: serving_default)")
+      .Named("KEY");
+  args->inputs.Declare(flags);
+  flags.Value("--output", args->outputs, "Fetch a tensor, and save it (default: the evident ones)")
+      .Named("NAME[=FILE.npy]");
+  flags.Value("--mode", args->mode, "Plan ahead, or run one op at a time (default: graph)")
+      .OneOf({"graph", "eager"});
+  flags.Switch("--no-optimize", args->no_optimize, "Neither fold constants nor fuse ops");
+  flags.Value("--threads", args->threads, "How many threads to use (default: all)")
+      .Named("N")
+      .AtLeast(1);
+  flags.Value("--repeat", args->repeat, "Run this many times more, and print the timing")
+      .Named("N")
+      .AtLeast(0);
+  flags.Switch("--profile", args->profile, "Print the time of each step");
+  flags.Value("--timeout", args->timeout, "Give up after this long").Named("SECONDS").AtLeast(0);
+  flags.Format(args->format);
+  flags.Example("graphdiff run frozen.pb --input image=cat.npy --output logits=logits.npy");
+  return [args] { return Run(*args); };
+}
+
+}  // namespace graphkit::cli

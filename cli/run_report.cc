@@ -1,0 +1,67 @@
+#include "graphkit/cli/run_report.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "graphkit/graph/report/json_document.h"
+#include "graphkit/kernels/tensor/format.h"
+
+namespace graphkit::cli {
+namespace {
+
+struct Timing {
+  double min_ms;
+  double median_ms;
+};
+
+Timing TimingOf(const RunReport& report) {
+  std::vector<double> times =
+      report.repeat_ms.empty() ? std::vector{report.first_run_ms} : report.repeat_ms;
+  std::ranges::sort(times);
+  return {.min_ms = times.front(), .median_ms = times[times.size() / 2]};
+}
+
+double Milliseconds(const StepProfile& step) { return step.time.count() * 1000; }
+
+}  // namespace
+
+std::string ToText(const RunReport& report) {
+  std::string text;
+  for (const RunReport::Output& output : report.outputs) {
+    text += Cat(Printable(output.name), ": ", output.value, "\n");
+  }
+  if (!report.steps.empty()) text += "\n";
+  for (const StepProfile& step : report.steps) {
+    absl::StrAppendFormat(&text, "%9.3f ms  %s (%s)%s%s\n", Milliseconds(step),
+                          Printable(step.node), step.op, step.kernel.empty() ? "" : "  ",
+                          step.kernel);
+  }
+  if (!report.repeat_ms.empty()) {
+    const Timing timing = TimingOf(report);
+    absl::StrAppendFormat(
+        &text, "\nload %.1f ms, first run %.1f ms; then %s: min %.3f ms, median %.3f ms\n",
+        report.load_ms, report.first_run_ms, Plural(std::ssize(report.repeat_ms), "run"),
+        timing.min_ms, timing.median_ms);
+  }
+  return text;
+}
+
+std::string ToJson(const RunReport& report) {
+  Json json = NewDocument();
+  for (const RunReport::Output& output : report.outputs)
+    json["outputs"][output.name] = SpecToJson(output.value.spec());
+  const Timing timing = TimingOf(report);
+  json["timing"] = {{"load_ms", report.load_ms},
+                    {"first_run_ms", report.first_run_ms},
+                    {"min_ms", timing.min_ms},
+                    {"median_ms", timing.median_ms}};
+  for (const StepProfile& step : report.steps) {
+    json["profile"].push_back({{"node", step.node},
+                               {"op", step.op},
+                               {"kernel", step.kernel},
+                               {"ms", Milliseconds(step)}});
+  }
+  return Render(json);
+}
+
+}  // namespace graphkit::cli
