@@ -14,3 +14,8 @@ graphkit_configure(graphdiff)
 target_precompile_headers(graphdiff PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 target_compile_definitions(graphdiff PRIVATE GRAPHKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(graphdiff PRIVATE graphkit::runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+graphkit_test(cli_test nlohmann_json::nlohmann_json)
+if(GRAPHKIT_BUILD_TESTS)
+  add_dependencies(cli_test graphdiff)
+endif()

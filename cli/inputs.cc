@@ -36,28 +36,6 @@ absl::StatusOr<Tensor> Adapt(const std::string& name, const Tensor& given, DType
   return converted;
 }
 
-absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                const Signature& interface) {
-  Feeds feeds;
-  for (const std::string& text : flags.inputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
-    const auto& [name, source] = pair;
-    GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
-                              ResolveName(name, interface.inputs, meta.graph()), "input ",
-                              Quote(name));
-    GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, ReadSource(source), "input ", Quote(name));
-    if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
-        id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
-      GRAPHKIT_ASSIGN_OR_RETURN(
-          value, Adapt(name, value, meta.PlaceholderSpec(meta.graph().node(id)).dtype), "input ",
-          Quote(name));
-    }
-    GRAPHKIT_REQUIRE(feeds.try_emplace(tensor, value).second, "input ", Quote(name),
-                     " is given twice");
-  }
-  return feeds;
-}
-
 absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, const Graph& graph,
                                                     const Signature& interface) {
   std::map<NodeId, Shape> shapes;
@@ -87,6 +65,41 @@ absl::StatusOr<Tensor> MakeUp(Spec spec, uint64_t seed) {
   return IsInteger(spec.dtype) ? RandomTensor(spec, seed, 0, 2) : RandomTensor(spec, seed);
 }
 
+}  // namespace
+
+void InputFlags::Declare(Flags flags) {
+  flags.Value("--input", inputs, "Feed a .npy file, or @FILE as a string").Named("NAME=SRC");
+  flags.Value("--shape", shapes, "The shape of a random input (default: 1 where unknown)")
+      .Named("NAME=1,8,8,3");
+  flags.Value("--seed", seed, "Use random inputs, from this seed (default: 0)")
+      .Named("N")
+      .AtLeast(0);
+}
+
+absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
+                                const Signature& interface) {
+  GRAPHKIT_REQUIRE(!flags.asks_for_random(),
+                   "--shape and --seed are for random inputs, so not with --input");
+  Feeds feeds;
+  for (const std::string& text : flags.inputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
+    const auto& [name, source] = pair;
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
+                              ResolveName(name, interface.inputs, meta.graph()), "input ",
+                              Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, ReadSource(source), "input ", Quote(name));
+    if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
+        id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
+      GRAPHKIT_ASSIGN_OR_RETURN(
+          value, Adapt(name, value, meta.PlaceholderSpec(meta.graph().node(id)).dtype), "input ",
+          Quote(name));
+    }
+    GRAPHKIT_REQUIRE(feeds.try_emplace(tensor, value).second, "input ", Quote(name),
+                     " is given twice");
+  }
+  return feeds;
+}
+
 absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
                                   const Signature& interface,
                                   const std::vector<std::string>& fetches) {
@@ -97,38 +110,20 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
     roots.push_back(endpoint.node);
   }
   const std::vector<NodeId> needed = DependencyOrder(graph, roots);
+  const int64_t seed = std::max<int64_t>(flags.seed, 0);
   Feeds feeds;
   std::string listed;
   for (auto [key, input] : interface.inputs) {
     const NodeId id = graph.Find(SplitTensorName(input.name).first);
     if (std::ranges::find(needed, id) == needed.end()) continue;
     if (shapes.contains(id)) input.spec.shape = shapes.at(id);
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, MakeUp(input.spec, flags.seed + feeds.size()),
-                              "input ", Quote(key));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, MakeUp(input.spec, seed + feeds.size()), "input ",
+                              Quote(key));
     feeds[input.name] = value;
     listed += Cat(listed.empty() ? "" : ", ", Printable(key), " ", value.spec());
   }
-  if (!feeds.empty()) Note(Cat("note: using random inputs (seed ", flags.seed, "): ", listed));
+  if (!feeds.empty()) Note(Cat("note: using random inputs (seed ", seed, "): ", listed));
   return feeds;
-}
-
-}  // namespace
-
-void InputFlags::Declare(Flags flags) {
-  flags.Value("--input", inputs, "Feed a .npy file, or @FILE as a string (default: random values)")
-      .Named("NAME=SRC");
-  flags.Value("--shape", shapes, "The shape of a random input (default: 1 where unknown)")
-      .Named("NAME=1,8,8,3");
-  flags.Value("--seed", seed, "The seed of the random inputs (default: 0)").Named("N");
-}
-
-absl::StatusOr<Feeds> MakeFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                const Signature& interface,
-                                const std::vector<std::string>& fetches) {
-  GRAPHKIT_REQUIRE(flags.inputs.empty() || flags.shapes.empty(),
-                   "--shape is for random inputs, so not with --input");
-  return flags.inputs.empty() ? MakeUpFeeds(flags, meta.graph(), interface, fetches)
-                              : ReadFeeds(flags, meta, interface);
 }
 
 absl::StatusOr<std::string> ResolveName(const std::string& name,

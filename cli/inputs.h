@@ -11,17 +11,21 @@ namespace graphkit::cli {
 
 struct InputFlags {
   void Declare(Flags flags);
+  bool asks_for_random() const { return !shapes.empty() || seed >= 0; }
 
   std::vector<std::string> inputs;  // NAME=SRC
   std::vector<std::string> shapes;  // NAME=1,224,224,3
-  int64_t seed = 0;
+  int64_t seed = -1;                // Negative unless given.
 };
 
-// Reads the given inputs. If there are none, makes up those of `interface` that `fetches` need, and
-// says so. Names are keys of `interface`, or else tensors.
-absl::StatusOr<Feeds> MakeFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                const Signature& interface,
-                                const std::vector<std::string>& fetches);
+// Reads the given inputs. Names are keys of `interface`, or else tensors.
+absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
+                                const Signature& interface);
+
+// Makes up the inputs of `interface` that `fetches` need, and says so.
+absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
+                                  const Signature& interface,
+                                  const std::vector<std::string>& fetches);
 
 // The tensor that `name` stands for: a key of `tensors`, or else itself if it is in the graph.
 absl::StatusOr<std::string> ResolveName(const std::string& name,

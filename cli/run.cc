@@ -111,7 +111,12 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
   std::vector<std::string> fetches;
   fetches.reserve(report.outputs.size());
   for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, MakeFeeds(args.inputs, *meta, interface, fetches),
+  // Someone who names an output and forgets an input should be told, not given noise.
+  const bool random =
+      args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds,
+                            random ? MakeUpFeeds(args.inputs, meta->graph(), interface, fetches)
+                                   : ReadFeeds(args.inputs, *meta, interface),
                             model.name());
 
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));

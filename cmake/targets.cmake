@@ -31,18 +31,18 @@ function(graphkit_library name)
   target_precompile_headers(graphkit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 endfunction()
 
-# graphkit_test(name SOURCES ... LIBRARIES ...) makes one test program, and one CTest test.
+# graphkit_test(name LIBRARIES...) makes one program of every *_test.cc under the current folder.
 function(graphkit_test name)
   if(NOT GRAPHKIT_BUILD_TESTS)
     return()
   endif()
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
-  add_executable(${name} ${arg_SOURCES})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
+  add_executable(${name} ${sources})
   graphkit_configure(${name})
   # Tests spend their time in the libraries, so optimising them would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h
                             <gmock/gmock.h>)
-  target_link_libraries(${name} PRIVATE graphkit_test_support ${arg_LIBRARIES} GTest::gmock_main)
+  target_link_libraries(${name} PRIVATE graphkit_test_support ${ARGN} GTest::gmock_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()

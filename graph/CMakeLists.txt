@@ -9,8 +9,10 @@ add_custom_command(
   DEPENDS model/op_signatures.pbtxt ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   COMMENT "Encoding the op signatures")
 
+add_custom_target(graphkit_generated DEPENDS ${signatures}.inc)
+add_dependencies(graphkit_generated graphkit_messages)
+
 graphkit_library(model
-  ${signatures}.inc
   model/attr.cc
   model/checkpoint.cc
   model/constant.cc
@@ -57,6 +59,7 @@ graphkit_library(model
   report/json.cc
   report/rename_rules.cc
   report/summary_text.cc)
+add_dependencies(graphkit_model graphkit_generated)
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field_inl.h>)
 target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
@@ -95,3 +98,5 @@ graphkit_library(runtime
   exec/plan.cc
   exec/session.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
+
+graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)

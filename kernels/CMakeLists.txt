@@ -30,3 +30,5 @@ graphkit_library(cpu
   cpu/window.cc)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
   PRIVATE DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX PkgConfig::xxhash)
+
+graphkit_test(kernels_test graphkit::cpu hwy::hwy)

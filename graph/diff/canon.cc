@@ -104,9 +104,11 @@ class Printer {
         level = same;
       }
     }
-    // Each scope's members together.
-    std::ranges::stable_sort(order_, std::less{},
-                             [&](int32_t cell) { return ScopeName(First(cell)); });
+    // Each function, with its members after it.
+    std::ranges::stable_sort(order_, std::less{}, [&](int32_t cell) {
+      return form_.kind(First(cell)) == Kind::kFunction ? absl::string_view(names_[cell])
+                                                        : ScopeName(First(cell));
+    });
   }
 
   absl::string_view ScopeName(ElementId id) const {

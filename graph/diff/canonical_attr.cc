@@ -26,7 +26,7 @@ absl::Status CanonicalizeTensor(proto::TensorProto& tensor) {
 absl::Status CanonicalizeFunction(const std::string& path, proto::NameAttrList& function,
                                   FunctionTaker take) {
   function.set_name(take(path, function.name())
-                        ? ""
+                        ? "<function>"
                         : StripFunctionName(function.name()).value_or(function.name()));
   for (const auto& [name, value] : SortedByName(function.attr())) {
     GRAPHKIT_RETURN_IF_ERROR(

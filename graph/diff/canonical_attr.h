@@ -18,7 +18,7 @@ namespace graphkit::diff {
 using FunctionTaker = absl::FunctionRef<bool(const std::string& path, const std::string& name)>;
 
 // Rewrites the value of the attr `name` so that equal values serialise alike. The names of
-// functions are emptied if `take` takes them, and else lose their counters.
+// functions are replaced by a placeholder if `take` takes them, and else lose their counters.
 absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, FunctionTaker take);
 
 // Whether FormatAttr() shows all that there is to the value.

@@ -33,6 +33,16 @@ std::string DetailOf(const NormalForm& form, ElementId id) {
   return HasKey(label.kind) || label.kind == Kind::kFunction ? "" : Printable(label.op);
 }
 
+bool IsSignatureTensor(const NormalForm& form, ElementId id) {
+  return form.kind(id) == Kind::kSignature && form.label(id).Find("dtype") != nullptr;
+}
+
+// A signature's own element follows those of its inputs and outputs.
+ElementId SignatureOf(const NormalForm& form, ElementId tensor) {
+  while (IsSignatureTensor(form, tensor)) ++tensor;
+  return tensor;
+}
+
 class Classifier {
  public:
   Classifier(Comparison& comparison, const Matching& matching, Diff& diff)
@@ -68,14 +78,17 @@ class Classifier {
   void ReportUnpaired(Side side, ElementId id) {
     const NormalForm& form = comparison_.form(side);
     if (form.kind(id) == Kind::kExternal) return;  // Whatever names it is reported.
+    const bool is_signature_tensor = IsSignatureTensor(form, id);
+    if (is_signature_tensor && matching_.IsFree(side, SignatureOf(form, id))) return;
     Change change{.type = side == kA ? Change::Type::kRemoved : Change::Type::kAdded,
                   .part = PartOf(form.kind(id)),
                   .detail = DetailOf(form, id)};
     (side == kA ? change.a : change.b) = form.FullName(id);
     // More to choose from harms nobody, but one more input to give does.
     change.breaks_callers =
-        side == kA ? change.part == Part::kSignature || IsInput(form, id) || IsOutput(form, id)
-                   : IsInput(form, id) || IsNewInputOfOldSignature(id);
+        side == kA
+            ? change.part == Part::kSignature || IsInput(form, id) || IsOutput(form, id)
+            : IsInput(form, id) || (is_signature_tensor && absl::StrContains(change.b, "/inputs/"));
     diff_.changes.push_back(std::move(change));
   }
 
@@ -88,7 +101,10 @@ class Classifier {
     } else if (CanBeRenamed(a_.kind(a)) && comparison_.options().ignore_names) {
       noise_.insert(Noise::kNames);
     } else if (CanBeRenamed(a_.kind(a))) {
-      diff_.renames.push_back({.part = part, .a = a_.FullName(a), .b = b_.FullName(b)});
+      diff_.renames.push_back({.part = part,
+                               .a = a_.FullName(a),
+                               .b = b_.FullName(b),
+                               .breaks_callers = IsInput(a_, a) || IsOutput(a_, a)});
     }
     order_differs_ |= from.position != to.position;
 
@@ -127,14 +143,6 @@ class Classifier {
   bool IsOutput(const NormalForm& form, ElementId id) const {
     return IsTopLevelNode(form, id) && form.users(id).empty() && !form.sources(id).empty() &&
            form.label(id).op != "NoOp";
-  }
-
-  // A signature's own element follows those of its inputs and outputs.
-  bool IsNewInputOfOldSignature(ElementId b) const {
-    if (b_.kind(b) != Kind::kSignature || !absl::StrContains(b_.element(b).name, "/inputs/"))
-      return false;
-    while (b_.label(b).Find("dtype") != nullptr) ++b;
-    return !matching_.IsFree(kB, b);
   }
 
   void ReportNoise() {

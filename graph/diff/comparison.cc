@@ -114,6 +114,9 @@ void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdi
         verdict.noise.insert(Noise::kTensorEncoding);
       return;
     }
+  } else if (x->spec != y->spec && is_weight) {
+    difference.a = ToString(x->spec);
+    difference.b = ToString(y->spec);
   } else if (difference.a == difference.b) {
     difference.a = Cat(*difference.a, " ", ShortDigest(a));
     difference.b = Cat(*difference.b, " ", ShortDigest(b));

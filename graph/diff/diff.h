@@ -65,6 +65,7 @@ struct Rename {
   Part part = Part::kNode;
   std::string a;
   std::string b;
+  bool breaks_callers = false;
 };
 
 struct Diff {

@@ -74,6 +74,7 @@ absl::Status NodeLabeler::Describe(const Node& node, bool fills_table, Draft& dr
     draft.result.functions.emplace_back(form_.InternRole("function"), callee);
   }
   for (const Attr& attr : node.attrs) {
+    if (label.kind == Kind::kParameter && attr.name == "index") continue;  // An edge says that.
     GRAPHKIT_ASSIGN_OR_RETURN(Property property,
                               AttrProperty(attr, NoiseOf(node.op, attr.name), draft), "attr ",
                               Quote(attr.name));

@@ -46,8 +46,22 @@ absl::Status GraphElements::AddAll(const Plumbing& plumbing) {
     ConnectReferences(id, labelled);
     Body body{.graph = &function->body, .scope = id};
     GRAPHKIT_RETURN_IF_ERROR(AddBody({}, body), "function ", Quote(function->name));
+    ConnectParameters(body);
   }
   return absl::OkStatus();
+}
+
+// With their order on the function, one new argument does not change all those after it.
+void GraphElements::ConnectParameters(const Body& body) {
+  int arguments = 0;
+  int results = 0;
+  for (NodeId id = 0; id < body.graph->size(); ++id) {
+    const Node::Role role = body.graph->node(id).role;
+    if (role != Node::Role::kArgument && role != Node::Role::kResult) continue;
+    const std::string place =
+        role == Node::Role::kArgument ? Cat("argument ", arguments++) : Cat("result ", results++);
+    form_.Connect(body.scope, body.elements[id], form_.InternRole(place));
+  }
 }
 
 absl::Status GraphElements::AddBody(const std::vector<bool>& plumbing, Body& body) {

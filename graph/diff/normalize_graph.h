@@ -47,6 +47,7 @@ class GraphElements {
   absl::Status AddBody(const std::vector<bool>& plumbing, Body& body);
   absl::Status AddNode(NodeId id, Body& body);
   void ConnectNode(NodeId id, Body& body);
+  void ConnectParameters(const Body& body);
   void ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body);
   void ConnectReferences(ElementId from, const Labelled& labelled);
   bool IsIgnored(const Node& node, const Body& body) const;

@@ -63,11 +63,11 @@ void AddCollection(GraphElements& graph, absl::string_view key, proto::Collectio
   Record record(graph, Kind::kMetadata, Cat("collection ", key));
   int index = 0;
   for (const std::string& tensor : collection.node_list().value())
-    record.ReferToTensor(Cat("[", index++, "]"), tensor);
+    record.ReferToTensor(Cat("entry ", index++), tensor);
   for (const std::string& bytes : collection.bytes_list().value()) {
     const std::unique_ptr<pb::Message> parsed = ParseEntry(graph.meta().graph(), key, bytes);
     if (parsed == nullptr) {
-      record.Set(Cat("[", index++, "]"), Quote(bytes));
+      record.Set(Cat("entry ", index++), Quote(bytes));
       continue;
     }
     // Field 1 of each type is its name.
@@ -75,7 +75,7 @@ void AddCollection(GraphElements& graph, absl::string_view key, proto::Collectio
         SplitTensorName(PeekField(SerializeBinary(*parsed), 1).value_or("")).first);
     Record entry(graph, Kind::kAnonymous, Cat(name, " in ", key), "collection entry");
     entry.SetFields(*parsed, Strings::kNameTensors);
-    record.Refer(Cat("[", index++, "]"), entry.id());
+    record.Refer(Cat("entry ", index++), entry.id());
   }
   if (collection.has_node_list() || collection.has_bytes_list()) collection.clear_kind();
   record.SetFields(collection, Strings::kNameTensors);

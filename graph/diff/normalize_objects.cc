@@ -35,7 +35,7 @@ class ObjectAdder {
       record.ReferToFunction("function", source);
       proto::SavedConcreteFunction rest = *function;
       for (int i = 0; i < rest.bound_inputs_size(); ++i)
-        Refer(record, Cat("captures[", i, "]"), rest.bound_inputs(i));
+        Refer(record, Cat("capture ", i), rest.bound_inputs(i));
       rest.clear_bound_inputs();
       record.SetFields(rest);
     }
@@ -105,8 +105,7 @@ class ObjectAdder {
     const Noise of_names = graph_.options().ignore_names ? Noise::kNames : Noise::kNone;
     if (object.has_function()) {
       const auto& traces = object.function().concrete_functions();
-      for (int i = 0; i < traces.size(); ++i)
-        record.ReferToFunction(Cat("traces[", i, "]"), traces[i]);
+      for (int i = 0; i < traces.size(); ++i) record.ReferToFunction(Cat("trace ", i), traces[i]);
       object.mutable_function()->clear_concrete_functions();
     } else if (object.has_bare_concrete_function()) {
       record.ReferToFunction("function", object.bare_concrete_function().concrete_function_name());

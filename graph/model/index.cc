@@ -158,7 +158,19 @@ absl::Status AddParameter(Indexer& indexer, Role role, const proto::OpDef::ArgDe
   }
   indexer.AddAttr("T", value);
 
+  if (!arg.handle_data().empty()) {
+    proto::AttrValue shapes;
+    value.Clear();
+    for (const auto& held : arg.handle_data()) {
+      value.mutable_list()->add_type(held.dtype());
+      *shapes.mutable_list()->add_shape() = held.shape();
+    }
+    indexer.AddAttr("handle_dtypes", value);
+    indexer.AddAttr("handle_shapes", shapes);
+  }
+
   proto::OpDef::ArgDef other = arg;
+  other.clear_handle_data();
   other.clear_name();
   other.clear_description();
   other.clear_type();

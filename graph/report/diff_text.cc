@@ -3,6 +3,7 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "graphkit/graph/report/change_groups.h"
 #include "graphkit/graph/report/rename_rules.h"
 #include "graphkit/graph/report/text.h"
@@ -37,6 +38,11 @@ const char* NounOf(Part part) { return kParts[static_cast<size_t>(part)].noun; }
 
 enum Style : uint8_t { kBold = 1, kDim = 2, kRed = 31, kGreen = 32, kYellow = 33 };
 
+// Without the ending that the key of every TensorFlow 2 variable has.
+std::string Short(absl::string_view name) {
+  return Printable(absl::StripSuffix(name, "/.ATTRIBUTES/VARIABLE_VALUE"));
+}
+
 // "a, b, c, ..."
 template <typename Items, typename Name>
 std::string Examples(const Items& items, size_t limit, Name name) {
@@ -57,12 +63,11 @@ class DiffWriter {
     text_ =
         Cat(Paint(kBold, Cat(diff_.a, " -> ", diff_.b, ": ", diff_.equal() ? "equal" : Counts())),
             "\n");
-    WriteSection("Breaks callers", kMostBreakingLines,
-                 [](const Change& change) { return change.breaks_callers; });
+    WriteBreaking();
     for (const PartStyle& style : kParts) {
-      WriteSection(style.heading, style.most_lines, [&](const Change& change) {
-        return change.part == style.part && !change.breaks_callers;
-      });
+      WriteSection(style.heading, Entries(style.most_lines, [&](const Change& change) {
+                     return change.part == style.part && !change.breaks_callers;
+                   }));
     }
     WriteRenames();
     WriteIgnored();
@@ -96,13 +101,28 @@ class DiffWriter {
     return absl::StrJoin(phrases, "; ");
   }
 
-  void WriteSection(const char* heading, size_t most_lines,
-                    absl::FunctionRef<bool(const Change&)> belongs) {
+  void WriteSection(const char* heading, const std::string& lines) {
+    if (!lines.empty()) text_ += Cat("\n", Paint(kBold, heading), "\n", lines);
+  }
+
+  void WriteBreaking() {
+    std::string lines =
+        Entries(kMostBreakingLines, [](const Change& change) { return change.breaks_callers; });
+    size_t count = 0;
+    for (const Rename& rename : diff_.renames) {
+      if (!rename.breaks_callers || count++ >= Limit(kMostExamples)) continue;
+      lines +=
+          Cat("  ", Paint(kYellow, Cat("~ ", Printable(rename.a), " is now ", Printable(rename.b))),
+              "\n");
+    }
+    WriteSection("Breaks callers", lines + Rest(count - std::min(count, Limit(kMostExamples))));
+  }
+
+  std::string Entries(size_t most_lines, absl::FunctionRef<bool(const Change&)> belongs) const {
     std::vector<const Change*> changes;
     for (const Change& change : diff_.changes) {
       if (belongs(change)) changes.push_back(&change);
     }
-    if (changes.empty()) return;
     std::vector<ChangeGroup> groups;
     if (options_.all) {
       for (const Change* change : changes) groups.push_back({.changes = {change}});
@@ -110,23 +130,25 @@ class DiffWriter {
       groups = GroupChanges(changes);
     }
 
-    text_ += Cat("\n", Paint(kBold, heading), "\n");
+    std::string text;
     size_t lines = 0;
-    int64_t left = std::ssize(changes);
+    size_t left = changes.size();
     for (const ChangeGroup& group : groups) {
       if (lines >= Limit(most_lines)) break;
       const std::string entry = Entry(group);
       lines += std::ranges::count(entry, '\n');
-      left -= std::ssize(group.changes);
-      text_ += entry;
+      left -= group.changes.size();
+      text += entry;
     }
-    WriteRest(left);
+    return text + Rest(left);
   }
 
-  void WriteRest(int64_t count) {
-    if (count > 0)
-      text_ += Cat(
-          "  ", Paint(kDim, Cat("... and ", FormatCount(count), " more; --all lists them")), "\n");
+  std::string Rest(size_t count) const {
+    if (count == 0) return "";
+    return Cat("  ",
+               Paint(kDim, Cat("... and ", FormatCount(static_cast<int64_t>(count)),
+                               " more; --all lists them")),
+               "\n");
   }
 
   std::string Entry(const ChangeGroup& group) const {
@@ -147,7 +169,7 @@ class DiffWriter {
     const Change& first = *group.changes[0];
     const std::string detail = first.detail.empty() ? "" : Cat(" (", first.detail, ")");
     const std::string count = Plural(std::ssize(group.changes), NounOf(first.part));
-    if (group.reason == Reason::kAlone) return Printable(NameOf(first)) + detail;
+    if (group.reason == Reason::kAlone) return Short(NameOf(first)) + detail;
     if (group.reason == Reason::kSameScope) {
       std::map<std::string, int> tally;
       for (const Change* change : group.changes) ++tally[change->detail];
@@ -159,7 +181,7 @@ class DiffWriter {
     }
     return Cat(count, first.part == Part::kVariable ? "" : detail, ": ",
                Examples(group.changes, kMostExamples,
-                        [](const Change* change) { return Printable(NameOf(*change)); }));
+                        [](const Change* change) { return Short(NameOf(*change)); }));
   }
 
   std::string Value(const std::optional<std::string>& value) const {
@@ -204,34 +226,34 @@ class DiffWriter {
     }
     const std::string where = worst->part == Part::kVariable && !worst->detail.empty()
                                   ? worst->detail
-                                  : Printable(NameOf(*worst));
+                                  : Short(NameOf(*worst));
     return Cat("      values: ", FormatCount(count), " of ", Plural(total, "element"),
                " differ\n        worst in ", where, " ", At(in_worst.worst), "\n");
   }
 
   void WriteRenames() {
-    if (diff_.renames.empty()) return;
-    text_ += Cat("\n", Paint(kBold, "Renamed"), "\n");
+    std::vector<RenameRule> rules;
     if (options_.all) {
       for (const Rename& rename : diff_.renames)
-        text_ += Cat("  ", Arrow(Printable(rename.a), Printable(rename.b)), "\n");
-      return;
+        rules.push_back({rename.a, rename.b, rename.part, 1});
+    } else {
+      rules = FindRenameRules(diff_.renames);
     }
-    const std::vector<RenameRule> rules = FindRenameRules(diff_.renames);
-    int64_t left = std::ssize(diff_.renames);
-    for (const RenameRule& rule : absl::MakeConstSpan(rules).subspan(0, kMostRenameLines)) {
-      text_ += Cat("  ", Arrow(Printable(rule.from), Printable(rule.to)),
+    std::string lines;
+    size_t left = diff_.renames.size();
+    for (const RenameRule& rule : absl::MakeConstSpan(rules).subspan(0, Limit(kMostRenameLines))) {
+      lines += Cat("  ", Arrow(Short(rule.from), Short(rule.to)),
                    rule.count > 1 ? ", " + Plural(rule.count, NounOf(rule.part)) : "", "\n");
       left -= rule.count;
     }
-    WriteRest(left);
+    WriteSection("Renamed", lines + Rest(left));
   }
 
   void WriteIgnored() {
     std::vector<std::string> ignored = diff_.equal() ? diff_.ignored : std::vector<std::string>{};
     if (const auto& weights = diff_.ignored_weights; !weights.empty()) {
       ignored.push_back(Cat("the values of ", Plural(std::ssize(weights), "weight"), " (",
-                            Examples(weights, Limit(kMostExamples), Printable), ")"));
+                            Examples(weights, Limit(kMostExamples), Short), ")"));
     }
     if (!ignored.empty())
       text_ += Cat(diff_.equal() ? "" : "\n",

@@ -94,7 +94,8 @@ std::string ToJson(const Diff& diff) {
     const char* list = rename.part == Part::kNode       ? "renamed"
                        : rename.part == Part::kFunction ? "renamed_functions"
                                                         : "renamed_variables";
-    json[list].push_back({{"a", rename.a}, {"b", rename.b}});
+    json[list].push_back(
+        {{"a", rename.a}, {"b", rename.b}, {"breaks_callers", rename.breaks_callers}});
   }
   json["ignored"] = diff.ignored;
   json["ignored_weights"] = diff.ignored_weights;

@@ -1,11 +1,6 @@
-#!/usr/bin/env python3
-"""Makes frozen Keras models, each with an input to run it on.
-
-Usage: bench/make_models.py FOLDER
-"""
+"""Frozen Keras models, each with an input to run it on."""
 
 import pathlib
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -45,7 +40,11 @@ def calibrate(model: Any, rng: np.random.Generator) -> None:
     model(images(rng, 16), training=True)
 
 
-def make(name: str, folder: pathlib.Path) -> None:
+def make(name: str, folder: pathlib.Path) -> pathlib.Path:
+    """Writes NAME.pb and NAME.input.npy unless they exist, and returns the first."""
+    path = folder / f"{name}.pb"
+    if path.exists():
+        return path
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
     model = ARCHITECTURES[name](weights=None, classifier_activation=None)
@@ -57,16 +56,5 @@ def make(name: str, folder: pathlib.Path) -> None:
     traced = tf.function(logits).get_concrete_function(tf.TensorSpec((None, *IMAGE_SHAPE)))
     graph = convert_variables_to_constants_v2(traced).graph.as_graph_def()
     np.save(folder / f"{name}.input.npy", images(rng, 1))
-    (folder / f"{name}.pb").write_bytes(graph.SerializeToString())
-
-
-def main() -> None:
-    folder = pathlib.Path(sys.argv[1])
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in ARCHITECTURES:
-        if not (folder / f"{name}.pb").exists():
-            make(name, folder)
-
-
-if __name__ == "__main__":
-    main()
+    path.write_bytes(graph.SerializeToString())
+    return path
