@@ -46,7 +46,6 @@ absl::Status CheckRunnable(const Model& model, const MetaGraph& meta, const Sign
                               model.name());
     if (const Node& node = meta.graph().node(fed.node); IsPlaceholder(node))
       input.spec = meta.PlaceholderSpec(node);
-    input.spec.shape = input.spec.shape.has_rank() ? input.spec.shape : Shape{};
     request.feeds.push_back(input);
   }
   for (const auto& [key, output] : interface.outputs) request.fetches.push_back(output.name);

@@ -20,7 +20,8 @@ absl::Status CompareAndRun(const char* old_path, const char* new_path) {
 
   const Tensor features = Tensor::Of<float>({1, 4}, {5.1, 3.5, 1.4, 0.2});
   GRAPHKIT_ASSIGN_OR_RETURN(const Session session, Session::Create(new_model));
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results, session.Run({{"features", features}}, {"probabilities"}));
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
+                            session.Run({{"features", features}}, {"probabilities"}));
   std::cout << ToString(results[0]) << "\n";
   return absl::OkStatus();
 }
@@ -28,7 +29,9 @@ absl::Status CompareAndRun(const char* old_path, const char* new_path) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const absl::Status status = argc == 3 ? CompareAndRun(argv[1], argv[2]) : absl::InvalidArgumentError("usage: compare_and_run OLD NEW");
+  const absl::Status status = argc == 3
+                                  ? CompareAndRun(argv[1], argv[2])
+                                  : absl::InvalidArgumentError("usage: compare_and_run OLD NEW");
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

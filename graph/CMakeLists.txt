@@ -48,10 +48,13 @@ graphkit_library(model
   diff/normalize_metadata.cc
   diff/normalize_objects.cc
   diff/normalize_variables.cc
+  diff/origins.cc
   diff/partition.cc
   diff/plumbing.cc
+  diff/polish.cc
   diff/record.cc
   diff/similarity.cc
+  diff/single_edit.cc
   diff/values.cc
   diff/wiring.cc
   report/change_groups.cc

@@ -16,15 +16,20 @@ void Must(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
 
-std::string ErrorOf(const absl::Status& status) { return status.ok() ? "no error" : std::string(status.message()); }
+std::string ErrorOf(const absl::Status& status) {
+  return status.ok() ? "no error" : std::string(status.message());
+}
 
-::testing::AssertionResult Near(const Tensor& actual, const Tensor& expected, double rtol, double atol) {
+::testing::AssertionResult Near(const Tensor& actual, const Tensor& expected, double rtol,
+                                double atol) {
   if (actual.spec() != expected.spec()) {
-    return ::testing::AssertionFailure() << ToString(actual) << " is not a " << ToString(expected.spec());
+    return ::testing::AssertionFailure()
+           << ToString(actual) << " is not a " << ToString(expected.spec());
   }
   const auto failure = [&](int64_t i) {
-    return ::testing::AssertionFailure() << "element " << FormatDims(actual.shape().IndexOf(i)) << " is "
-                                         << FormatElement(actual, i) << ", not " << FormatElement(expected, i);
+    return ::testing::AssertionFailure()
+           << "element " << FormatDims(actual.shape().IndexOf(i)) << " is "
+           << FormatElement(actual, i) << ", not " << FormatElement(expected, i);
   };
   if (!IsFloat(actual.dtype()) && !IsComplex(actual.dtype())) {
     for (int64_t i = 0; i < actual.size(); ++i) {
@@ -33,7 +38,8 @@ std::string ErrorOf(const absl::Status& status) { return status.ok() ? "no error
     return ::testing::AssertionSuccess();
   }
   const auto close = [&](double x, double y) {
-    return x == y || (std::isnan(x) && std::isnan(y)) || (std::isfinite(y) && std::abs(x - y) <= atol + rtol * std::abs(y));
+    return x == y || (std::isnan(x) && std::isnan(y)) ||
+           (std::isfinite(y) && std::abs(x - y) <= atol + rtol * std::abs(y));
   };
   const std::vector<Complex128> x = Must(Cast(actual, DType::kComplex128)).ToVector<Complex128>();
   const std::vector<Complex128> y = Must(Cast(expected, DType::kComplex128)).ToVector<Complex128>();
@@ -43,13 +49,17 @@ std::string ErrorOf(const absl::Status& status) { return status.ok() ? "no error
   return ::testing::AssertionSuccess();
 }
 
-Tensor Random(const Shape& shape, uint64_t seed) { return Must(RandomTensor({DType::kFloat32, shape}, seed)); }
+Tensor Random(const Shape& shape, uint64_t seed) {
+  return Must(RandomTensor({DType::kFloat32, shape}, seed));
+}
 
-std::string Op(const std::string& name, const std::string& op, const std::vector<std::string>& inputs,
-               const AttrTexts& attrs, const std::string& more_fields) {
+std::string Op(const std::string& name, const std::string& op,
+               const std::vector<std::string>& inputs, const AttrTexts& attrs,
+               const std::string& more_fields) {
   std::string text = Cat("node { name: '", name, "' op: '", op, "' ", more_fields);
   for (const std::string& input : inputs) text += Cat(" input: '", input, "'");
-  for (const auto& [key, value] : attrs) text += Cat(" attr { key: '", key, "' value { ", value, " } }");
+  for (const auto& [key, value] : attrs)
+    text += Cat(" attr { key: '", key, "' value { ", value, " } }");
   return text + " }\n";
 }
 
@@ -64,9 +74,13 @@ std::string Const(const std::string& name, const Tensor& value) {
   for (const int64_t size : value.shape().dims()) tensor += Cat(" dim { size: ", size, " }");
   tensor += " }";
   if (value.dtype() == DType::kString) {
-    for (const std::string& text : dense.data<std::string>()) tensor += Cat(" string_val: '", absl::CEscape(text), "'");
+    for (const std::string& text : dense.data<std::string>())
+      tensor += Cat(" string_val: '", absl::CEscape(text), "'");
   } else {
-    tensor += Cat(" tensor_content: '", absl::CEscape({reinterpret_cast<const char*>(dense.bytes()), static_cast<size_t>(dense.byte_size())}), "'");
+    tensor += Cat(" tensor_content: '",
+                  absl::CEscape({reinterpret_cast<const char*>(dense.bytes()),
+                                 static_cast<size_t>(dense.byte_size())}),
+                  "'");
   }
   return Op(name, "Const", {}, {{"dtype", Cat("type: ", dtype)}, {"value", tensor + " }"}});
 }
@@ -92,7 +106,8 @@ fs::path TempFolder::Write(const std::string& name, absl::string_view content) c
 
 fs::path TempFolder::CopyIn(const fs::path& source, const std::string& name) const {
   fs::create_directories((path_ / name).parent_path());
-  fs::copy(source, path_ / name, fs::copy_options::recursive | fs::copy_options::overwrite_existing);
+  fs::copy(source, path_ / name,
+           fs::copy_options::recursive | fs::copy_options::overwrite_existing);
   return path_ / name;
 }
 

@@ -34,17 +34,19 @@ std::string ErrorOf(const absl::StatusOr<T>& result) {
   return ErrorOf(result.status());
 }
 
-// Dtype and shape must match. A float passes if |actual - expected| <= atol + rtol * |expected|, and
-// NaN equals NaN. Everything else is exact.
-::testing::AssertionResult Near(const Tensor& actual, const Tensor& expected, double rtol = 0, double atol = 0);
+// Dtype and shape must match. A float passes if |actual - expected| <= atol + rtol * |expected|,
+// and NaN equals NaN. Everything else is exact.
+::testing::AssertionResult Near(const Tensor& actual, const Tensor& expected, double rtol = 0,
+                                double atol = 0);
 
 // float32 values in [-1, 1).
 Tensor Random(const Shape& shape, uint64_t seed);
 
 // Graphs as text: Placeholder("x") + Op("y", "Elu", {"x"}, {{"T", "type: DT_FLOAT"}}).
 using AttrTexts = std::map<std::string, std::string>;
-std::string Op(const std::string& name, const std::string& op, const std::vector<std::string>& inputs = {},
-               const AttrTexts& attrs = {}, const std::string& more_fields = "");
+std::string Op(const std::string& name, const std::string& op,
+               const std::vector<std::string>& inputs = {}, const AttrTexts& attrs = {},
+               const std::string& more_fields = "");
 std::string Placeholder(const std::string& name, const std::string& dtype = "DT_FLOAT");
 std::string Const(const std::string& name, const Tensor& value);
 Model ModelOf(const std::string& content);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/diff/wiring.h"
+#include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit::diff {
 namespace {
@@ -59,6 +60,7 @@ class Classifier {
   void Run() {
     ReportRemovedFrom(0);
     for (ElementId b = 0; b < b_.size(); ++b) {
+      PrefetchNames(b + 16);
       const ElementId a = matching_.partner(kB, b);
       if (a == kNoElement) {
         ReportUnpaired(kB, b);
@@ -71,6 +73,13 @@ class Classifier {
   }
 
  private:
+  // Names lie in the files, in another order.
+  [[gnu::always_inline]] void PrefetchNames(ElementId b) const {
+    if (b >= b_.size() || matching_.IsFree(kB, b)) return;
+    Prefetch(b_.element(b).name);
+    Prefetch(a_.element(matching_.partner(kB, b)).name);
+  }
+
   void ReportRemovedFrom(ElementId a) {
     for (; a < a_.size() && matching_.IsFree(kA, a); ++a) ReportUnpaired(kA, a);
   }
@@ -97,7 +106,9 @@ class Classifier {
     const Element& to = b_.element(b);
     const Part part = PartOf(a_.kind(a));
     if (from.name == to.name) {
-      if (from.source_name != to.source_name) noise_.insert(Noise::kCounters);
+      const bool stripped =
+          from.name.size() != from.source_name.size() || to.name.size() != to.source_name.size();
+      if (stripped && from.source_name != to.source_name) noise_.insert(Noise::kCounters);
     } else if (CanBeRenamed(a_.kind(a)) && comparison_.options().ignore_names) {
       noise_.insert(Noise::kNames);
     } else if (CanBeRenamed(a_.kind(a))) {

@@ -39,6 +39,9 @@ class Comparison {
 
   // Whether the two refer to paired elements, in the same roles. Members are not looked at.
   bool SameSources(ElementId a, ElementId b, const Matching& matching) const;
+  bool IsUnchanged(ElementId a, ElementId b, const Matching& matching) {
+    return SameSources(a, b, matching) && LabelsSeemEqual(a, b);
+  }
   bool CanPair(ElementId a, ElementId b, const Matching& matching) const;
 
   // An error met while reading a value.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graphkit/graph/diff/origins.h"
+
 namespace graphkit::diff {
 namespace {
 
@@ -60,31 +62,35 @@ std::vector<Fingerprint> Fingerprints(const NormalForm& form) {
   std::vector<Fingerprint> prints(form.size());
   const Components components = FindComponents(form);
 
+  const std::vector<uint64_t> origins = WeightOrigins(form);
+  const auto content = [&](ElementId id) { return Mix(form.label(id).content.low, origins[id]); };
+  const auto structure = [&](ElementId id) { return form.label(id).structure.low; };
+
   // A neighbour on the same cycle has no hash yet, and stands in with its label.
-  const auto sweep = [&](ElementId id, absl::Span<const Edge> edges, Print print,
-                         Digest Label::* digest, bool with_members) {
+  const auto sweep = [&](ElementId id, absl::Span<const Edge> edges, Print print, auto own,
+                         bool with_members) {
     uint64_t sum = 0;
     for (const auto [other, role] : edges) {
       if (role == NormalForm::kMember && !with_members) continue;
       const bool on_cycle = components.of[other] == components.of[id];
-      sum += Mix(form.role(role).hash,
-                 on_cycle ? (form.label(other).*digest).low : prints[other][print]);
+      sum += Mix(form.role(role).hash, on_cycle ? own(other) : prints[other][print]);
     }
-    prints[id][print] = Mix((form.label(id).*digest).low, sum);
+    prints[id][print] = Mix(own(id), sum);
   };
   for (const ElementId id : components.order) {
-    sweep(id, form.sources(id), kUpstream, &Label::content, true);
-    sweep(id, form.sources(id), kUpstreamStructure, &Label::structure, true);
+    sweep(id, form.sources(id), kUpstream, content, true);
+    sweep(id, form.sources(id), kUpstreamStructure, structure, true);
   }
   std::for_each(components.order.rbegin(), components.order.rend(), [&](ElementId id) {
-    sweep(id, form.users(id), kDownstream, &Label::content, false);
-    sweep(id, form.users(id), kDownstreamStructure, &Label::structure, false);
+    sweep(id, form.users(id), kDownstream, content, false);
+    sweep(id, form.users(id), kDownstreamStructure, structure, false);
   });
 
   std::vector<uint64_t> colors(form.size());
   for (ElementId id = 0; id < form.size(); ++id) {
     prints[id][kBothWays] = Mix(prints[id][kUpstream], prints[id][kDownstream]);
-    colors[id] = prints[id][kContent] = form.label(id).content.low;
+    colors[id] = prints[id][kContent] = content(id);
+    prints[id].weights = origins[id];
   }
   std::vector<uint64_t> next(form.size());
   const auto around = [&](absl::Span<const Edge> edges) {

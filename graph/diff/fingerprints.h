@@ -16,14 +16,20 @@ enum Print : uint8_t {
   kWithin2,
   kUpstream,  // All that it depends on.
   kWithin1,
-  kContent,            // Its own label.
+  kContent,            // Its own label, and the weights that it stands for.
   kDownstream,         // All that depends on it.
   kUpstreamStructure,  // As above, without the values of weights.
   kDownstreamStructure,
   kPrintCount,
 };
 
-using Fingerprint = std::array<uint64_t, kPrintCount>;
+struct Fingerprint {
+  uint64_t operator[](size_t print) const { return prints[print]; }
+  uint64_t& operator[](size_t print) { return prints[print]; }
+
+  std::array<uint64_t, kPrintCount> prints;
+  uint64_t weights;  // See origins.h.
+};
 
 // By ElementId. Names play no part.
 std::vector<Fingerprint> Fingerprints(const NormalForm& form);

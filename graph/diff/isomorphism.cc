@@ -9,8 +9,12 @@ namespace {
 
 class Search {
  public:
-  Search(Comparison& comparison, Partition& partition, const Matching& hints)
-      : comparison_(comparison), partition_(partition), hints_(hints), a_(comparison.form(kA)) {}
+  Search(Comparison& comparison, Partition& partition, const Matching& hints, ElementId blank)
+      : comparison_(comparison),
+        partition_(partition),
+        hints_(hints),
+        blank_(blank),
+        a_(comparison.form(kA)) {}
 
   bool gave_up() const { return gave_up_; }
 
@@ -84,7 +88,7 @@ class Search {
   bool NewPairsAgree(int32_t old_cell_count) {
     const auto agrees = [&](int32_t cell) {
       const absl::Span<const ElementId> members = partition_.members(kA, cell);
-      return members.size() > 1 ||
+      return members.size() > 1 || members[0] == blank_ ||
              comparison_.LabelsSeemEqual(members[0], partition_.members(kB, cell)[0]);
     };
     for (int32_t cell = old_cell_count;
@@ -135,6 +139,7 @@ class Search {
   Comparison& comparison_;
   Partition& partition_;
   const Matching& hints_;
+  const ElementId blank_;
   const NormalForm& a_;
   int64_t wasted_ = 0;
   bool gave_up_ = false;
@@ -142,10 +147,12 @@ class Search {
 
 }  // namespace
 
-Isomorphism FindIsomorphism(Comparison& comparison, Names names, const Matching& hints) {
+Isomorphism FindIsomorphism(Comparison& comparison, Names names, const Matching& hints,
+                            Blanks blanks) {
   const NormalForm& a = comparison.form(kA);
   const NormalForm& b = comparison.form(kB);
-  const auto color = [&](Side side, ElementId id) {
+  const auto color = [&](Side side, ElementId id) -> uint64_t {
+    if (id == blanks[side]) return 0;
     return Mix(comparison.Identity(side, id).low,
                names == Names::kMustAgree ? comparison.form(side).name_hash(id) : 0);
   };
@@ -155,8 +162,8 @@ Isomorphism FindIsomorphism(Comparison& comparison, Names names, const Matching&
     imbalance += color(kA, id) - color(kB, id);
   if (a.size() != b.size() || imbalance != 0) return {};
 
-  Partition partition({&a, &b});
-  Search search(comparison, partition, hints);
+  Partition partition({&a, &b}, blanks);
+  Search search(comparison, partition, hints, blanks[kA]);
   if (!partition.Start(color) || !search.Run()) return {.gave_up = search.gave_up()};
   Matching matching(a, b);
   for (int32_t cell = 0; cell < partition.cell_count(); ++cell) {

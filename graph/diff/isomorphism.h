@@ -15,6 +15,7 @@ enum class Names : uint8_t { kMustAgree, kMayDiffer };
 
 // Looks for a pairing of all elements under which labels and edges agree: by colour refinement, and
 // where that leaves a choice, by trying each and backtracking. It tries the pairs in `hints` first.
-Isomorphism FindIsomorphism(Comparison& comparison, Names names, const Matching& hints);
+Isomorphism FindIsomorphism(Comparison& comparison, Names names, const Matching& hints,
+                            Blanks blanks = kNoBlanks);
 
 }  // namespace graphkit::diff

@@ -74,6 +74,7 @@ inline bool HasKey(Kind kind) { return kind >= Kind::kSignature && kind <= Kind:
 struct Label {
   // Sorts the properties and fills in the digests.
   void Seal();
+  bool has_weights() const { return content != structure; }
   const Property* Find(absl::string_view name) const;
 
   Kind kind = Kind::kNode;

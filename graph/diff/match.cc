@@ -1,9 +1,12 @@
 #include "graphkit/graph/diff/match.h"
 
+#include <algorithm>
 #include <future>
 
 #include "graphkit/graph/diff/isomorphism.h"
+#include "graphkit/graph/diff/polish.h"
 #include "graphkit/graph/diff/similarity.h"
+#include "graphkit/graph/diff/single_edit.h"
 
 namespace graphkit::diff {
 namespace {
@@ -13,8 +16,19 @@ struct Cost {
   friend auto operator<=>(const Cost&, const Cost&) = default;
 
   int64_t edits = 0;
+  int64_t torn = 0;  // Nodes parted from their weights, which is seldom what happened.
   int64_t renames = 0;
 };
+
+bool IsTorn(const Comparison& comparison, const Matching& matching, ElementId a) {
+  const absl::Span<const Edge> kept = comparison.form(kB).sources(matching.partner(kA, a));
+  return std::ranges::any_of(comparison.form(kA).sources(a).subspan(0, 8), [&](Edge edge) {
+    return edge.role != NormalForm::kMember &&
+           comparison.form(kA).label(edge.other).has_weights() &&
+           !matching.IsFree(kA, edge.other) &&
+           std::ranges::count(kept, matching.partner(kA, edge.other), &Edge::other) == 0;
+  });
+}
 
 Cost CostOf(Comparison& comparison, const Matching& matching) {
   const NormalForm& a = comparison.form(kA);
@@ -26,8 +40,12 @@ Cost CostOf(Comparison& comparison, const Matching& matching) {
       ++cost.edits;
       continue;
     }
-    if (comparison.LabelsSeemEqual(id, partner) && comparison.SameSources(id, partner, matching))
+    if (!comparison.SameSources(id, partner, matching)) {
+      cost.torn += IsTorn(comparison, matching, id) ? 1 : 0;
+    } else if (comparison.LabelsSeemEqual(id, partner)) {
       --cost.edits;
+    }
+    if (a.name_hash(id) == b.name_hash(partner)) continue;  // Which spares reading the names.
     if (CanBeRenamed(a.kind(id)) && a.element(id).name != b.element(partner).name) ++cost.renames;
   }
   return cost;
@@ -90,18 +108,25 @@ ByName MatchByName(const Comparison& comparison) {
 }
 
 // Names are the best guide, unless they have shifted; so both are tried.
-Matching MatchUnequal(Comparison& comparison, Matching by_name) {
-  const Cost floor{.edits = std::max<int64_t>(FewestEdits(comparison), 1)};
-  if (CostOf(comparison, by_name) <= floor) return by_name;
+Matching MatchUnequal(Comparison& comparison, Matching best) {
+  const int64_t fewest = std::max<int64_t>(FewestEdits(comparison), 1);
+  if (CostOf(comparison, best).edits <= fewest) return best;
 
   auto of_b = std::async([&] { return Fingerprints(comparison.form(kB)); });
   const BothFingerprints prints = {Fingerprints(comparison.form(kA)), of_b.get()};
-  MatchBySimilarity(comparison, prints, by_name);
-  const Cost cost = CostOf(comparison, by_name);
-  if (cost <= floor) return by_name;
+  const auto complete = [&](Matching& matching) {
+    MatchBySimilarity(comparison, prints, matching);
+    Polish(comparison, matching);
+    return CostOf(comparison, matching);
+  };
+  Cost cost = complete(best);
+  if (cost <= Cost{.edits = fewest}) return best;
   Matching by_structure(comparison.form(kA), comparison.form(kB));
-  MatchBySimilarity(comparison, prints, by_structure);
-  return CostOf(comparison, by_structure) < cost ? std::move(by_structure) : std::move(by_name);
+  if (const Cost other = complete(by_structure); other < cost) {
+    best = std::move(by_structure);
+    cost = other;
+  }
+  return fewest == 1 && cost.edits > 1 ? FindSingleEdit(comparison, best).value_or(best) : best;
 }
 
 }  // namespace

@@ -9,6 +9,10 @@ namespace graphkit::diff {
 
 enum Side : uint8_t { kA, kB };
 
+// An element of each side whose label and sources are to be disregarded, or none.
+using Blanks = std::array<ElementId, 2>;
+inline constexpr Blanks kNoBlanks = {kNoElement, kNoElement};
+
 // A one-to-one pairing of some elements of A with some of B. Paired elements are of one kind, and
 // their scopes are paired.
 class Matching {

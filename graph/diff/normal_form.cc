@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "graphkit/kernels/tensor/memory.h"
+
 namespace graphkit::diff {
 
 NormalForm::NormalForm(Model model) : model_(std::move(model)) { InternRole("member"); }
@@ -22,8 +24,11 @@ absl::StatusOr<Constant> NormalForm::ValueOf(const Property& property) const {
 
 void NormalForm::Reserve(size_t more_elements) {
   const size_t needed = elements_.size() + more_elements;
-  if (needed > elements_.capacity())
-    elements_.reserve(std::max(needed + needed / 16, 2 * elements_.size()));
+  if (needed <= elements_.capacity()) return;
+  const size_t capacity = std::max(needed + needed / 16, 2 * elements_.size());
+  ReserveLarge(elements_, capacity);
+  ReserveLarge(name_hashes_, capacity);
+  connections_.reserve(2 * capacity);
 }
 
 LabelId NormalForm::AddLabel(Label label) {
@@ -34,9 +39,21 @@ LabelId NormalForm::AddLabel(Label label) {
 
 ElementId NormalForm::Add(const Element& element) {
   const ElementId id = size();
-  elements_.push_back(element);
+  elements_.emplace_back();
+  name_hashes_.emplace_back();
+  Set(id, element);
   if (element.scope != kNoElement) Connect(element.scope, id, kMember);
   return id;
+}
+
+void NormalForm::Set(ElementId id, const Element& element) {
+  elements_[id] = element;
+  name_hashes_[id] = Digest::Of(element.name).low;  // While the name is in the cache.
+}
+
+void NormalForm::Prefetch(ElementId id) const {
+  graphkit::Prefetch({reinterpret_cast<const char*>(&elements_[id]), sizeof(Element)});
+  __builtin_prefetch(&name_hashes_[id]);
 }
 
 RoleId NormalForm::InternRole(absl::string_view name, absl::string_view port) {
@@ -54,28 +71,30 @@ RoleId NormalForm::FindRole(const Role& role) const {
 }
 
 void NormalForm::Finish() {
-  sources_.Build(size(), connections_, false);
-  users_.Build(size(), connections_, true);
+  sources_.Build(size(), connections_);
+  // Taken from the sorted edges, so that their order too is that of the elements.
+  connections_.clear();
+  for (ElementId id = 0; id < size(); ++id) {
+    for (const Edge edge : sources(id)) Connect(edge.other, id, edge.role);
+  }
+  users_.Build(size(), connections_);
   connections_ = std::vector<Connection>();
-  name_hashes_.resize(size());
   for (ElementId id = 0; id < size(); ++id) {
     const ElementId scope = element(id).scope;
     name_hashes_[id] =
         Mix(Mix(scope == kNoElement ? 0 : name_hashes_[scope], static_cast<uint64_t>(kind(id))),
-            Digest::Of(element(id).name).low);
+            name_hashes_[id]);
   }
 }
 
-void NormalForm::Adjacency::Build(ElementId size, absl::Span<const Connection> connections,
-                                  bool reversed) {
+void NormalForm::Adjacency::Build(ElementId size, absl::Span<const Connection> connections) {
   // A counting sort, in which each start is first its element's cursor.
   starts_.assign(size + 2, 0);
-  for (const auto& [from, edge] : connections) ++starts_[(reversed ? edge.other : from) + 2];
+  for (const auto& [from, edge] : connections) ++starts_[from + 2];
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+  ReserveLarge(edges_, connections.size());
   edges_.resize(connections.size());
-  for (const auto& [from, edge] : connections) {
-    edges_[starts_[(reversed ? edge.other : from) + 1]++] = reversed ? Edge{from, edge.role} : edge;
-  }
+  for (const auto& [from, edge] : connections) edges_[starts_[from + 1]++] = edge;
 }
 
 }  // namespace graphkit::diff

@@ -77,6 +77,9 @@ class NormalForm {
   void Reserve(size_t more_elements);
   LabelId AddLabel(Label label);
   ElementId Add(const Element& element);
+  // Fills in an element that was added earlier, with the same scope.
+  void Set(ElementId id, const Element& element);
+  void Prefetch(ElementId id) const;
   void SetLabel(ElementId id, LabelId label) { elements_[id].label = label; }
   RoleId InternRole(absl::string_view name, absl::string_view port = "");
   void Connect(ElementId from, ElementId to, RoleId role) {
@@ -93,7 +96,7 @@ class NormalForm {
 
   class Adjacency {
    public:
-    void Build(ElementId size, absl::Span<const Connection> connections, bool reversed);
+    void Build(ElementId size, absl::Span<const Connection> connections);
     absl::Span<const Edge> of(ElementId id) const {
       return {edges_.data() + starts_[id], starts_[id + 1] - starts_[id]};
     }

@@ -64,41 +64,61 @@ void GraphElements::ConnectParameters(const Body& body) {
   }
 }
 
+// Elements are numbered in dataflow order, but made in the file's, which is how memory is laid out.
 absl::Status GraphElements::AddBody(const std::vector<bool>& plumbing, Body& body) {
   const Graph& graph = *body.graph;
-  const std::vector<NodeId> order = DataflowOrder(graph);
-  body.elements.assign(graph.size(), kNoElement);
-  form_.Reserve(order.size());
-  for (const NodeId id : order) {
+  std::vector<bool> kept(graph.size(), false);
+  for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph.node(id);
     if (!plumbing.empty() && plumbing[id]) {
       form_.Omit(Noise::kPlumbing, Mix(id, Digest::Of(node.name).low));
     } else if (IsIgnored(node, body)) {
-      form_.Omit(Noise::kChosenNodes, Digest::Of(node.name).Then(form_.model().name()).low);
-      const Endpoint first = node.inputs.empty() ? Endpoint{} : node.inputs[0];
-      const auto further = body.bypasses.find(first.node);
-      const Endpoint bypass = further == body.bypasses.end() ? first : further->second;
-      body.bypasses[id] = bypass;
-    } else if (node.role !=
-               Node::Role::kMissing) {  // That gets an element only if something kept needs it.
-      GRAPHKIT_RETURN_IF_ERROR(AddNode(id, body));
+      if (!ignored_.empty())
+        form_.Omit(Noise::kChosenNodes, Digest::Of(node.name).Then(form_.model().name()).low);
+      body.bypasses[id] = {};
+    } else {
+      // A missing node gets an element only if something that is kept needs it.
+      kept[id] = node.role != Node::Role::kMissing;
     }
   }
-  for (const NodeId id : order) {
-    if (body.elements[id] != kNoElement) ConnectNode(id, body);
+
+  body.elements.assign(graph.size(), kNoElement);
+  form_.Reserve(graph.size());
+  for (const NodeId id : DataflowOrder(graph)) {
+    if (kept[id]) {
+      body.elements[id] = form_.Add({.scope = body.scope});
+    } else if (body.bypasses.contains(id) && !graph.node(id).inputs.empty()) {
+      body.bypasses.at(id) = body.Resolve(graph.node(id).inputs[0]);
+    }
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (id + 8 < graph.size()) body.Prefetch(id + 8, form_);
+    if (!kept[id]) continue;
+    GRAPHKIT_RETURN_IF_ERROR(DescribeNode(id, body));
+    ConnectNode(id, body);
   }
   return absl::OkStatus();
 }
 
-absl::Status GraphElements::AddNode(NodeId id, Body& body) {
+void GraphElements::Body::Prefetch(NodeId id, const NormalForm& form) const {
+  if (elements[id] != kNoElement) form.Prefetch(elements[id]);
+  for (const Endpoint input : graph->node(id).inputs) __builtin_prefetch(&elements[input.node]);
+}
+
+Endpoint GraphElements::Body::Resolve(Endpoint source) const {
+  const auto bypass = bypasses.empty() ? bypasses.end() : bypasses.find(source.node);
+  return bypass == bypasses.end() ? source : bypass->second;
+}
+
+absl::Status GraphElements::DescribeNode(NodeId id, Body& body) {
   const Node& node = body.graph->node(id);
   GRAPHKIT_ASSIGN_OR_RETURN(const Labelled* labelled,
                             labeler_.LabelNode(node, table_constants_.contains(&node)));
-  body.elements[id] = form_.Add({.label = labelled->label,
-                                 .scope = body.scope,
-                                 .position = node.role == Node::Role::kOp ? id : kNoNode,
-                                 .name = NameOf(node, body),
-                                 .source_name = node.name});
+  form_.Set(body.elements[id], {.label = labelled->label,
+                                .scope = body.scope,
+                                .position = node.role == Node::Role::kOp ? id : kNoNode,
+                                .name = NameOf(node, body),
+                                .source_name = node.name});
   ConnectReferences(body.elements[id], *labelled);
   return absl::OkStatus();
 }
@@ -123,12 +143,12 @@ void GraphElements::ConnectNode(NodeId id, Body& body) {
 }
 
 void GraphElements::ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body) {
-  if (const auto bypass = body.bypasses.find(source.node); bypass != body.bypasses.end())
-    source = bypass->second;
+  source = body.Resolve(source);
   if (source.node == kNoNode) return;
   if (body.elements[source.node] == kNoElement) {
     if (body.graph->node(source.node).role != Node::Role::kMissing) return;
-    GRAPHKIT_CHECK(AddNode(source.node, body).ok());
+    body.elements[source.node] = form_.Add({.scope = body.scope});
+    GRAPHKIT_CHECK(DescribeNode(source.node, body).ok());
   }
   if (source.port != 0)
     role = form_.InternRole(std::string(form_.role(role).name), body.graph->PortName(source.port));
@@ -152,11 +172,11 @@ void GraphElements::ConnectReferences(ElementId from, const Labelled& labelled) 
 }
 
 bool GraphElements::IsIgnored(const Node& node, const Body& body) const {
-  if (node.role == Node::Role::kControlResult) {
-    return options_.ignore_control_edges || body.bypasses.contains(node.controls[0]);
-  }
-  if (ignored_.empty() || node.role != Node::Role::kOp) return false;
-  const std::string name(node.name);
+  const bool is_control_result = node.role == Node::Role::kControlResult;
+  if (is_control_result && options_.ignore_control_edges) return true;
+  const Node& named = is_control_result ? body.graph->node(node.controls[0]) : node;
+  if (ignored_.empty() || named.role != Node::Role::kOp) return false;
+  const std::string name(named.name);
   const std::string full =
       body.scope == scope_ ? name : Cat(form_.element(body.scope).source_name, "/", name);
   return std::ranges::any_of(ignored_, [&](const auto& pattern) {

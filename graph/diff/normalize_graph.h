@@ -37,6 +37,9 @@ class GraphElements {
  private:
   // The graph or one function.
   struct Body {
+    void Prefetch(NodeId id, const NormalForm& form) const;
+    Endpoint Resolve(Endpoint source) const;
+
     const Graph* graph = nullptr;
     ElementId scope = kNoElement;
     std::vector<ElementId> elements;  // By NodeId.
@@ -45,7 +48,7 @@ class GraphElements {
   };
 
   absl::Status AddBody(const std::vector<bool>& plumbing, Body& body);
-  absl::Status AddNode(NodeId id, Body& body);
+  absl::Status DescribeNode(NodeId id, Body& body);
   void ConnectNode(NodeId id, Body& body);
   void ConnectParameters(const Body& body);
   void ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body);

@@ -53,13 +53,16 @@ class ObjectAdder {
     paths[0] = "root";
     for (std::deque<int> pending = {0}; !pending.empty(); pending.pop_front()) {
       const int parent = pending.front();
-      std::multimap<absl::string_view, int> children;
+      // Keras's second list comes last, as it has no lasting names to give.
+      std::multimap<std::pair<bool, absl::string_view>, int> children;
       for (const auto& child : objects_.nodes(parent).children())
-        children.emplace(child.local_name(), child.node_id());
-      for (const auto& [name, id] : children) {
+        children.emplace(
+            std::pair<bool, absl::string_view>(child.node_id() == unordered_, child.local_name()),
+            child.node_id());
+      for (const auto& [order, id] : children) {
         if (!Exists(id) || !paths[id].empty()) continue;
-        paths[id] =
-            Cat(paths[parent], ".", parent == unordered_ ? "*" : name).substr(0, kMaxLength);
+        paths[id] = Cat(paths[parent], ".", parent == unordered_ ? "*" : order.second)
+                        .substr(0, kMaxLength);
         if (parent != unordered_) pending.push_back(id);
       }
     }

@@ -19,13 +19,14 @@ bool ForEachRun(absl::Span<const T> items, Key key, Visit visit) {
 
 }  // namespace
 
-Partition::Partition(std::vector<const NormalForm*> forms) {
+Partition::Partition(const std::vector<const NormalForm*>& forms, Blanks blanks) {
   const ElementId size = forms[0]->size();
   for (const NormalForm* form : forms) {
     GRAPHKIT_CHECK(form->size() == size);
     std::vector<int32_t> identity(size);
     std::iota(identity.begin(), identity.end(), 0);
     sides_.push_back({.form = form,
+                      .blank = blanks[sides_.size()],
                       .order = identity,
                       .position = identity,
                       .cell = std::vector(size, 0),
@@ -88,6 +89,7 @@ void Partition::Gather(int32_t splitter) {
     const auto touch = [&](absl::Span<const Edge> edges, uint64_t direction) {
       work_ += std::ssize(edges) + 1;
       for (const auto [other, role] : edges) {
+        if (other == side.blank && direction == 1) continue;
         if (side.tally[other] == 0) {
           touched_.push_back({.cell_start = rank(side.cell[other]),
                               .side = static_cast<Side>(index),
@@ -99,7 +101,7 @@ void Partition::Gather(int32_t splitter) {
       }
     };
     for (const ElementId id : members(static_cast<Side>(index), splitter)) {
-      touch(side.form->sources(id), 0);
+      if (id != side.blank) touch(side.form->sources(id), 0);
       touch(side.form->users(id), 1);
     }
     for (size_t i = first; i < touched_.size(); ++i)

@@ -18,7 +18,7 @@ class Partition {
   using Color = absl::FunctionRef<uint64_t(Side, ElementId)>;
 
   // One form, or two of the same size.
-  explicit Partition(std::vector<const NormalForm*> forms);
+  explicit Partition(const std::vector<const NormalForm*>& forms, Blanks blanks = kNoBlanks);
 
   // Starts from a cell for each colour, and refines.
   bool Start(Color color);
@@ -49,6 +49,7 @@ class Partition {
   };
   struct PerSide {
     const NormalForm* form;
+    ElementId blank;
     std::vector<ElementId> order;
     std::vector<int32_t> position;
     std::vector<int32_t> cell;

@@ -14,7 +14,13 @@ using Key = absl::FunctionRef<uint64_t(Side, ElementId)>;
 constexpr size_t kFewEdges = 16;
 
 // How alike two labels are.
-enum class Likeness : uint8_t { kNone, kSameOp, kSameStructure };
+enum class Likeness : uint8_t { kNone, kSameOp, kSameStructure, kSameContent };
+
+Likeness LikenessOf(const Label& a, const Label& b) {
+  if (a.content == b.content) return Likeness::kSameContent;
+  if (a.structure == b.structure) return Likeness::kSameStructure;
+  return a.family == b.family ? Likeness::kSameOp : Likeness::kNone;
+}
 
 struct Candidate {
   friend auto operator<=>(const Candidate&, const Candidate&) = default;
@@ -43,7 +49,7 @@ class Matcher {
   }
 
   void Run() {
-    Converge(Likeness::kSameStructure);
+    Grow(Likeness::kSameContent);
     PairTwins({kBothWays, kWithin6, kWithin3});
     Converge(Likeness::kSameStructure);
     Converge(Likeness::kSameOp);
@@ -79,23 +85,21 @@ class Matcher {
       Grow(least);
       before = pairs_;
       for (size_t scope = 0; scope < anchored_scopes_; ++scope) {
-        AnchorByContent(scope);
-        AnchorByHints(scope, least);
+        for (int print = 0; print < kPrintCount; ++print) {
+          AnchorByPrint(scope, print);
+          Grow(Likeness::kSameContent);
+        }
+        AnchorByName(scope, least);
       }
     }
     Grow(least);
   }
 
-  void AnchorByContent(size_t scope) {
-    for (int print = 0; print <= kDownstream; ++print) {
-      Anchor(scope, [&](Side side, ElementId id) { return prints_[side][id][print]; });
-    }
+  void AnchorByPrint(size_t scope, int print) {
+    Anchor(scope, [&](Side side, ElementId id) { return prints_[side][id][print]; });
   }
 
-  void AnchorByHints(size_t scope, Likeness least) {
-    for (const Print print : {kUpstreamStructure, kDownstreamStructure}) {
-      Anchor(scope, [&](Side side, ElementId id) { return prints_[side][id][print]; });
-    }
+  void AnchorByName(size_t scope, Likeness least) {
     Anchor(scope, [&](Side side, ElementId id) {
       const Label& label = form(side).label(id);
       // What has a key is the same thing, whatever has happened to it.
@@ -107,7 +111,7 @@ class Matcher {
     });
   }
 
-  // Pairs the elements that are alone with their key on both sides.
+  // Pairs the elements that are alone with their key on both sides. 0 is no key.
   void Anchor(size_t scope, Key key) {
     constexpr ElementId kSeveral = -2;
     DropPaired(scope);
@@ -122,7 +126,7 @@ class Matcher {
     }
     for (const ElementId id : scopes_[scope][kA]) {
       const auto [a, b] = holders[key(kA, id)];
-      if (a >= 0 && b >= 0 && comparison_.CanPair(a, b, matching_)) Pair(a, b);
+      if (a >= 0 && b >= 0 && key(kA, a) != 0 && comparison_.CanPair(a, b, matching_)) Pair(a, b);
     }
   }
 
@@ -159,7 +163,7 @@ class Matcher {
           };
           Zip(std::array(scopes_[scope]), key, [&](ElementId a, ElementId b) {
             if (comparison_.CanPair(a, b, matching_)) Pair(a, b);
-            Grow(Likeness::kSameStructure);
+            Grow(Likeness::kSameContent);
           });
         }
       }
@@ -168,7 +172,13 @@ class Matcher {
 
   void Grow(Likeness least) {
     while (true) {
-      while (anchored_scopes_ < scopes_.size()) AnchorByContent(anchored_scopes_++);
+      for (; anchored_scopes_ < scopes_.size(); ++anchored_scopes_) {
+        Anchor(anchored_scopes_, [&](Side side, ElementId id) {
+          return prints_[side][id].weights == 0 ? 0 : prints_[side][id][kContent];
+        });
+        for (const Print print : {kBothWays, kWithin6, kWithin3, kUpstream})
+          AnchorByPrint(anchored_scopes_, print);
+      }
       for (const ElementId a : std::exchange(unexplored_, {})) {
         const ElementId b = matching_.partner(kA, a);
         Suggest(form(kA).sources(a), form(kB).sources(b));
@@ -217,18 +227,19 @@ class Matcher {
 
   void Propose(ElementId a, ElementId b) {
     if (!comparison_.CanPair(a, b, matching_)) return;
-    const Label& x = form(kA).label(a);
-    const Label& y = form(kB).label(b);
     int score = 16 * Votes(a, b) + (form(kA).element(a).name == form(kB).element(b).name ? 1 : 0);
     for (int print = 0; print < kPrintCount; ++print)
       score += prints_[kA][a][print] == prints_[kB][b][print] ? 3 : 0;
-    candidates_.push({.likeness = x.structure == y.structure ? Likeness::kSameStructure
-                                  : x.family == y.family     ? Likeness::kSameOp
-                                                             : Likeness::kNone,
+    candidates_.push({.likeness = LikenessOf(form(kA).label(a), form(kB).label(b)),
                       .score = score,
                       .serial = ++serial_,
                       .a = a,
                       .b = b});
+  }
+
+  bool HasSameWeights(ElementId a) const {
+    const uint64_t weights = prints_[kA][a].weights;
+    return weights != 0 && weights == prints_[kB][matching_.partner(kA, a)].weights;
   }
 
   // Two for each pair of neighbours that they have in the same role, and one for another role.
@@ -242,6 +253,8 @@ class Matcher {
           best = std::max(
               best, form(kA).role(x.role).name_hash == form(kB).role(y.role).name_hash ? 2 : 1);
         }
+        // Weights in common say more than any other neighbour does.
+        if (best > 0 && HasSameWeights(x.other)) best *= 3;
         votes += best;
       }
       return votes;

@@ -18,7 +18,7 @@ class Lowering {
   explicit Lowering(Program& program) : program_(program) {}
 
   absl::StatusOr<Plan> Run() && {
-    for (const NodeId id : program_.feeds) plan_.feeds.push_back(NewSlots(id)[0]);
+    for (const auto& [id, spec] : program_.feeds) plan_.feeds.push_back(NewSlots(id)[0]);
     for (const NodeId id : program_.order) {
       const Step::Kind kind = program_.steps[id].kind;
       if (kind == Step::Kind::kFeed || kind == Step::Kind::kConstant) continue;

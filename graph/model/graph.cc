@@ -1,12 +1,27 @@
 #include "graphkit/graph/model/graph.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "graphkit/kernels/base/suggest.h"
+#include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
+namespace {
+
+// A lookup misses the cache at its slot, at its node and at that node's name. Taken in batches, the
+// misses of each kind overlap.
+constexpr size_t kBatch = 32;
+
+uint32_t HashOf(absl::string_view name) {
+  return static_cast<uint32_t>(absl::Hash<absl::string_view>{}(name));
+}
+
+}  // namespace
 
 const Attr* Node::FindAttr(absl::string_view attr_name) const {
   const auto* found = std::ranges::lower_bound(attrs, attr_name, std::less{}, &Attr::name);
@@ -17,9 +32,37 @@ std::string Describe(const Node& node) {
   return Cat("node ", Quote(node.name), " (", Printable(node.op), ")");
 }
 
-NodeId Graph::Find(absl::string_view name) const {
-  const auto found = ids_.find(name);
-  return found == ids_.end() ? kNoNode : found->second;
+// The slot that holds `name`, or the empty one where it belongs.
+size_t Graph::Probe(absl::string_view name, uint32_t hash) const {
+  for (size_t at = hash;; ++at) {
+    const Slot& slot = slots_[at &= slots_.size() - 1];
+    if (slot.node == kNoNode || (slot.hash == hash && nodes_[slot.node].name == name)) return at;
+  }
+}
+
+NodeId Graph::Find(absl::string_view name) const { return slots_[Probe(name, HashOf(name))].node; }
+
+std::vector<NodeId> Graph::FindAll(absl::Span<const absl::string_view> names) const {
+  std::vector<NodeId> ids(names.size());
+  std::array<uint32_t, kBatch> hashes{};
+  const size_t mask = slots_.size() - 1;
+  for (size_t start = 0; start < names.size() && !nodes_.empty(); start += kBatch) {
+    const size_t count = std::min(kBatch, names.size() - start);
+    NodeId* batch = &ids[start];
+    for (size_t i = 0; i < count; ++i) {
+      hashes[i] = HashOf(names[start + i]);
+      __builtin_prefetch(&slots_[hashes[i] & mask]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      size_t at = hashes[i] & mask;
+      while (slots_[at].node != kNoNode && slots_[at].hash != hashes[i]) at = (at + 1) & mask;
+      batch[i] = std::max(slots_[at].node, 0);
+      __builtin_prefetch(&nodes_[batch[i]]);
+    }
+    for (size_t i = 0; i < count; ++i) Prefetch(nodes_[batch[i]].name);
+    for (size_t i = 0; i < count; ++i) batch[i] = slots_[Probe(names[start + i], hashes[i])].node;
+  }
+  return nodes_.empty() ? std::vector(names.size(), kNoNode) : std::move(ids);
 }
 
 absl::StatusOr<Endpoint> Graph::FindTensor(absl::string_view name) const {
@@ -37,17 +80,43 @@ std::string Graph::TensorName(Endpoint endpoint, bool terse) const {
 }
 
 NodeId Graph::Add(Node node) {
-  const NodeId id = size();
-  if (node.role != Node::Role::kResult && node.role != Node::Role::kControlResult) {
-    ids_.try_emplace(node.name, id);
-  }
   nodes_.push_back(std::move(node));
-  return id;
+  IndexNames(size() - 1);
+  return size() - 1;
 }
 
-void Graph::Reserve(size_t nodes) {
-  nodes_.reserve(nodes);
-  ids_.reserve(nodes);
+NodeId Graph::Assign(std::vector<Node> nodes) {
+  GRAPHKIT_CHECK(nodes_.empty());
+  nodes_ = std::move(nodes);
+  return IndexNames(0);
+}
+
+// Enters the nodes from `first` on, or all of them if the table has to grow.
+NodeId Graph::IndexNames(NodeId first) {
+  if (const size_t needed = std::bit_ceil(2 * nodes_.size()); needed > slots_.size()) {
+    slots_.clear();
+    ReserveLarge(slots_, needed);
+    slots_.resize(needed);
+    first = 0;
+  }
+  NodeId duplicate = kNoNode;
+  std::array<uint32_t, kBatch> hashes{};
+  for (size_t start = first; start < nodes_.size(); start += kBatch) {
+    const absl::Span<const Node> batch = nodes().subspan(start, kBatch);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      hashes[i] = HashOf(batch[i].name);
+      __builtin_prefetch(&slots_[hashes[i] & (slots_.size() - 1)]);
+    }
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (batch[i].role == Node::Role::kResult || batch[i].role == Node::Role::kControlResult)
+        continue;
+      const auto id = static_cast<NodeId>(start + i);
+      Slot& slot = slots_[Probe(batch[i].name, hashes[i])];
+      if (slot.node == kNoNode) slot = {.hash = hashes[i], .node = id};
+      if (slot.node != id && duplicate == kNoNode) duplicate = id;
+    }
+  }
+  return duplicate;
 }
 
 void Graph::Retain(std::shared_ptr<const void> owner) {

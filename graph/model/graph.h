@@ -76,6 +76,8 @@ class Graph {
 
   // kNoNode if there is none. A function's results have names of their own, and are not found.
   NodeId Find(absl::string_view name) const;
+  // The same for many names, and for a large graph several times faster.
+  std::vector<NodeId> FindAll(absl::Span<const absl::string_view> names) const;
   // Resolves "x" or "x:1". The error suggests near names.
   absl::StatusOr<Endpoint> FindTensor(absl::string_view name) const;
   // "x:1"; or "x" for port 0, if `terse`.
@@ -83,7 +85,8 @@ class Graph {
 
   // If the name is taken, Find() goes on returning its first holder.
   NodeId Add(Node node);
-  void Reserve(size_t nodes);
+  // Gives an empty graph its nodes. Returns the first whose name is taken, or kNoNode.
+  NodeId Assign(std::vector<Node> nodes);
 
   // Ties memory that nodes point into to the life of this graph and its copies.
   void Retain(std::shared_ptr<const void> owner);
@@ -97,8 +100,16 @@ class Graph {
   std::string PortName(int32_t port) const;
 
  private:
+  // Open addressing, and not a library's map, so that FindAll() can prefetch each step of a lookup.
+  struct Slot {
+    uint32_t hash = 0;
+    NodeId node = kNoNode;
+  };
+  NodeId IndexNames(NodeId first);
+  size_t Probe(absl::string_view name, uint32_t hash) const;
+
   std::vector<Node> nodes_;
-  absl::flat_hash_map<absl::string_view, NodeId> ids_;
+  std::vector<Slot> slots_ = std::vector<Slot>(1);  // A power of two, and at most half full.
   std::vector<absl::string_view> port_names_;
   // Replaced, never changed, while anything else shares it.
   std::shared_ptr<std::vector<std::shared_ptr<const void>>> owners_;

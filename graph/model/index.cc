@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/model/op_signatures.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/wire.h"
+#include "graphkit/kernels/tensor/memory.h"
 #include "graphkit/proto/graph.pb.h"
 
 namespace graphkit {
@@ -21,7 +23,11 @@ class Indexer {
   Indexer(std::shared_ptr<const void> owner, size_t expected_nodes) {
     graph_.Retain(std::move(owner));
     graph_.Retain(attrs_);
-    graph_.Reserve(expected_nodes);
+    // With some room for arguments, results and missing nodes.
+    ReserveLarge(nodes_, expected_nodes + expected_nodes / 32);
+    ReserveLarge(*attrs_, 2 * expected_nodes);
+    ReserveLarge(inputs_, 2 * expected_nodes);
+    ends_.reserve(expected_nodes + 1);
   }
 
   Graph& graph() { return graph_; }
@@ -32,7 +38,7 @@ class Indexer {
       GRAPHKIT_REQUIRE(Read(node_defs[i], node), "node ",
                        node.name.empty() ? Cat("number ", i + 1) : Quote(node.name), " is damaged");
       GRAPHKIT_REQUIRE(!node.name.empty(), "node number ", i + 1, " has no name");
-      GRAPHKIT_RETURN_IF_ERROR(Add(std::move(node)));
+      Add(std::move(node));
     }
     return absl::OkStatus();
   }
@@ -43,36 +49,38 @@ class Indexer {
     attrs_->push_back({.name = name, .encoded = graph_.Retain(SerializeBinary(value))});
   }
 
-  absl::Status Add(Node node) {
+  void Add(Node node) {
     SortNewAttrs();
     ends_.push_back({.inputs = inputs_.size(), .attrs = attrs_->size()});
-    const bool is_named = node.role == Role::kOp || node.role == Role::kArgument;
-    const absl::string_view name = node.name;
-    const NodeId id = graph_.Add(std::move(node));
-    GRAPHKIT_REQUIRE(!is_named || graph_.Find(name) == id, "two nodes are named ", Quote(name));
-    return absl::OkStatus();
+    nodes_.push_back(std::move(node));
   }
 
-  NodeId FindOrAddMissing(absl::string_view name) {
-    const NodeId id = graph_.Find(name);
-    return id != kNoNode ? id : graph_.Add({.name = name, .role = Role::kMissing});
-  }
-
-  // `resolve` turns the text of a data input into an Endpoint.
-  Graph Finish(absl::FunctionRef<Endpoint(absl::string_view)> resolve) {
-    for (NodeId id = 0; id < std::ssize(ends_) - 1; ++id) {
-      graph_.node(id).attrs = {attrs_->data() + ends_[id].attrs,
-                               ends_[id + 1].attrs - ends_[id].attrs};
+  // `source_of` gives the name of the node in the text of a data input, and `port_of` the port.
+  absl::StatusOr<Graph> Finish(absl::FunctionRef<absl::string_view(absl::string_view)> source_of,
+                               absl::FunctionRef<int32_t(absl::string_view, const Node&)> port_of) {
+    const NodeId duplicate = graph_.Assign(std::move(nodes_));
+    GRAPHKIT_REQUIRE(duplicate == kNoNode, "two nodes are named ",
+                     Quote(graph_.node(duplicate).name));
+    std::vector<absl::string_view> names = inputs_;
+    for (absl::string_view& name : names) {
+      if (!absl::ConsumePrefix(&name, "^")) name = source_of(name);
     }
+    std::vector<NodeId> sources = graph_.FindAll(names);
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (sources[i] == kNoNode) sources[i] = graph_.Find(names[i]);
+      if (sources[i] == kNoNode)
+        sources[i] = graph_.Add({.name = names[i], .role = Role::kMissing});
+    }
+
     for (NodeId id = 0; id < std::ssize(ends_) - 1; ++id) {
+      Node& node = graph_.node(id);
+      node.attrs = {attrs_->data() + ends_[id].attrs, ends_[id + 1].attrs - ends_[id].attrs};
       for (size_t i = ends_[id].inputs; i < ends_[id + 1].inputs; ++i) {
-        // Resolving may add a node, and so move the others.
-        if (absl::string_view input = inputs_[i]; absl::ConsumePrefix(&input, "^")) {
-          const NodeId control = FindOrAddMissing(input);
-          graph_.node(id).controls.push_back(control);
+        if (absl::StartsWith(inputs_[i], "^")) {
+          node.controls.push_back(sources[i]);
         } else {
-          const Endpoint source = resolve(input);
-          graph_.node(id).inputs.push_back(source);
+          node.inputs.push_back(
+              {.node = sources[i], .port = port_of(inputs_[i], graph_.node(sources[i]))});
         }
       }
     }
@@ -141,13 +149,14 @@ class Indexer {
   };
 
   Graph graph_;
+  std::vector<Node> nodes_;
   std::shared_ptr<std::vector<Attr>> attrs_ = std::make_shared<std::vector<Attr>>();
   std::vector<absl::string_view> inputs_;
   std::vector<Ends> ends_ = {{.inputs = 0, .attrs = 0}};
 };
 
 // Adds an argument or a result, with the attrs that TensorFlow gives one when it instantiates.
-absl::Status AddParameter(Indexer& indexer, Role role, const proto::OpDef::ArgDef& arg, int index) {
+void AddParameter(Indexer& indexer, Role role, const proto::OpDef::ArgDef& arg, int index) {
   proto::AttrValue value;
   value.set_i(index);
   indexer.AddAttr("index", value);
@@ -175,33 +184,31 @@ absl::Status AddParameter(Indexer& indexer, Role role, const proto::OpDef::ArgDe
   other.clear_description();
   other.clear_type();
   other.clear_type_attr();
-  return indexer.Add({.name = arg.name(),
-                      .op = role == Role::kArgument ? "_Arg" : "_Retval",
-                      .other_fields = indexer.graph().Retain(SerializeBinary(other)),
-                      .role = role});
+  indexer.Add({.name = arg.name(),
+               .op = role == Role::kArgument ? "_Arg" : "_Retval",
+               .other_fields = indexer.graph().Retain(SerializeBinary(other)),
+               .role = role});
 }
 
-absl::Status AddParameters(Indexer& indexer, const proto::FunctionDef& header) {
+void AddParameters(Indexer& indexer, const proto::FunctionDef& header) {
   const proto::OpDef& signature = header.signature();
   for (int i = 0; i < signature.input_arg_size(); ++i) {
     if (const auto attrs = header.arg_attr().find(i); attrs != header.arg_attr().end()) {
       for (const auto& [name, value] : attrs->second.attr()) indexer.AddAttr(name, value);
     }
-    GRAPHKIT_RETURN_IF_ERROR(AddParameter(indexer, Role::kArgument, signature.input_arg(i), i));
+    AddParameter(indexer, Role::kArgument, signature.input_arg(i), i);
   }
   for (int i = 0; i < signature.output_arg_size(); ++i) {
     const auto source = header.ret().find(signature.output_arg(i).name());
     if (source != header.ret().end()) indexer.AddInput(source->second);
-    GRAPHKIT_RETURN_IF_ERROR(AddParameter(indexer, Role::kResult, signature.output_arg(i), i));
+    AddParameter(indexer, Role::kResult, signature.output_arg(i), i);
   }
   std::map<absl::string_view, absl::string_view> control_results;
   for (const auto& [name, node] : header.control_ret()) control_results[name] = node;
   for (const auto& [name, node] : control_results) {
     indexer.AddInput(indexer.graph().Retain(Cat("^", node)));
-    GRAPHKIT_RETURN_IF_ERROR(
-        indexer.Add({.name = name, .op = "_ControlRetval", .role = Role::kControlResult}));
+    indexer.Add({.name = name, .op = "_ControlRetval", .role = Role::kControlResult});
   }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -210,10 +217,9 @@ absl::StatusOr<Graph> IndexGraph(absl::Span<const absl::string_view> node_defs,
                                  std::shared_ptr<const void> owner) {
   Indexer indexer(std::move(owner), node_defs.size());
   GRAPHKIT_RETURN_IF_ERROR(indexer.AddNodeDefs(node_defs));
-  return indexer.Finish([&](absl::string_view input) {
-    const auto [name, port] = SplitTensorName(input);
-    return Endpoint{.node = indexer.FindOrAddMissing(name), .port = port};
-  });
+  return indexer.Finish(
+      [](absl::string_view input) { return SplitTensorName(input).first; },
+      [](absl::string_view input, const Node&) { return SplitTensorName(input).second; });
 }
 
 absl::StatusOr<Graph> IndexFunction(
@@ -224,18 +230,18 @@ absl::StatusOr<Graph> IndexFunction(
   Graph& graph = indexer.graph();
   graph.Retain(header);
   GRAPHKIT_RETURN_IF_ERROR(indexer.AddNodeDefs(node_defs));
-  GRAPHKIT_RETURN_IF_ERROR(AddParameters(indexer, *header));
-  return indexer.Finish([&](absl::string_view input) -> Endpoint {
+  AddParameters(indexer, *header);
+  const auto port_of = [&](absl::string_view input, const Node& source) {
     const auto [prefix, index] = SplitTensorName(input);
     const size_t colon = prefix.find(':');
-    const NodeId id = indexer.FindOrAddMissing(prefix.substr(0, colon));
-    if (colon == absl::string_view::npos) return {.node = id, .port = index};
-    const Node& node = graph.node(id);
-    const proto::OpDef* signature = find_signature(node.op);
+    if (colon == absl::string_view::npos) return index;
+    const proto::OpDef* signature = find_signature(source.op);
     const std::optional<int32_t> port =
-        signature ? OutputPort(*signature, node, prefix.substr(colon + 1), index) : std::nullopt;
-    return {.node = id, .port = port ? *port : graph.AddNamedPort(input.substr(colon + 1))};
-  });
+        signature ? OutputPort(*signature, source, prefix.substr(colon + 1), index) : std::nullopt;
+    return port ? *port : graph.AddNamedPort(input.substr(colon + 1));
+  };
+  return indexer.Finish([](absl::string_view input) { return input.substr(0, input.find(':')); },
+                        port_of);
 }
 
 }  // namespace graphkit

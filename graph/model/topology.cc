@@ -1,7 +1,10 @@
 #include "graphkit/graph/model/topology.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+
+#include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
 namespace {
@@ -9,7 +12,20 @@ namespace {
 // Depth-first search that emits a node once its inputs are out.
 class PostOrder {
  public:
-  explicit PostOrder(const Graph& graph) : graph_(graph), seen_(graph.size()) {}
+  // The walk jumps about, so it gets a copy of the edges in which a step costs one cache miss.
+  explicit PostOrder(const Graph& graph) : graph_(graph), seen_(graph.size()), used_(graph.size()) {
+    ReserveLarge(few_, graph.size());
+    for (const Node& node : graph.nodes()) {
+      for (const Endpoint input : node.inputs) used_[input.node] = true;
+      for (const NodeId control : node.controls) used_[control] = true;
+      FewSources& few = few_.emplace_back(FewSources{kNoNode, kNoNode});
+      if (node.inputs.size() > few.size() || !node.controls.empty()) {
+        few[0] = kMany;
+      } else {
+        std::ranges::transform(node.inputs, few.begin(), &Endpoint::node);
+      }
+    }
+  }
 
   void Visit(NodeId root) {
     Push(root);
@@ -24,18 +40,27 @@ class PostOrder {
     }
   }
 
+  bool is_used(NodeId id) const { return used_[id]; }
   bool has_seen(NodeId id) const { return seen_[id]; }
   std::vector<NodeId> Take() { return std::move(order_); }
 
  private:
+  using FewSources = std::array<NodeId, 2>;
+  static constexpr NodeId kMany = -2;
+
   void Push(NodeId id) {
-    if (!seen_[id]) stack_.emplace_back(id, false);
+    if (id != kNoNode && !seen_[id]) stack_.emplace_back(id, false);
   }
 
   // Pushes in reverse, so that data inputs come first and in order, then controls by name.
   void Expand(NodeId id) {
     seen_[id] = true;
     stack_.emplace_back(id, true);
+    if (few_[id][0] != kMany) {
+      Push(few_[id][1]);
+      Push(few_[id][0]);
+      return;
+    }
     const Node& node = graph_.node(id);
     auto controls = node.controls;
     std::ranges::sort(controls, std::greater{}, [&](NodeId c) { return graph_.node(c).name; });
@@ -44,7 +69,9 @@ class PostOrder {
   }
 
   const Graph& graph_;
+  std::vector<FewSources> few_;
   std::vector<bool> seen_;
+  std::vector<bool> used_;
   std::vector<std::pair<NodeId, bool>> stack_;
   std::vector<NodeId> order_;
 };
@@ -87,12 +114,7 @@ std::vector<NodeId> DataflowOrder(const Graph& graph) {
         ids, {}, [&](NodeId id) { return std::pair(graph.node(id).name, graph.node(id).role); });
     for (const NodeId id : ids) order.Visit(id);
   };
-  std::vector<bool> used(graph.size(), false);
-  for (const Node& node : graph.nodes()) {
-    for (const Endpoint input : node.inputs) used[input.node] = true;
-    for (const NodeId control : node.controls) used[control] = true;
-  }
-  visit_by_name([&](NodeId id) { return !used[id]; });
+  visit_by_name([&](NodeId id) { return !order.is_used(id); });
   visit_by_name([&](NodeId id) { return !order.has_seen(id); });  // Cycles that lead nowhere.
   return order.Take();
 }

@@ -62,6 +62,10 @@ absl::Status InferNode(Inference level, NodeId id, Program& program, Scratch& sc
 }  // namespace
 
 absl::Status Infer(Inference level, Program& program) {
+  for (const auto& [id, spec] : program.feeds) {
+    program.steps[id].call.output_dtypes = {spec.dtype};
+    program.steps[id].outputs = {Tensor::Abstract(spec)};
+  }
   Scratch scratch;
   for (const NodeId id : program.order) {
     if (program.steps[id].kind == Step::Kind::kFeed) continue;

@@ -15,7 +15,7 @@ void Program::Sweep() {
   std::vector<bool> live(graph.size(), false);
   for (const Endpoint fetch : fetches) live[fetch.node] = true;
   for (const NodeId id : targets) live[id] = true;
-  for (const NodeId id : feeds) live[id] = true;
+  for (const auto& [id, spec] : feeds) live[id] = true;
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     if (!live[*id]) continue;
     for (const Endpoint input : graph.node(*id).inputs) live[input.node] = true;

@@ -40,7 +40,7 @@ struct Program {
   Graph graph;
   std::vector<Step> steps;    // By NodeId.
   std::vector<NodeId> order;  // Of execution. Control edges are settled by it, and are gone.
-  std::vector<NodeId> feeds;
+  std::vector<std::pair<NodeId, Spec>> feeds;
   std::vector<Endpoint> fetches;
   std::vector<NodeId> targets;  // Run for their effect.
 };

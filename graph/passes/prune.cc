@@ -33,15 +33,10 @@ absl::StatusOr<Replacements> AddFeeds(const MetaGraph& meta, const Request& requ
     const NodeId id = graph.Add({.name = graph.node(fed.node).name, .op = "feed"});
     GRAPHKIT_REQUIRE(replacements.try_emplace(fed, Endpoint{.node = id}).second,
                      Quote(graph.TensorName(fed)), " is fed twice");
-    program.feeds.push_back(id);
+    program.feeds.emplace_back(id, feed.spec);
   }
   program.steps.resize(graph.size());
-  for (size_t i = 0; i < request.feeds.size(); ++i) {
-    const Spec& spec = request.feeds[i].spec;
-    program.steps[program.feeds[i]] = {.kind = Step::Kind::kFeed,
-                                       .call = {.output_dtypes = {spec.dtype}},
-                                       .outputs = {Tensor::Abstract(spec)}};
-  }
+  for (const auto& [id, spec] : program.feeds) program.steps[id].kind = Step::Kind::kFeed;
   return replacements;
 }
 
@@ -142,7 +137,7 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
   }
   Redirect(replacements, program);
 
-  std::vector<NodeId> roots = program.feeds;
+  std::vector<NodeId> roots;
   for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
   roots.insert(roots.end(), program.targets.begin(), program.targets.end());
   program.order = DependencyOrder(program.graph, roots);

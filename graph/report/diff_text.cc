@@ -43,6 +43,15 @@ std::string Short(absl::string_view name) {
   return Printable(absl::StripSuffix(name, "/.ATTRIBUTES/VARIABLE_VALUE"));
 }
 
+// How much of the start of two long values is the same and can be left out, up to a space.
+size_t SkippablePrefix(absl::string_view a, absl::string_view b) {
+  constexpr size_t kLong = 60;
+  constexpr size_t kContext = 8;
+  const size_t same = std::ranges::mismatch(a, b).in1 - a.begin();
+  const size_t space = same < kLong ? absl::string_view::npos : a.rfind(' ', same - kContext);
+  return space == absl::string_view::npos ? 0 : space;
+}
+
 // "a, b, c, ..."
 template <typename Items, typename Name>
 std::string Examples(const Items& items, size_t limit, Name name) {
@@ -202,7 +211,14 @@ class DiffWriter {
 
   std::string Lines(const Difference& difference) const {
     const std::string start = Cat("      ", difference.what, ": ");
-    if (!difference.elements) return Cat(start, Arrow(difference.a, difference.b), "\n");
+    if (!difference.elements) {
+      const size_t same =
+          options_.all ? 0 : SkippablePrefix(difference.a.value_or(""), difference.b.value_or(""));
+      if (same == 0) return Cat(start, Arrow(difference.a, difference.b), "\n");
+      return Cat(start,
+                 Arrow("..." + difference.a->substr(same), "..." + difference.b->substr(same)),
+                 "\n");
+    }
     const ElementDifferences& e = *difference.elements;
     if (e.first.index.empty()) return Cat(start, Arrow(e.first.a, e.first.b), "\n");
     const std::string share = Cat(FormatCount(e.count), " of ", Plural(e.total, "element"));

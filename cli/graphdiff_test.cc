@@ -1,0 +1,201 @@
+// The command as a shell sees it.
+#include <sys/wait.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "graphkit/kernels/tensor/npy.h"
+#include "graphkit/testing/support.h"
+#include "nlohmann/json.hpp"
+
+namespace graphkit::test {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::AllOf;
+using ::testing::FieldsAre;
+using ::testing::HasSubstr;
+using ::testing::Not;
+using ::testing::StartsWith;
+
+struct Outcome {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+void PrintTo(const Outcome& outcome, std::ostream* stream) {
+  *stream << "status " << outcome.status << "\n" << outcome.out << outcome.err;
+}
+
+class Graphdiff : public ::testing::Test {
+ protected:
+  Graphdiff() {
+    fs::copy("examples/models", folder_.path());
+    for (const char* name : {"examples", "testdata"})
+      fs::create_symlink(fs::absolute(name), folder_.path() / name);
+  }
+
+  // In a folder that has v1.pbtxt and v2.pbtxt, with graphdiff on the PATH.
+  Outcome Shell(const std::string& script) const {
+    folder_.Write(".script", script);
+    const std::string binaries = fs::read_symlink("/proc/self/exe").parent_path();
+    const int status = std::system(Cat("cd '", folder_.path().string(), "' && PATH='", binaries,
+                                       "':$PATH HOME=$PWD sh .script </dev/null >.out 2>.err")
+                                       .c_str());
+    return {.status = WEXITSTATUS(status),
+            .out = Contents(folder_.path() / ".out"),
+            .err = Contents(folder_.path() / ".err")};
+  }
+
+  TempFolder folder_;
+};
+
+TEST_F(Graphdiff, ExitsAsDiffDoes) {
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt - < v1.pbtxt"),
+              FieldsAre(0, "v1.pbtxt -> standard input: equal\n", ""));
+  EXPECT_THAT(Shell("graphdiff diff -q v1.pbtxt v2.pbtxt"), FieldsAre(1, "", ""));
+  EXPECT_THAT(Shell("graphdiff /dev/null v1.pbtxt"), FieldsAre(1, HasSubstr("11 nodes added"), ""));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt absent"),
+              FieldsAre(2, "", "graphdiff: absent: No such file or directory\n"));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt > /dev/full"),
+              FieldsAre(2, "", HasSubstr("No space left")));
+  for (const char* misuse :
+       {"", "v1.pbtxt", "a b --ignore nmes", "a b --weight-rtol=-1", "run v1.pbtxt --threads 0",
+        "check v1.pbtxt", "v1.pbtxt v2.pbtxt --only signatures", "- -"}) {
+    EXPECT_THAT(Shell(Cat("graphdiff ", misuse)), FieldsAre(2, "", StartsWith("graphdiff: ")))
+        << misuse;
+  }
+}
+
+TEST_F(Graphdiff, FlagsReachTheComparison) {
+  const std::string pair = " testdata/keras/exported testdata/keras/retrained";
+  EXPECT_EQ(Shell("graphdiff" + pair).status, 1);
+  for (const char* flags : {"--ignore devices,weights", "--only graph", "--only signatures"}) {
+    EXPECT_EQ(Shell(Cat("graphdiff ", flags, pair)).status, 0) << flags;
+  }
+  EXPECT_THAT(Shell("graphdiff --weight-atol 10" + pair).out,
+              HasSubstr("1 variable changed"));  // An integer.
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --color always").out, HasSubstr("\x1b["));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --format json -o r.json; cat r.json").out,
+              HasSubstr(R"("equal": false)"));
+}
+
+TEST_F(Graphdiff, ShowsAndChecks) {
+  const auto shown =
+      nlohmann::json::parse(Shell("graphdiff show testdata/tables/exported --format json").out);
+  EXPECT_EQ(shown["kind"], "saved_model");
+  EXPECT_EQ(shown["signatures"]["serving_default"]["outputs"]["vectors"]["shape"],
+            "[null, 4]"_json);
+  EXPECT_EQ(shown["variables"]["bytes"], 7 * 4 * 4);
+  EXPECT_FALSE(shown["ops"].contains("LookupTableFindV2"));
+  EXPECT_THAT(Shell("graphdiff show v1.pbtxt --node dense/BiasAdd").out,
+              AllOf(HasSubstr("dense/bias"), HasSubstr("dense/activation")));
+
+  EXPECT_EQ(Shell("graphdiff check testdata/tables/exported --has LookupTableFindV2 --lacks Conv2D "
+                  "--signature serving_default")
+                .status,
+            0);
+  EXPECT_EQ(Shell("graphdiff check v1.pbtxt --node probabilities=Softmax --runnable").status, 0);
+  EXPECT_THAT(Shell("graphdiff check v2.pbtxt --node probabilities=Relu --has Softmx --lacks Tanh"),
+              FieldsAre(1,
+                        "v2.pbtxt: node \"probabilities\" is Softmax, not Relu\nv2.pbtxt: has no "
+                        "Softmx; did you mean \"Softmax\"?\nv2.pbtxt: has 1 Tanh node\n",
+                        ""));
+  EXPECT_THAT(Shell("graphdiff check testdata/tables/exported --runnable"),
+              FieldsAre(1, HasSubstr("HashTableV2"), ""));
+}
+
+TEST_F(Graphdiff, ConvertsFilesAndFolders) {
+  EXPECT_EQ(Shell("graphdiff convert v1.pbtxt a.pb && graphdiff convert a.pb a.pb --to text && "
+                  "grep -q 'node {' a.pb && graphdiff a.pb v1.pbtxt")
+                .status,
+            0);
+  EXPECT_EQ(Shell("graphdiff convert testdata/tables/exported copy/ --to text && test -f "
+                  "copy/saved_model.pbtxt && "
+                  "graphdiff testdata/tables/exported copy")
+                .status,
+            0);
+  EXPECT_THAT(Shell("graphdiff convert testdata/tables/exported copy"),
+              FieldsAre(2, "", HasSubstr("is not empty")));
+  EXPECT_THAT(Shell("graphdiff convert testdata/tables/exported alone.pbtxt"),
+              FieldsAre(0, "", HasSubstr("only the graph was written")));
+}
+
+TEST_F(Graphdiff, RunsFromAndToNpy) {
+  folder_.Write("g.pbtxt", Placeholder("x", "DT_INT32") + Op("y", "Neg", {"x"}) +
+                               Placeholder("s", "DT_STRING") + Op("t", "Add", {"s", "s"}));
+  Must(SaveNpy(Tensor::Of<int64_t>({2}, {1, -2}), folder_.path() / "x.npy"));
+  Must(SaveNpy(Tensor::Scalar<int64_t>(int64_t{1} << 40), folder_.path() / "big.npy"));
+  EXPECT_THAT(Shell("graphdiff run g.pbtxt --input x=x.npy --output y=y.npy"),
+              FieldsAre(0, "y: int32[2] {-1, 2}\n", HasSubstr("converted from int64 to int32")));
+  EXPECT_TRUE(Near(Must(LoadNpy(folder_.path() / "y.npy")), Tensor::Of<int32_t>({2}, {-1, 2})));
+  EXPECT_EQ(Shell("printf ab > s; graphdiff run g.pbtxt --input s=@s --output t").out,
+            "t: string[] \"abab\"\n");
+  EXPECT_THAT(Shell("graphdiff run g.pbtxt --input x=big.npy --output y"),
+              FieldsAre(2, "", HasSubstr("do not fit in int32")));
+  EXPECT_THAT(Shell("graphdiff run g.pbtxt --output y"),
+              FieldsAre(2, "", HasSubstr("nothing is fed")));
+  EXPECT_THAT(Shell("graphdiff run g.pbtxt --output y --shape x=2,3").out,
+              StartsWith("y: int32[2,3]"));
+}
+
+TEST_F(Graphdiff, RunsWithNothingGivenAndSaysSo) {
+  const Outcome outcome = Shell("graphdiff run v1.pbtxt --repeat 2 --profile --format json");
+  EXPECT_THAT(outcome.err, AllOf(HasSubstr("random inputs"), HasSubstr("evident outputs")));
+  const auto json = nlohmann::json::parse(outcome.out);
+  EXPECT_EQ(json["outputs"], R"({"probabilities:0": {"dtype": "float32", "shape": [1, 3]}})"_json);
+  EXPECT_EQ(json["profile"][0]["op"], "MatMul+BiasAdd+Relu");
+  EXPECT_GT(json["timing"]["median_ms"], 0);
+}
+
+// The lines of the first code block after `marker` in a page.
+std::string CodeAfter(const std::string& page, const std::string& marker) {
+  const std::string text = Contents(page);
+  const size_t start = text.find('\n', text.find("```", text.find(marker))) + 1;
+  return text.substr(start, text.find("```", start) - start);
+}
+
+TEST_F(Graphdiff, WorksInGitAsTheManualSays) {
+  const Outcome setup = Shell(
+      "set -e; git init -q repo; cd repo; git config user.name t; git config user.email "
+      "t@example.com\n" +
+      CodeAfter("docs/comparing.md", "## Git") +
+      "graphdiff convert ../v1.pbtxt model.pb; cp -r ../testdata/keras/exported/ saved; git add .; "
+      "git commit -qm one\n"
+      "graphdiff convert ../v2.pbtxt model.pb; cp -r ../testdata/keras/exported_elsewhere/. saved");
+  ASSERT_EQ(setup.status, 0) << setup.err;
+  EXPECT_THAT(Shell("cd repo; git diff model.pb").out,
+              HasSubstr("\n+node dense_1/activation = Tanh\n"));
+  EXPECT_THAT(Shell("cd repo; git diff saved/saved_model.pb"),
+              FieldsAre(0, Not(HasSubstr("@@")), ""));
+  EXPECT_THAT(Shell("cd repo; git difftool -y -t graphdiff model.pb").out,
+              HasSubstr("op: Relu -> Tanh"));
+  EXPECT_THAT(Shell("cd repo; cp model.pb new.pb; git add new.pb; git difftool -y -t graphdiff "
+                    "--cached new.pb")
+                  .out,
+              HasSubstr("16 nodes added"));
+  EXPECT_THAT(Shell("cd repo; cp -r ../testdata/keras/retrained/. saved\n" +
+                    CodeAfter("docs/comparing.md", "whole folders"))
+                  .out,
+              HasSubstr("12 variables changed"));
+}
+
+// Each "$ graphdiff ..." in the manual is followed by what it prints.
+TEST_F(Graphdiff, PrintsWhatTheManualShows) {
+  int commands = 0;
+  for (const char* page : {"README.md", "docs/cli.md", "docs/comparing.md", "docs/running.md"}) {
+    const std::vector<std::string> parts = absl::StrSplit(Contents(page), "\n$ ");
+    for (size_t i = 1; i < parts.size(); ++i, ++commands) {
+      const std::pair<std::string, std::string> shown =
+          absl::StrSplit(parts[i].substr(0, parts[i].find("```")), absl::MaxSplits('\n', 1));
+      const std::string printed = Shell(shown.first + " 2>&1").out;
+      EXPECT_EQ(absl::StripTrailingAsciiWhitespace(printed),
+                absl::StripTrailingAsciiWhitespace(shown.second))
+          << page << ": " << shown.first;
+    }
+  }
+  EXPECT_GE(commands, 5);
+}
+
+}  // namespace
+}  // namespace graphkit::test

@@ -1,0 +1,153 @@
+#include "graphkit/graph/exec/session.h"
+
+#include <random>
+#include <thread>
+
+#include "graphkit/graph/exec/arena.h"
+#include "graphkit/kernels/tensor/npy.h"
+#include "graphkit/testing/support.h"
+
+namespace graphkit::test {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+
+Session SessionOf(const std::string& graph, const SessionOptions& options = {}) {
+  return Must(Session::Create(ModelOf(graph), options));
+}
+Tensor Floats(const std::vector<float>& values) { return Tensor::Of({std::ssize(values)}, values); }
+Tensor Recorded(const std::string& name) {
+  return Must(LoadNpy("testdata/frozen/" + name + ".npy"));
+}
+
+TEST(Session, RunsFrozenKerasModelsAsTensorFlowDoes) {
+  for (const auto& [name, input] : {std::pair{"mobilenet", "image"}, {"transformer", "tokens"}}) {
+    const Model model = Must(Model::Load(Cat("testdata/frozen/", name, "/frozen.pb")));
+    for (const SessionOptions& options :
+         {SessionOptions{}, {.optimize = false}, {.mode = RunMode::kEager}}) {
+      const auto results =
+          Must(Must(Session::Create(model, options))
+                   .Run({{input, Recorded(Cat(name, "/run0_in0"))}}, {"Identity"}));
+      EXPECT_TRUE(Near(results[0], Recorded(Cat(name, "/run0_out0")), 1e-4, 3e-5)) << name;
+    }
+  }
+}
+
+TEST(Session, ThreadsShareOneSessionAcrossShapes) {
+  const Session session = Must(Session::Create(
+      Must(Model::Load("testdata/frozen/mobilenet/frozen.pb")), {.threads = 1, .max_plans = 1}));
+  const Tensor images = Recorded("mobilenet/run0_in0");
+  const Tensor expected = Recorded("mobilenet/run0_out0");
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int thread = 0; thread < 4; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (int run = 0; run < 6; ++run) {
+        const int64_t batch = 1 + (thread + run / 3) % images.dim(0);
+        const auto results =
+            Must(session.Run({{"image", images.Slice(0, 0, batch)}}, {"Identity"}));
+        EXPECT_TRUE(Near(results[0], expected.Slice(0, 0, batch), 1e-4, 1e-5));
+      }
+    });
+  }
+}
+
+TEST(Session, AFeedCutsOffWhatWouldComputeIt) {
+  const Session session = SessionOf(Op("a", "Unheard", {"gone"}) + Op("y", "Neg", {"a:1"}));
+  const auto results = Must(session.Run({{"a:1", Floats({1, 2})}}, {"y", "a:1"}));
+  EXPECT_TRUE(Near(results[0], Floats({-1, -2})));
+  EXPECT_TRUE(Near(results[1], Floats({1, 2})));
+}
+
+TEST(Session, ResultsAndFeedsStayTheCallers) {
+  const Session session =
+      SessionOf(Placeholder("x") + Op("a", "Neg", {"x"}) + Op("y", "Square", {"a"}));
+  const Tensor x = Floats({3});
+  const Tensor first = Must(session.Run({{"x", x}}, {"y"}))[0];
+  Must(session.Run({{"x", Floats({5})}}, {"y"}));
+  EXPECT_TRUE(Near(first, Floats({9})));
+  EXPECT_TRUE(Near(x, Floats({3})));
+}
+
+TEST(Session, ShapesMayDependOnData) {
+  const Session session =
+      SessionOf(Placeholder("x") + Op("at", "Where", {"x"}) +
+                Op("picked", "GatherNd", {"x", "at"}) + Op("y", "Neg", {"picked"}));
+  EXPECT_TRUE(Near(Must(session.Run({{"x", Floats({0, 4, 0})}}, {"y"}))[0], Floats({-4})));
+  EXPECT_TRUE(Near(Must(session.Run({{"x", Floats({1, 0, 2})}}, {"y"}))[0], Floats({-1, -2})));
+}
+
+TEST(Session, RunsTargetsAndControlInputs) {
+  const Session session = SessionOf(
+      Placeholder("ok", "DT_BOOL") + Const("why", Tensor::Scalar<std::string>("too big")) +
+      Op("check", "Assert", {"ok", "why"}) + Op("y", "Identity", {"why", "^check"}));
+  const Feeds bad = {{"ok", Tensor::Scalar(false)}};
+  const std::string failure = R"(model: node "check" (Assert): assertion failed: "too big")";
+  EXPECT_EQ(ErrorOf(session.Run(bad, {"y"})), failure);
+  EXPECT_EQ(ErrorOf(session.Run(bad, {}, {.targets = {"check"}})), failure);
+  EXPECT_EQ(ErrorOf(session.Run({{"ok", Tensor::Scalar(true)}}, {"y"})), "no error");
+}
+
+TEST(Session, ErrorsNameTheModelTheNodeAndTheCause) {
+  const Session session = SessionOf(
+      Op("x", "Placeholder", {},
+         {{"dtype", "type: DT_FLOAT"}, {"shape", "shape { dim { size: -1 } dim { size: 2 } }"}}) +
+      Op("logits", "MatMul", {"x", "x"}) + Op("dangles", "Neg", {"gone"}) + Op("a", "Foo", {"x"}) +
+      Op("b", "Bar", {"a"}) + Op("c", "Foo", {"b"}) + Op("ring", "Neg", {"ring"}) +
+      Op("typed", "Neg", {"x"}, {{"T", "type: DT_INT32"}}));
+  const auto error = [&](const std::string& fetch, const Shape& shape = {3, 2}) {
+    return ErrorOf(session.Run({{"x", Random(shape, 1)}}, {fetch}));
+  };
+  EXPECT_EQ(
+      error("logits"),
+      R"(model: node "logits" (MatMul): cannot multiply [3,2] by [3,2]: inner dimensions must match)");
+  EXPECT_EQ(error("logits", {2}),
+            R"(model: node "x" (Placeholder): is fed float32[2], but takes float32[?,2])");
+  EXPECT_EQ(error("logit"),
+            R"(model: fetch "logit": there is no node "logit"; did you mean "logits"?)");
+  EXPECT_THAT(error("logits:1", {2, 2}), HasSubstr("has 1 output"));
+  EXPECT_EQ(error("dangles"),
+            R"(model: node "dangles" (Neg): needs "gone", which is not in the graph)");
+  EXPECT_EQ(error("c"),
+            "model: there is no kernel for 2 ops:\n  Bar, at node \"b\"\n  Foo, at node \"a\" and "
+            "1 more");
+  EXPECT_THAT(error("ring"), HasSubstr("is on a cycle"));
+  EXPECT_THAT(error("typed"), HasSubstr("input 0 (x) is float32, but must be int32"));
+  EXPECT_EQ(ErrorOf(session.Run({}, {"logits"})),
+            R"(model: nothing is fed to the placeholder "x" (float32[?,2]))");
+}
+
+TEST(Session, StopsWhenAskedTo) {
+  const Session session = SessionOf(Placeholder("x") + Op("y", "Neg", {"x"}));
+  const Feeds feeds = {{"x", Floats({1})}};
+  const std::atomic<bool> cancel = true;
+  EXPECT_TRUE(absl::IsCancelled(session.Run(feeds, {"y"}, {.cancel = &cancel}).status()));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(
+      session.Run(feeds, {"y"}, {.deadline = std::chrono::steady_clock::time_point()}).status()));
+  EXPECT_TRUE(session.Run(feeds, {"y"}).ok());
+}
+
+TEST(ArenaLayout, LiveBuffersNeverOverlapAndGapsAreReused) {
+  std::mt19937 random(1);
+  ArenaLayout arena;
+  std::map<int64_t, int64_t> live;
+  for (int step = 0; step < 5000; ++step) {
+    if (live.size() == 8 || (!live.empty() && random() % 2 == 0)) {
+      arena.Release(
+          live.extract(std::next(live.begin(), static_cast<int>(random() % live.size()))).key());
+      continue;
+    }
+    const auto bytes = static_cast<int64_t>(1 + random() % 1000);
+    ASSERT_TRUE(live.emplace(arena.Place(bytes), bytes).second);
+    int64_t end = 0;
+    for (const auto& [offset, size] : live) {
+      ASSERT_THAT(offset, AllOf(::testing::Ge(end), ::testing::Le(arena.size() - size)));
+      end = offset + size;
+    }
+  }
+  EXPECT_LE(arena.size(), 2 * 8 * 1024);
+}
+
+}  // namespace
+}  // namespace graphkit::test

@@ -1,0 +1,117 @@
+#include "graphkit/kernels/cpu/vector_math.h"
+
+#include <cfloat>
+#include <cmath>
+
+#include "graphkit/testing/support.h"
+#include "hwy/targets.h"
+
+namespace graphkit::test {
+namespace {
+
+using cpu::BinaryMath;
+using cpu::UnaryMath;
+
+// The edges of every function's domain, and a sweep over all magnitudes. Not a multiple of any
+// vector.
+std::vector<float> Samples() {
+  std::vector<float> values = {NAN};
+  for (const float x : {0.0F, 0.5F, 1.5F, 2.5F, 6.0F, 88.0F, 89.0F, 104.0F, 200.0F, FLT_MIN,
+                        FLT_TRUE_MIN, FLT_MAX, INFINITY}) {
+    values.insert(values.end(), {x, -x});
+  }
+  for (int step = -600; step < 600; ++step) {
+    const float x = std::pow(1.07F, static_cast<float>(step));
+    values.insert(values.end(), {x, -x});
+  }
+  return values;
+}
+
+// Runs each test on every instruction set that this machine has.
+class VectorMath : public ::testing::TestWithParam<int64_t> {
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+INSTANTIATE_TEST_SUITE_P(, VectorMath, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& info) { return hwy::TargetName(info.param); });
+
+TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
+  using enum UnaryMath;
+  const std::map<UnaryMath, double (*)(double)> references = {
+      {kAbs, std::fabs},
+      {kCeil, std::ceil},
+      {kElu, [](double x) { return x < 0 ? std::expm1(x) : x; }},
+      {kExp, std::exp},
+      {kFloor, std::floor},
+      {kLog, std::log},
+      {kNeg, [](double x) { return -x; }},
+      {kReciprocal, [](double x) { return 1 / x; }},
+      {kRelu, [](double x) { return x < 0 ? 0 : x; }},
+      {kRelu6, [](double x) { return x < 0   ? 0
+                                     : x > 6 ? 6
+                                             : x; }},
+      {kRound, std::nearbyint},
+      {kRsqrt, [](double x) { return 1 / std::sqrt(x); }},
+      {kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
+      {kSqrt, std::sqrt},
+      {kSquare, [](double x) { return x * x; }},
+      {kTanh, std::tanh}};
+  const std::vector<float> samples = Samples();
+  const Tensor x = Tensor::Of({std::ssize(samples)}, samples);
+  for (const auto& [function, reference] : references) {
+    const Tensor expected = Must(x.Clone());
+    for (float& value : expected.mutable_data<float>())
+      value = static_cast<float>(reference(value));
+    const Tensor actual = Must(x.Clone());
+    cpu::Apply(function, actual, actual);
+    // Highway promises 4 units in the last place. Below FLT_MIN those are absolute.
+    EXPECT_TRUE(Near(actual, expected, 4 * FLT_EPSILON, FLT_MIN))
+        << "function " << static_cast<int>(function);
+  }
+}
+
+TEST_P(VectorMath, BinaryFunctionsBroadcastAndKeepNan) {
+  using enum BinaryMath;
+  const std::map<BinaryMath, float (*)(float, float)> references = {
+      {kAdd, [](float a, float b) { return a + b; }},
+      {kSub, [](float a, float b) { return a - b; }},
+      {kMul, [](float a, float b) { return a * b; }},
+      {kDiv, [](float a, float b) { return a / b; }},
+      {kMax, [](float a, float b) { return std::isunordered(a, b) ? NAN : std::max(a, b); }},
+      {kMin, [](float a, float b) { return std::isunordered(a, b) ? NAN : std::min(a, b); }},
+      {kLeakyRelu, [](float a, float b) { return a > 0 ? a : a * b; }},
+      {kSquaredDifference, [](float a, float b) { return (a - b) * (a - b); }}};
+  std::vector<float> samples = Samples();
+  samples.resize(37);
+  const Tensor row = Tensor::Of({37}, samples);
+  for (const auto& [function, reference] : references) {
+    std::vector<float> table;
+    for (const float a : samples) {
+      for (const float b : samples) table.push_back(reference(a, b));
+    }
+    const Tensor expected = Tensor::Of({37, 37}, table);
+    const Tensor actual = Must(Tensor::Allocate(DType::kFloat32, {37, 37}));
+    cpu::Apply(function, row.Reshape({37, 1}), row, actual);
+    EXPECT_TRUE(Near(actual, expected)) << "function " << static_cast<int>(function);
+    cpu::Apply(function, row, row.Reshape({37, 1}), actual);
+    EXPECT_TRUE(Near(actual, expected.Permute({1, 0})))
+        << "function " << static_cast<int>(function);
+  }
+}
+
+TEST_P(VectorMath, SoftmaxIsStableAtEveryLength) {
+  for (int64_t size = 1; size < 40; ++size) {
+    const Tensor logits = Random({size}, size);
+    std::vector<float> expected;
+    double sum = 0;
+    for (float& logit : logits.mutable_data<float>())
+      sum += std::exp(double{logit = 1000 + 8 * logit} - 1000);
+    for (const float logit : logits.data<float>())
+      expected.push_back(std::exp(logit - 1000.0) / sum);
+    cpu::Softmax(logits, logits);
+    EXPECT_TRUE(Near(logits, Tensor::Of({size}, expected), 1e-6));
+  }
+}
+
+}  // namespace
+}  // namespace graphkit::test
