@@ -65,7 +65,7 @@ def resnet_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
 
 def million_rows(binary: pathlib.Path, folder: pathlib.Path) -> list[list[str]]:
     pair = diff_pairs.synthetic(folder, 1_000_000)
-    scrambled = [binary, *diff_pairs.synthetic(folder, 1_000_000, scrambled=True), "--ignore", "names"]
+    scrambled: Command = [binary, *diff_pairs.synthetic(folder, 1_000_000, scrambled=True), "--ignore", "names"]
     tenth = seconds([binary, *diff_pairs.synthetic(folder, 100_000)], 7)
     ours, renamed, peer = seconds([binary, *pair], 5), seconds(scrambled, 5), tensorflow_seconds(pair)
     against = f"{peer / ours:.1f}x as fast as TensorFlow; {ours / tenth:.1f}x the time of 100,000 nodes"

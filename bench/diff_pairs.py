@@ -4,9 +4,10 @@ import pathlib
 import random
 from typing import Any
 
-import keras_models
 import numpy as np
 import tensorflow as tf
+
+import keras_models
 
 Pair = tuple[pathlib.Path, pathlib.Path]
 

@@ -9,10 +9,11 @@ import sys
 import time
 from typing import Any
 
-import common
-import keras_models
 import numpy as np
 import tensorflow as tf
+
+import common
+import keras_models
 
 THREADS = 2
 ROUNDS = 5
@@ -21,7 +22,7 @@ RTOL, ATOL = 1e-3, 1e-4
 INPUT, OUTPUT = "image:0", "Identity:0"
 
 
-def run_graphkit(binary: pathlib.Path, model: pathlib.Path, image: pathlib.Path) -> tuple[np.ndarray, float]:
+def run_graphkit(binary: pathlib.Path, model: pathlib.Path, image: pathlib.Path) -> tuple[common.Floats, float]:
     """Returns the logits and the median milliseconds."""
     logits = image.with_name("logits.npy")
     command = [str(binary), "run", str(model), "--input", f"{INPUT}={image}", "--output", f"{OUTPUT}={logits}"]
@@ -41,7 +42,7 @@ def open_session(graph_def: Any, inter_op_threads: int) -> Any:
     return tf.compat.v1.Session(graph=graph, config=config)
 
 
-def time_session(session: Any, image: np.ndarray) -> float:
+def time_session(session: Any, image: common.Floats) -> float:
     times = []
     for _ in range(RUNS_PER_ROUND + 1):
         start = time.perf_counter()
@@ -60,7 +61,7 @@ def negate_middle_kernel(graph_def: Any) -> bytes:
     return bytes(broken.SerializeToString())
 
 
-def error_over_tolerance(actual: np.ndarray, expected: np.ndarray) -> float:
+def error_over_tolerance(actual: common.Floats, expected: common.Floats) -> float:
     return float(np.max(np.abs(actual - expected) / (ATOL + RTOL * np.abs(expected))))
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+import common
+
 ARCHITECTURES: dict[str, Callable[..., Any]] = {
     "resnet50": keras.applications.ResNet50,
     "mobilenet_v2": keras.applications.MobileNetV2,
@@ -16,11 +18,11 @@ ARCHITECTURES: dict[str, Callable[..., Any]] = {
 IMAGE_SHAPE = (224, 224, 3)
 
 
-def images(rng: np.random.Generator, count: int) -> np.ndarray:
+def images(rng: np.random.Generator, count: int) -> common.Floats:
     """Noise over smooth patterns, so that images differ at every scale."""
     coarse = rng.normal(size=(count, 7, 7, 3))
     smooth = np.asarray(tf.image.resize(coarse, IMAGE_SHAPE[:2]))
-    return (smooth + 0.5 * rng.normal(size=smooth.shape)).astype(np.float32)
+    return np.asarray(smooth + 0.5 * rng.normal(size=smooth.shape), dtype=np.float32)
 
 
 def calibrate(model: Any, rng: np.random.Generator) -> None:

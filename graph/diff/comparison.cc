@@ -140,6 +140,16 @@ bool Comparison::SameSources(ElementId a, ElementId b, const Matching& matching)
   return from == to;
 }
 
+bool Comparison::IsTorn(ElementId a, const Matching& matching) const {
+  constexpr size_t kMostInputs = 8;
+  const absl::Span<const Edge> kept = b_.sources(matching.partner(kA, a));
+  return std::ranges::any_of(a_.sources(a).subspan(0, kMostInputs), [&](Edge edge) {
+    return edge.role != NormalForm::kMember && a_.label(edge.other).has_weights() &&
+           !matching.IsFree(kA, edge.other) &&
+           std::ranges::count(kept, matching.partner(kA, edge.other), &Edge::other) == 0;
+  });
+}
+
 bool Comparison::CanPair(ElementId a, ElementId b, const Matching& matching) const {
   const Label& x = a_.label(a);
   const Label& y = b_.label(b);

@@ -42,6 +42,8 @@ class Comparison {
   bool IsUnchanged(ElementId a, ElementId b, const Matching& matching) {
     return SameSources(a, b, matching) && LabelsSeemEqual(a, b);
   }
+  // Whether the pairing parts a node from its weights, which is seldom what happened.
+  bool IsTorn(ElementId a, const Matching& matching) const;
   bool CanPair(ElementId a, ElementId b, const Matching& matching) const;
 
   // An error met while reading a value.

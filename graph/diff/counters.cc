@@ -23,15 +23,17 @@ std::optional<std::string> Strip(absl::string_view name,
 }  // namespace
 
 std::optional<std::string> StripFunctionName(absl::string_view name) {
-  static const RE2* const traced =
-      Compile(R"(^(__(?:inference|forward|backward)_.*?)(?:_\d+)+((?:_rewritten|_grad)*)$)");
-  static const RE2* const control_flow = Compile(
-      R"(((?:^|_)(?:body|cond|true|false|branch\d+|grad|rewritten))(?:_\d+)+((?:_rewritten|_grad)*)$)");
+  static const RE2* const traced = Compile(R"(^(__(?:inference|forward|backward)_.*)_\d+()$)");
+  // A backward pass is named after its function, and the gradient of a loop after the loop's body,
+  // counter and all.
+  static const RE2* const backward = Compile(R"(^(__inference___backward_.*)_\d+()$)");
+  static const RE2* const control_flow =
+      Compile(R"(((?:^|_)(?:body|cond|true|false|branch\d+))_\d+($|_grad|_rewritten))");
+  static const RE2* const derived = Compile(R"((_grad|_rewritten)_\d+($|_grad|_rewritten))");
   static const RE2* const gradient = Compile(R"(^(CustomGradient|PartitionedCall)-\d+()$)");
   static const RE2* const uuid = Compile(Cat("(_)", kUuid, "()"));
-  // The gradient of a loop is named after the loop's body, counter and all.
-  static const RE2* const inner = Compile(R"((_(?:body|cond|true|false))_\d+(_grad|_rewritten))");
-  return Strip(name, {traced, control_flow, inner, gradient, uuid});
+  if (absl::StartsWith(name, "__")) return Strip(name, {traced, backward});
+  return Strip(name, {control_flow, derived, gradient, uuid});
 }
 
 std::optional<std::string> StripNodeName(absl::string_view name) {

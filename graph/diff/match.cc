@@ -16,19 +16,9 @@ struct Cost {
   friend auto operator<=>(const Cost&, const Cost&) = default;
 
   int64_t edits = 0;
-  int64_t torn = 0;  // Nodes parted from their weights, which is seldom what happened.
+  int64_t torn = 0;
   int64_t renames = 0;
 };
-
-bool IsTorn(const Comparison& comparison, const Matching& matching, ElementId a) {
-  const absl::Span<const Edge> kept = comparison.form(kB).sources(matching.partner(kA, a));
-  return std::ranges::any_of(comparison.form(kA).sources(a).subspan(0, 8), [&](Edge edge) {
-    return edge.role != NormalForm::kMember &&
-           comparison.form(kA).label(edge.other).has_weights() &&
-           !matching.IsFree(kA, edge.other) &&
-           std::ranges::count(kept, matching.partner(kA, edge.other), &Edge::other) == 0;
-  });
-}
 
 Cost CostOf(Comparison& comparison, const Matching& matching) {
   const NormalForm& a = comparison.form(kA);
@@ -41,7 +31,7 @@ Cost CostOf(Comparison& comparison, const Matching& matching) {
       continue;
     }
     if (!comparison.SameSources(id, partner, matching)) {
-      cost.torn += IsTorn(comparison, matching, id) ? 1 : 0;
+      cost.torn += comparison.IsTorn(id, matching) ? 1 : 0;
     } else if (comparison.LabelsSeemEqual(id, partner)) {
       --cost.edits;
     }

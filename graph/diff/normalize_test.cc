@@ -84,6 +84,46 @@ TEST(Functions, NamesCallsSignaturesAndControlOutputsCount) {
       ElementsAre("~f argument 0: none -> w", "+f/w"));
 }
 
+TEST(Functions, OnlyGeneratedNamesLoseTheirNumbers) {
+  const auto equal = [](const std::string& name) {
+    const auto with = [&](const char* counter) {
+      return FunctionOf(absl::StrReplaceAll(name, {{"#", counter}}), "Tanh");
+    };
+    return Changes(with("12"), with("3456")).empty();
+  };
+  for (const char* name :
+       {"__inference_f_#", "__forward_f_#", "__inference___backward_f_#_#", "map_while_body_#",
+        "cond_true_#", "while_cond_#_rewritten", "while_body_#_grad_#", "case_branch1_#_grad_#"}) {
+    EXPECT_TRUE(equal(name)) << name;
+  }
+  for (const char* name : {"layer_#", "__inference_dense_#_7", "case_branch#_7"})
+    EXPECT_FALSE(equal(name)) << name;
+}
+
+TEST(Functions, LayersAreKnownByTheWeightsThatCallersPass) {
+  // Each layer multiplies by an argument, and the caller passes constants.
+  const auto model = [](const std::vector<int>& seeds) {
+    std::string graph = Placeholder("x");
+    std::vector<std::string> passed = {"x"};
+    std::string arguments = "input_arg { name: 'x' type: DT_FLOAT }";
+    std::string body;
+    std::string last = "x";
+    for (size_t i = 0; i < seeds.size(); ++i) {
+      graph += Const(passed.emplace_back(Cat("w", i)), Random({2}, seeds[i]));
+      arguments += Cat(" input_arg { name: 'w", i, "' type: DT_FLOAT }");
+      body += Cat(" node_def { name: 'layer", i, "' op: 'Mul' input: ['", last, "', 'w", i, "'] }");
+      last = Cat("layer", i, ":z:0");
+    }
+    return Cat(graph, Op("y", "f", passed), "library { function { signature { name: 'f' ",
+               arguments, " output_arg { name: 'y' type: DT_FLOAT } }", body,
+               " ret { key: 'y' value: '", last, "' } } }");
+  };
+  EXPECT_THAT(
+      Changes(model({1, 2, 3}), model({1, 9, 2, 3}), {.ignore_names = true}),
+      ::testing::UnorderedElementsAre("+w1", "~y input 2: none -> w1", "~f argument 2: none -> w1",
+                                      "+f/w1", "+f/layer1", "~f/layer1 input 0: layer0 -> layer1"));
+}
+
 TEST(Functions, TheHostAndXlaEarnANote) {
   const Diff diff = Must(Compare(
       ModelOf(Call("a", "f", {{"config_proto", "s: 'x'"}})),
@@ -204,13 +244,17 @@ TEST(Checkpoints, CompareOnTheirOwnOrAgainstAModel) {
 // People store these. If this fails, the change needs a new prefix, and "gk1" must keep its
 // meaning.
 TEST(ModelHash, NeverChanges) {
-  EXPECT_EQ(Must(ModelHash(Load("testdata/frozen/transformer/frozen.pb"))), "@H1@");
-  EXPECT_EQ(Must(ModelHash(Load("testdata/keras/exported"))), "@H2@");
-  EXPECT_EQ(Must(ModelHash(Load("testdata/tables/exported"))), "@H3@");
-  EXPECT_EQ(Must(ModelHash(Load("testdata/checkpoints/partitioned/model.ckpt.meta"))), "@H4@");
+  EXPECT_EQ(Must(ModelHash(Load("testdata/frozen/transformer/frozen.pb"))),
+            "gk1:53d18b6fddd5d6f71cbbb1b0735ac822");
+  EXPECT_EQ(Must(ModelHash(Load("testdata/keras/exported"))),
+            "gk1:78a52c00d26f9d6d908989f539e687ef");
+  EXPECT_EQ(Must(ModelHash(Load("testdata/tables/exported"))),
+            "gk1:97e9e9ff55305e72c9bad464c66aef60");
+  EXPECT_EQ(Must(ModelHash(Load("testdata/checkpoints/partitioned/model.ckpt.meta"))),
+            "gk1:87959de3b8a3b9e1281f0ce9abeaaac7");
   EXPECT_EQ(Must(ModelHash(Load("testdata/keras/exported"),
                            {.ignore_names = true, .ignore_weights = true})),
-            "@H5@");
+            "gk1:2477a7d07ace91e9620bf3dc8e226bad");
 }
 
 // Likewise: a default that is added or changed alters the hash of every model that spells it out.
@@ -225,7 +269,7 @@ TEST(ModelHash, PinsTheDefaultsOfOps) {
             digest.Then(op.name()).Then(attr.name()).Then(SerializeBinary(attr.default_value()));
     }
   }
-  EXPECT_EQ(ToString(digest), "@H6@");
+  EXPECT_EQ(ToString(digest), "f37802e417ebba3357d9a7e655a5de72");
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ ElementId Callee(const NormalForm& form, ElementId id) {
 }
 
 bool HandsOn(const Label& label) {
+  if (label.op == "object") return label.Find("variable.dtype") != nullptr;
   return label.op == "VarHandleOp" || label.op == "VariableV2" || label.op == "ReadVariableOp" ||
          label.op == "Identity";
 }

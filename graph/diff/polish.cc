@@ -36,7 +36,10 @@ class Polisher {
   }
 
   // What `a` adds to the edits, if every element of B is counted as added to begin with.
-  int Edits(ElementId a) { return matching_.IsFree(kA, a) ? 1 : IsUnchanged(a) ? -1 : 0; }
+  int Edits(ElementId a) {
+    if (IsUnchanged(a)) return -1;
+    return matching_.IsFree(kA, a) || comparison_.IsTorn(a, matching_) ? 1 : 0;
+  }
 
   // For `a`, the places beside its neighbours' partners; for its sources, those of its own partner.
   std::vector<Move> Moves(ElementId a) const {
