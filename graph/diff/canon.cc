@@ -13,8 +13,9 @@ namespace graphkit {
 namespace diff {
 namespace {
 
-constexpr std::array kKindWords = {"node",      "external", "function", "parameter", "variable",
-                                   "signature", "asset",    "metadata", "waits",     "item"};
+constexpr std::array kKindWords = {"node",     "external", "function",  "parameter",
+                                   "variable", "object",   "signature", "asset",
+                                   "metadata", "waits",    "item"};
 
 // Plain names stay bare. The characters that this format itself uses are not plain.
 std::string Word(absl::string_view name) {

@@ -59,6 +59,7 @@ enum class Kind : uint8_t {
   kFunction,
   kParameter,
   kVariable,
+  kVariableObject,
   // These are known by a key, which is their label's `op`.
   kSignature,
   kAsset,
@@ -68,7 +69,7 @@ enum class Kind : uint8_t {
   kAnonymous,
 };
 
-inline bool CanBeRenamed(Kind kind) { return kind <= Kind::kVariable; }
+inline bool CanBeRenamed(Kind kind) { return kind <= Kind::kVariableObject; }
 inline bool HasKey(Kind kind) { return kind >= Kind::kSignature && kind <= Kind::kMetadata; }
 
 struct Label {

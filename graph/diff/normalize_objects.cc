@@ -25,8 +25,12 @@ class ObjectAdder {
 
   absl::Status Run() {
     const std::vector<std::string> paths = Paths();
-    for (const std::string& path : paths)
-      records_.emplace_back(graph_, Kind::kAnonymous, path, "object");
+    for (int id = 0; id < objects_.nodes_size(); ++id) {
+      const SavedObject& object = objects_.nodes(id);
+      records_.emplace_back(graph_,
+                            object.has_variable() ? Kind::kVariableObject : Kind::kAnonymous,
+                            object.has_variable() ? object.variable().name() : paths[id], "object");
+    }
     for (int id = 0; id < objects_.nodes_size(); ++id) Describe(id, objects_.nodes(id));
     for (const auto& [name, function] : SortedByName(objects_.concrete_functions())) {
       const std::string source(name);
@@ -122,7 +126,6 @@ class ObjectAdder {
       record.ReferToTensor("constant", object.constant().operation());
       object.mutable_constant()->clear_operation();
     } else if (object.has_variable()) {
-      record.Set("name", Quote(object.variable().name()), of_names);
       record.Set("shape", ToString(ToShape(object.variable().shape())));
       object.mutable_variable()->clear_name();
       object.mutable_variable()->clear_shape();

@@ -192,7 +192,7 @@ TEST(SavedModels, SignaturesCountEvenWithoutNames) {
   }
   EXPECT_THAT(Changes(text, absl::StrReplaceAll(
                                 text, {{R"(local_name: "rows")", R"(local_name: "table")"}})),
-              ElementsAre(StartsWith("~root .rows: root.rows -> none")));
+              ElementsAre(StartsWith("~root .rows: Variable -> none")));
 }
 
 TEST(SavedModels, EveryMetaGraphIsCompared) {
@@ -247,14 +247,14 @@ TEST(ModelHash, NeverChanges) {
   EXPECT_EQ(Must(ModelHash(Load("testdata/frozen/transformer/frozen.pb"))),
             "gk1:53d18b6fddd5d6f71cbbb1b0735ac822");
   EXPECT_EQ(Must(ModelHash(Load("testdata/keras/exported"))),
-            "gk1:78a52c00d26f9d6d908989f539e687ef");
+            "gk1:eeb1aec0cc0027bed5563aab9ff2eccf");
   EXPECT_EQ(Must(ModelHash(Load("testdata/tables/exported"))),
-            "gk1:97e9e9ff55305e72c9bad464c66aef60");
+            "gk1:12b3b982d24d192a0499e76bb0439ee6");
   EXPECT_EQ(Must(ModelHash(Load("testdata/checkpoints/partitioned/model.ckpt.meta"))),
             "gk1:87959de3b8a3b9e1281f0ce9abeaaac7");
   EXPECT_EQ(Must(ModelHash(Load("testdata/keras/exported"),
                            {.ignore_names = true, .ignore_weights = true})),
-            "gk1:2477a7d07ace91e9620bf3dc8e226bad");
+            "gk1:7db7c2438ff42dbb282b62ed7e7bd8e9");
 }
 
 // Likewise: a default that is added or changed alters the hash of every model that spells it out.

@@ -28,9 +28,8 @@ ElementId Callee(const NormalForm& form, ElementId id) {
 }
 
 bool HandsOn(const Label& label) {
-  if (label.op == "object") return label.Find("variable.dtype") != nullptr;
-  return label.op == "VarHandleOp" || label.op == "VariableV2" || label.op == "ReadVariableOp" ||
-         label.op == "Identity";
+  return label.kind == Kind::kVariableObject || label.op == "VarHandleOp" ||
+         label.op == "VariableV2" || label.op == "ReadVariableOp" || label.op == "Identity";
 }
 
 }  // namespace
@@ -54,6 +53,8 @@ std::vector<uint64_t> WeightOrigins(const NormalForm& form) {
       if (const auto found = holders.find(passed);
           i > 0 && found != holders.end() && found->second > 1) {
         passed = Mix(passed, origins[inputs[i - 1]]);
+        for (const ElementId variable : SourcesAs(form, inputs[i], "variable"))
+          origins[variable] = passed;
       }
       origins[arguments[i]] = std::max(origins[arguments[i]], passed);
     }

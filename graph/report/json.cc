@@ -84,16 +84,18 @@ std::string ToJson(const Diff& diff) {
   json["equal"] = diff.equal();
   json["a"] = diff.a;
   json["b"] = diff.b;
-  for (const char* list : {"changed", "added", "removed", "renamed", "changed_signatures",
-                           "changed_functions", "renamed_functions", "changed_variables",
-                           "renamed_variables", "changed_assets", "changed_metadata"}) {
+  for (const char* list :
+       {"changed", "added", "removed", "renamed", "changed_signatures", "changed_functions",
+        "renamed_functions", "changed_variables", "renamed_variables", "changed_assets",
+        "changed_metadata", "renamed_metadata"}) {
     json[list] = Json::array();
   }
   for (const Change& change : diff.changes) AddChange(change, json);
   for (const Rename& rename : diff.renames) {
     const char* list = rename.part == Part::kNode       ? "renamed"
                        : rename.part == Part::kFunction ? "renamed_functions"
-                                                        : "renamed_variables";
+                       : rename.part == Part::kVariable ? "renamed_variables"
+                                                        : "renamed_metadata";
     json[list].push_back(
         {{"a", rename.a}, {"b", rename.b}, {"breaks_callers", rename.breaks_callers}});
   }
