@@ -1,6 +1,7 @@
 #include "graphkit/graph/diff/plumbing.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/model/saver.h"
@@ -62,11 +63,11 @@ Plumbing FindPlumbing(const MetaGraph& meta) {
   const std::vector<bool> named = NamedNodes(meta);
   const Fanout fanout(graph);
   const std::vector<NodeId> order = DataflowOrder(graph);
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    const absl::Span<const Use> uses = fanout.of(*id);
-    if (!named[*id] && (!uses.empty() || IsHousekeeping(graph.node(*id))) &&
+  for (const NodeId id : std::views::reverse(order)) {
+    const absl::Span<const Use> uses = fanout.of(id);
+    if (!named[id] && (!uses.empty() || IsHousekeeping(graph.node(id))) &&
         std::ranges::all_of(uses, [&](Use use) { return plumbing.nodes[use.consumer]; })) {
-      plumbing.nodes[*id] = true;
+      plumbing.nodes[id] = true;
     }
   }
   return plumbing;

@@ -115,7 +115,7 @@ absl::StatusOr<Tensor> Constant::Expand() const {
   const int64_t size = spec.shape.num_elements();
   const int64_t count = stored.size();
   if (count == size) return stored.Reshape(spec.shape);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor all, Tensor::Allocate(spec.dtype, spec.shape));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor all, Tensor::Allocate(spec.dtype, spec.shape));
   const Tensor flat = all.Reshape({size});
   Copy(stored, flat.Slice(0, 0, count));
   Copy(stored.Slice(0, count - 1, 1), flat.Slice(0, count, size - count));

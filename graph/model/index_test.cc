@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "absl/strings/str_join.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/serialize.h"

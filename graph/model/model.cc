@@ -26,7 +26,7 @@ namespace {
 
 absl::StatusOr<fs::path> FindGraphFile(const fs::path& path) {
   std::error_code ignored;
-  if (const fs::path index = path.string() + ".index";
+  if (fs::path index = path.string() + ".index";
       !fs::exists(path, ignored) && fs::exists(index, ignored))
     return index;
   if (!fs::is_directory(path, ignored)) return path;
@@ -98,13 +98,13 @@ absl::StatusOr<Model> Model::Load(const fs::path& path, const LoadOptions& optio
   return Read(std::move(data), options);
 }
 
-absl::StatusOr<Model> Model::Parse(std::string content, std::string name,
+absl::StatusOr<Model> Model::Parse(std::string content, absl::string_view name,
                                    const LoadOptions& options) {
   return Read({.name = Printable(name), .bytes = Bytes::Own(std::move(content))}, options);
 }
 
-absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message, std::string name,
-                                       const LoadOptions& options) {
+absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message,
+                                       absl::string_view name, const LoadOptions& options) {
   Data data{.name = Printable(name)};
   GRAPHKIT_REQUIRE(message.ByteSizeLong() <= kMaxMessageBytes, data.name,
                    ": models over 2 GiB are not supported");

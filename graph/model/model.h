@@ -37,12 +37,12 @@ class Model {
                                     const LoadOptions& options = {});
 
   // The same for the content of a file.
-  static absl::StatusOr<Model> Parse(std::string content, std::string name = "model",
+  static absl::StatusOr<Model> Parse(std::string content, absl::string_view name = "model",
                                      const LoadOptions& options = {});
 
   // Copies a GraphDef, a MetaGraphDef or a SavedModel: ours or TensorFlow's own.
   static absl::StatusOr<Model> FromProto(const google::protobuf::Message& message,
-                                         std::string name = "model",
+                                         absl::string_view name = "model",
                                          const LoadOptions& options = {});
 
   // Safe to print.

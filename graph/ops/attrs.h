@@ -37,9 +37,9 @@ class Attrs {
 
   // For code that serves several ops, not all of which have the attr.
   template <typename T>
-  T GetOr(absl::string_view name, T fallback) const {
+  T GetOr(absl::string_view name, const T& fallback) const {
     const T* value = Find<T>(name);
-    return value != nullptr ? *value : std::move(fallback);
+    return value != nullptr ? *value : fallback;
   }
 
  private:

@@ -7,8 +7,8 @@
 namespace graphkit {
 
 struct View {
-  View(const Tensor& elements)
-      : View(elements, elements.shape()) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): most views have their own shape.
+  View(const Tensor& elements) : View(elements, elements.shape()) {}
   View(Tensor elements, Shape shape) : elements(std::move(elements)), shape(std::move(shape)) {}
 
   Tensor elements;  // The output's, in row-major order.

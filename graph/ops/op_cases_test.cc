@@ -29,7 +29,7 @@ Tensor TensorFrom(const json& tensor) {
     return Tensor::Of(shape, strings);
   }
   int number = 0;
-  while (ToString(static_cast<DType>(number)) != tensor["dtype"]) ++number;
+  while (ToString(static_cast<DType>(number)) != tensor["dtype"].get<std::string>()) ++number;
   return Tensor::View(static_cast<DType>(number), shape, Bytes::Own(FromBase64(tensor["b64"])));
 }
 

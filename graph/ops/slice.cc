@@ -2,6 +2,7 @@
 // rule and the kernel follow.
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "graphkit/graph/ops/from_views.h"
 #include "graphkit/graph/ops/registry.h"

@@ -1,5 +1,7 @@
 #include "graphkit/graph/passes/program.h"
 
+#include <ranges>
+
 namespace graphkit {
 
 const Tensor* Program::value(Endpoint endpoint) const {
@@ -16,9 +18,9 @@ void Program::Sweep() {
   for (const Endpoint fetch : fetches) live[fetch.node] = true;
   for (const NodeId id : targets) live[id] = true;
   for (const auto& [id, spec] : feeds) live[id] = true;
-  for (auto id = order.rbegin(); id != order.rend(); ++id) {
-    if (!live[*id]) continue;
-    for (const Endpoint input : graph.node(*id).inputs) live[input.node] = true;
+  for (const NodeId id : std::views::reverse(order)) {
+    if (!live[id]) continue;
+    for (const Endpoint input : graph.node(id).inputs) live[input.node] = true;
   }
   std::erase_if(order, [&](NodeId id) { return !live[id]; });
   for (NodeId id = 0; id < graph.size(); ++id) {

@@ -138,6 +138,7 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
   Redirect(replacements, program);
 
   std::vector<NodeId> roots;
+  roots.reserve(program.fetches.size() + program.targets.size());
   for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
   roots.insert(roots.end(), program.targets.begin(), program.targets.end());
   program.order = DependencyOrder(program.graph, roots);
