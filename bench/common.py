@@ -5,6 +5,10 @@ import os
 import pathlib
 import platform
 import re
+import statistics
+import subprocess
+import tempfile
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -26,6 +30,34 @@ def machine() -> str:
     name = re.search(r"model name\s*: (.*)", cpuinfo)
     vectors = next((isa for isa in ("avx512f", "avx2") if isa in cpuinfo), platform.machine())
     return f"{name[1] if name else 'unknown'} ({vectors}), {os.cpu_count()} cores"
+
+
+def run_graphkit(
+    binary: pathlib.Path, model: pathlib.Path, inputs: dict[str, npt.NDArray[Any]], output: str
+) -> Floats:
+    with tempfile.TemporaryDirectory() as name:
+        folder = pathlib.Path(name)
+        command = [str(binary), "run", str(model), "--output", f"{output}={folder / 'out.npy'}"]
+        for number, (key, value) in enumerate(inputs.items()):
+            np.save(folder / f"{number}.npy", value)
+            command += ["--input", f"{key}={folder / f'{number}.npy'}"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        result: Floats = np.load(folder / "out.npy")
+        return result
+
+
+def error_over_tolerance(actual: Floats, expected: Floats, rtol: float = 1e-3, atol: float = 1e-4) -> float:
+    """Infinite for another shape, or for a NaN."""
+    if actual.shape != expected.shape:
+        return float("inf")
+    errors = np.abs(actual - expected) / (atol + rtol * np.abs(expected))
+    return float(np.max(np.nan_to_num(errors, nan=np.inf)))
+
+
+def speed_up(ours: list[float], theirs: list[float]) -> str:
+    """The median ratio of times that were taken in turns, with its range."""
+    ratios = [peer / own for own, peer in zip(ours, theirs, strict=True)]
+    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -18,11 +18,10 @@ import keras_models
 THREADS = 2
 ROUNDS = 5
 RUNS_PER_ROUND = 20
-RTOL, ATOL = 1e-3, 1e-4
 INPUT, OUTPUT = "image:0", "Identity:0"
 
 
-def run_graphkit(binary: pathlib.Path, model: pathlib.Path, image: pathlib.Path) -> tuple[common.Floats, float]:
+def time_graphkit(binary: pathlib.Path, model: pathlib.Path, image: pathlib.Path) -> tuple[common.Floats, float]:
     """Returns the logits and the median milliseconds."""
     logits = image.with_name("logits.npy")
     command = [str(binary), "run", str(model), "--input", f"{INPUT}={image}", "--output", f"{OUTPUT}={logits}"]
@@ -61,10 +60,6 @@ def negate_middle_kernel(graph_def: Any) -> bytes:
     return bytes(broken.SerializeToString())
 
 
-def error_over_tolerance(actual: common.Floats, expected: common.Floats) -> float:
-    return float(np.max(np.abs(actual - expected) / (ATOL + RTOL * np.abs(expected))))
-
-
 def measure(binary: pathlib.Path, name: str, folder: pathlib.Path) -> tuple[list[str], bool]:
     model = keras_models.make(name, folder)
     image_path = folder / f"{name}.input.npy"
@@ -76,20 +71,19 @@ def measure(binary: pathlib.Path, name: str, folder: pathlib.Path) -> tuple[list
 
     broken = folder / "negated.pb"
     broken.write_bytes(negate_middle_kernel(graph_def))
-    broken_error = error_over_tolerance(run_graphkit(binary, broken, image_path)[0], expected)
+    broken_error = common.error_over_tolerance(time_graphkit(binary, broken, image_path)[0], expected)
 
     ours, theirs = [], []
     for _ in range(ROUNDS):
-        logits, milliseconds = run_graphkit(binary, model, image_path)
+        logits, milliseconds = time_graphkit(binary, model, image_path)
         ours.append(milliseconds)
         theirs.append(min(time_session(session, image) for session in sessions))
-    error = error_over_tolerance(logits, expected)
-    ratios = [peer / own for peer, own in zip(theirs, ours, strict=True)]
+    error = common.error_over_tolerance(logits, expected)
     row = [
         name,
         f"{statistics.median(ours):.1f} ms",
         f"{statistics.median(theirs):.1f} ms",
-        f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})",
+        common.speed_up(ours, theirs),
         f"{error:.2f}",
         f"{broken_error:.0f}",
     ]

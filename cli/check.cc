@@ -41,13 +41,7 @@ absl::Status CheckLacks(const Summary& summary, const std::string& op) {
 // Whether there is a kernel for all that lies between the model's inputs and its outputs.
 absl::Status CheckRunnable(const Model& model, const MetaGraph& meta, const Signature& interface) {
   Request request;
-  for (auto [key, input] : interface.inputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint fed, meta.graph().FindTensor(input.name),
-                              model.name());
-    if (const Node& node = meta.graph().node(fed.node); IsPlaceholder(node))
-      input.spec = meta.PlaceholderSpec(node);
-    request.feeds.push_back(input);
-  }
+  for (const auto& [key, input] : interface.inputs) request.feeds.push_back(input.name);
   for (const auto& [key, output] : interface.outputs) request.fetches.push_back(output.name);
   return WithContext(Prune(meta, request).status(), model.name(), ": cannot run");
 }

@@ -1,6 +1,9 @@
 #include "absl/strings/ascii.h"
 #include "graphkit/cli/command.h"
+#include "graphkit/cli/inputs.h"
+#include "graphkit/graph/exec/freeze.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/graph/model/summary.h"
 
 namespace graphkit::cli {
 namespace {
@@ -11,6 +14,11 @@ struct Arguments {
   std::string in;
   std::string out;
   std::string to;
+  LoadOptions load;
+  bool freeze = false;
+  std::string signature;
+  std::vector<std::string> outputs;
+  std::string checkpoint;
 };
 
 Encoding EncodingFor(const Arguments& args) {
@@ -22,8 +30,34 @@ Encoding EncodingFor(const Arguments& args) {
   return args.out == "-" ? Encoding::kText : Encoding::kBinary;
 }
 
+// A GraphDef has no signatures, so the note says which tensors the keys stood for.
+absl::StatusOr<Model> FreezeInterface(const Model& model, const Arguments& args) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature), model.name());
+  FreezeOptions options = {.checkpoint = args.checkpoint};
+  for (const std::string& name : args.outputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(options.keep.emplace_back(), ResolveName(name, interface.outputs, meta->graph()), model.name(), ": output ", Quote(name));
+  }
+  std::string note = "note: the frozen graph has";
+  for (const auto* tensors : {&interface.inputs, &interface.outputs}) {
+    for (const auto& [key, tensor] : *tensors) {
+      if (args.outputs.empty()) options.keep.push_back(tensor.name);
+      note += Cat("\n  ", tensors == &interface.inputs ? "in  " : "out ", Printable(tensor.name),
+                  key == tensor.name ? "" : Cat(" (", Printable(key), ")"));
+    }
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Model frozen, Freeze(model, options));
+  if (args.outputs.empty()) Note(note);
+  return frozen;
+}
+
 absl::StatusOr<Exit> Convert(const Arguments& args) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load(args.in));
+  GRAPHKIT_REQUIRE(args.freeze || (args.signature.empty() && args.outputs.empty() && args.checkpoint.empty() && args.load.tags.empty()),
+                   "--signature, --output, --checkpoint and --tags are for --freeze");
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.in, args.load));
+  if (args.freeze) {
+    GRAPHKIT_ASSIGN_OR_RETURN(model, FreezeInterface(model, args));
+  }
   const fs::path out = args.out;
   std::error_code ignored;
   const bool is_saved_model = model.kind() == ModelKind::kSavedModel;
@@ -52,6 +86,11 @@ Action ConvertCommand(Flags flags) {
       .Value("--to", args->to,
              "The encoding (default: text for .pbtxt, .txt and \"-\", else binary)")
       .OneOf({"text", "binary"});
+  flags.Switch("--freeze", args->freeze, "Write a GraphDef in which the variables are constants");
+  flags.Tags(args->load);
+  flags.Value("--signature", args->signature, "The one to freeze (default: serving_default)").Named("KEY");
+  flags.Value("--output", args->outputs, "Freeze just what this needs (default: the evident outputs)").Named("NAME");
+  flags.Value("--checkpoint", args->checkpoint, "Freeze with these values, and not the model's own").Named("PREFIX");
   flags.Example("graphdiff convert model.pb model.pbtxt");
   return [args] { return Convert(*args); };
 }

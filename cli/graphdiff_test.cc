@@ -122,8 +122,8 @@ TEST_F(Graphdiff, ConvertsFilesAndFolders) {
 }
 
 TEST_F(Graphdiff, RunsFromAndToNpy) {
-  folder_.Write("g.pbtxt", Placeholder("x", "DT_INT32") + Op("y", "Neg", {"x"}) +
-                               Placeholder("s", "DT_STRING") + Op("t", "Add", {"s", "s"}));
+  folder_.Write("g.pbtxt", PlaceholderText("x", "DT_INT32") + OpText("y", "Neg", {"x"}) +
+                               PlaceholderText("s", "DT_STRING") + OpText("t", "Add", {"s", "s"}));
   Must(SaveNpy(Tensor::Of<int64_t>({2}, {1, -2}), folder_.path() / "x.npy"));
   Must(SaveNpy(Tensor::Scalar<int64_t>(int64_t{1} << 40), folder_.path() / "big.npy"));
   EXPECT_THAT(Shell("graphdiff run g.pbtxt --input x=x.npy --output y=y.npy"),

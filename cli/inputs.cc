@@ -1,11 +1,14 @@
 #include "graphkit/cli/inputs.h"
 
 #include <algorithm>
+#include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/base/suggest.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/npy.h"
@@ -81,6 +84,7 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
   GRAPHKIT_REQUIRE(!flags.asks_for_random(),
                    "--shape and --seed are for random inputs, so not with --input");
   Feeds feeds;
+  std::set<std::string> names;
   for (const std::string& text : flags.inputs) {
     GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
     const auto& [name, source] = pair;
@@ -94,8 +98,10 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
           value, Adapt(name, value, meta.PlaceholderSpec(meta.graph().node(id)).dtype), "input ",
           Quote(name));
     }
-    GRAPHKIT_REQUIRE(feeds.try_emplace(tensor, value).second, "input ", Quote(name),
-                     " is given twice");
+    GRAPHKIT_REQUIRE(names.insert(name).second, "input ", Quote(name), " is given twice");
+    // A signature may have several keys for one tensor.
+    if (!feeds.insert_or_assign(tensor, value).second)
+      Note(Cat("note: input ", Quote(name), " is the same tensor as an earlier one, and replaces it"));
   }
   return feeds;
 }
@@ -106,7 +112,10 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
   GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, graph, interface));
   std::vector<NodeId> roots;
   for (const std::string& fetch : fetches) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(fetch));
+    // A tensor inside a call needs what the call does.
+    absl::string_view name = SplitTensorName(fetch).first;
+    while (graph.Find(name) == kNoNode && absl::StrContains(name, '/')) name = name.substr(0, name.rfind('/'));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(name));
     roots.push_back(endpoint.node);
   }
   const std::vector<NodeId> needed = DependencyOrder(graph, roots);
@@ -132,6 +141,12 @@ absl::StatusOr<std::string> ResolveName(const std::string& name,
   if (const auto found = tensors.find(name); found != tensors.end()) return found->second.name;
   const absl::Status in_graph = graph.FindTensor(name).status();
   if (in_graph.ok()) return name;
+  // What is inside a call is for the Session to find.
+  for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+    const NodeId id = graph.Find(name.substr(0, slash));
+    if (id != kNoNode && (absl::EndsWith(graph.node(id).op, "PartitionedCall") || FindSignature(graph.node(id).op) == nullptr))
+      return name;
+  }
   std::vector<absl::string_view> keys;
   for (const auto& [key, tensor] : tensors) {
     if (graph.Find(SplitTensorName(key).first) == kNoNode) keys.emplace_back(key);

@@ -1,4 +1,5 @@
 #include "graphkit/cli/command.h"
+#include "graphkit/graph/passes/shapes.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
 
@@ -12,14 +13,35 @@ struct Arguments {
   std::string node;
 };
 
+// A node in a function is inferred from the dtypes of the function's arguments alone.
+std::vector<Spec> OutputsOf(const MetaGraph& meta, absl::string_view name) {
+  const Graph* graph = &meta.graph();
+  if (graph->Find(SplitTensorName(name).first) == kNoNode) {
+    const size_t slash = name.find('/');
+    graph = &meta.FindFunction(name.substr(0, slash))->body;
+    name.remove_prefix(slash + 1);
+  }
+  const std::vector<Knowns> known = InferShapes(meta, *graph);
+  std::vector<Spec> specs;
+  for (const Known& output : known[graph->Find(SplitTensorName(name).first)]) specs.push_back(output.spec());
+  return specs;
+}
+
 absl::StatusOr<Exit> Show(const Arguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   const bool json = args.format == "json";
   if (!args.node.empty()) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const NodeSummary node, SummarizeNode(model, args.node));
+    GRAPHKIT_ASSIGN_OR_RETURN(NodeSummary node, SummarizeNode(model, args.node));
+    node.outputs = OutputsOf(*meta, args.node);
     return Print(json ? ToJson(node) : ToText(node));
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(const Summary summary, Summarize(model));
+  GRAPHKIT_ASSIGN_OR_RETURN(Summary summary, Summarize(model));
+  const std::vector<Knowns> known = InferShapes(*meta, meta->graph());
+  for (Summary::Output& output : summary.outputs) {
+    const Knowns& outputs = known[meta->graph().Find(output.name)];
+    if (!outputs.empty()) output.spec = outputs[0].spec();
+  }
   return Print(json ? ToJson(summary) : ToText(summary));
 }
 

@@ -14,9 +14,12 @@ add_dependencies(graphkit_generated graphkit_messages)
 
 graphkit_library(model
   model/attr.cc
+  model/attr_data.cc
   model/checkpoint.cc
-  model/constant.cc
+  model/checkpoint_writer.cc
   model/crc32c.cc
+  model/edit.cc
+  model/encode.cc
   model/file_format.cc
   model/graph.cc
   model/index.cc
@@ -27,6 +30,7 @@ graphkit_library(model
   model/saver.cc
   model/serialize.cc
   model/sorted_table.cc
+  model/stored_tensor.cc
   model/summary.cc
   model/topology.cc
   model/wire.cc
@@ -70,36 +74,80 @@ target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
           Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
 
 graphkit_library(runtime
+  ops/audio.cc
   ops/binary.cc
   ops/bind.cc
   ops/call.cc
+  ops/complex.cc
+  ops/control.cc
   ops/convolution.cc
+  ops/detection.cc
   ops/einsum.cc
+  ops/elements.cc
+  ops/fourier.cc
   ops/gather.cc
   ops/generator.cc
+  ops/host.cc
   ops/join.cc
   ops/logic.cc
+  ops/lookup.cc
+  ops/lookup_table.cc
   ops/matmul.cc
   ops/normalization.cc
   ops/op.cc
   ops/pooling.cc
+  ops/quantization.cc
+  ops/random.cc
   ops/rearrange.cc
   ops/reduction.cc
   ops/registry.cc
   ops/resize.cc
+  ops/resources.cc
+  ops/rules.cc
+  ops/scatter.cc
+  ops/scatter_rows.cc
+  ops/segment.cc
   ops/slice.cc
+  ops/sparse.cc
+  ops/string.cc
+  ops/tensor_array.cc
+  ops/tensor_list.cc
   ops/unary.cc
+  ops/variable.cc
   ops/view.cc
   ops/window.cc
+  passes/bind_resources.cc
   passes/channel_affine.cc
+  passes/functions.cc
   passes/fuse.cc
+  passes/guards.cc
   passes/infer.cc
+  passes/inline.cc
+  passes/loops.cc
   passes/program.cc
   passes/prune.cc
+  passes/shapes.cc
   exec/arena.cc
   exec/frame.cc
+  exec/freeze.cc
   exec/plan.cc
-  exec/session.cc)
+  exec/restore.cc
+  exec/session.cc
+  exec/subroutine.cc
+  builder/call_op.cc
+  builder/control_flow.cc
+  builder/control_flow_v1.cc
+  builder/draft.cc
+  builder/export.cc
+  builder/expr.cc
+  builder/function.cc
+  builder/graph_builder.cc
+  builder/import.cc
+  builder/input.cc
+  builder/op_functions.cc
+  builder/scopes.cc
+  builder/trace.cc
+  builder/variable.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
 
 graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)

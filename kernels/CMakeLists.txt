@@ -21,6 +21,7 @@ target_link_libraries(graphkit_tensor
 # Part of graphkit::runtime.
 graphkit_library(cpu
   cpu/convolution.cc
+  cpu/fourier.cc
   cpu/matmul.cc
   cpu/onednn.cc
   cpu/pooling.cc
@@ -29,6 +30,6 @@ graphkit_library(cpu
   cpu/weight_cache.cc
   cpu/window.cc)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
-  PRIVATE DNNL::dnnl hwy::hwy OpenMP::OpenMP_CXX PkgConfig::xxhash)
+  PRIVATE DNNL::dnnl hwy::hwy kissfft_headers OpenMP::OpenMP_CXX PkgConfig::xxhash)
 
 graphkit_test(kernels_test graphkit::cpu hwy::hwy)

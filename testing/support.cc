@@ -53,9 +53,9 @@ Tensor Random(const Shape& shape, uint64_t seed) {
   return Must(RandomTensor({DType::kFloat32, shape}, seed));
 }
 
-std::string Op(const std::string& name, const std::string& op,
-               const std::vector<std::string>& inputs, const AttrTexts& attrs,
-               const std::string& more_fields) {
+std::string OpText(const std::string& name, const std::string& op,
+                   const std::vector<std::string>& inputs, const AttrTexts& attrs,
+                   const std::string& more_fields) {
   std::string text = Cat("node { name: '", name, "' op: '", op, "' ", more_fields);
   for (const std::string& input : inputs) text += Cat(" input: '", input, "'");
   for (const auto& [key, value] : attrs)
@@ -63,11 +63,11 @@ std::string Op(const std::string& name, const std::string& op,
   return text + " }\n";
 }
 
-std::string Placeholder(const std::string& name, const std::string& dtype) {
-  return Op(name, "Placeholder", {}, {{"dtype", "type: " + dtype}});
+std::string PlaceholderText(const std::string& name, const std::string& dtype) {
+  return OpText(name, "Placeholder", {}, {{"dtype", "type: " + dtype}});
 }
 
-std::string Const(const std::string& name, const Tensor& value) {
+std::string ConstText(const std::string& name, const Tensor& value) {
   const Tensor dense = Must(value.Contiguous());
   const int dtype = static_cast<int>(value.dtype());
   std::string tensor = Cat("tensor { dtype: ", dtype, " tensor_shape {");
@@ -82,7 +82,7 @@ std::string Const(const std::string& name, const Tensor& value) {
                                  static_cast<size_t>(dense.byte_size())}),
                   "'");
   }
-  return Op(name, "Const", {}, {{"dtype", Cat("type: ", dtype)}, {"value", tensor + " }"}});
+  return OpText(name, "Const", {}, {{"dtype", Cat("type: ", dtype)}, {"value", tensor + " }"}});
 }
 
 Model ModelOf(const std::string& content) { return Must(Model::Parse(content)); }

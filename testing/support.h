@@ -42,13 +42,13 @@ std::string ErrorOf(const absl::StatusOr<T>& result) {
 // float32 values in [-1, 1).
 Tensor Random(const Shape& shape, uint64_t seed);
 
-// Graphs as text: Placeholder("x") + Op("y", "Elu", {"x"}, {{"T", "type: DT_FLOAT"}}).
+// Graphs as text: PlaceholderText("x") + OpText("y", "Elu", {"x"}, {{"T", "type: DT_FLOAT"}}).
 using AttrTexts = std::map<std::string, std::string>;
-std::string Op(const std::string& name, const std::string& op,
-               const std::vector<std::string>& inputs = {}, const AttrTexts& attrs = {},
-               const std::string& more_fields = "");
-std::string Placeholder(const std::string& name, const std::string& dtype = "DT_FLOAT");
-std::string Const(const std::string& name, const Tensor& value);
+std::string OpText(const std::string& name, const std::string& op,
+                   const std::vector<std::string>& inputs = {}, const AttrTexts& attrs = {},
+                   const std::string& more_fields = "");
+std::string PlaceholderText(const std::string& name, const std::string& dtype = "DT_FLOAT");
+std::string ConstText(const std::string& name, const Tensor& value);
 Model ModelOf(const std::string& content);
 
 // A new folder that lasts as long as the object.

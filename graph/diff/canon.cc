@@ -134,7 +134,7 @@ std::string Readable(const NormalForm& form, const Property& property, bool with
   constexpr int64_t kMostShown = 8;
   if (property.type != Property::Type::kTensor && property.type != Property::Type::kVariable)
     return FormatProperty(form, property);
-  const absl::StatusOr<Constant> value = form.ValueOf(property);
+  const absl::StatusOr<StoredTensor> value = form.ValueOf(property);
   if (!value.ok()) return FormatProperty(form, property);
   if (property.is_weight && !with_weights) return ToString(value->spec);
   const bool is_small = value->spec.shape.num_elements() <= kMostShown;

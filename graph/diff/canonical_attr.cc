@@ -15,8 +15,8 @@ float OneNan(float x) { return std::isnan(x) ? std::numeric_limits<float>::quiet
 
 // A tensor in a list or in a function's attrs is rare and small. It is replaced by its description.
 absl::Status CanonicalizeTensor(proto::TensorProto& tensor) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Constant constant,
-                            Constant::Decode(Bytes::Own(SerializeBinary(tensor))));
+  GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant,
+                            StoredTensor::Decode(Bytes::Own(SerializeBinary(tensor))));
   GRAPHKIT_CHECK(ParseBinary(
       EncodeRepeatedString({}, Cat(ToString(constant), " ", DigestOf(constant))), tensor));
   return absl::OkStatus();

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/stored_tensor.h"
 
 namespace graphkit::proto {
 class AttrValue;

@@ -91,8 +91,8 @@ void Comparison::CompareProperties(const Property* a, const Property* b, LabelVe
 
 void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdict& verdict) {
   if (a.type == Type::kTensor && a.is_weight == b.is_weight && a.value == b.value) return;
-  const absl::StatusOr<Constant> x = a_.ValueOf(a);
-  const absl::StatusOr<Constant> y = b_.ValueOf(b);
+  const absl::StatusOr<StoredTensor> x = a_.ValueOf(a);
+  const absl::StatusOr<StoredTensor> y = b_.ValueOf(b);
   status_.Update(x.status());
   status_.Update(y.status());
   if (!x.ok() || !y.ok()) return;
@@ -176,7 +176,7 @@ std::string FormatProperty(const NormalForm& form, const Property& property) {
     case Type::kVariable:
       break;
   }
-  const absl::StatusOr<Constant> value = form.ValueOf(property);
+  const absl::StatusOr<StoredTensor> value = form.ValueOf(property);
   return value.ok() ? ToString(*value) : Cat("<", value.status().message(), ">");
 }
 

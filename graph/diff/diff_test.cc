@@ -11,18 +11,18 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-std::string Attr(const std::string& value) { return Op("n", "Op", {}, {{"a", value}}); }
+std::string Attr(const std::string& value) { return OpText("n", "Op", {}, {{"a", value}}); }
 std::string Floats(const std::string& values, int64_t size = 4) {
   return Attr(
       Cat("tensor { dtype: DT_FLOAT tensor_shape { dim { size: ", size, " } } ", values, " }"));
 }
 
 TEST(Compare, IgnoresOrderSpellingAndDefaults) {
-  const std::string a = Op("x", "In") + Op("y", "In") +
-                        Op("z", "LeakyRelu", {"x", "^x", "^y"}, {{"_class", "s: 'a'"}});
-  const std::string b = Op("z", "LeakyRelu", {"x:0", "^y", "^x", "^y"}, {{"alpha", "f: 0.2"}},
-                           "experimental_debug_info { original_node_names: 'q' }") +
-                        Op("y", "In") + Op("x", "In") + "versions { producer: 9 }";
+  const std::string a = OpText("x", "In") + OpText("y", "In") +
+                        OpText("z", "LeakyRelu", {"x", "^x", "^y"}, {{"_class", "s: 'a'"}});
+  const std::string b = OpText("z", "LeakyRelu", {"x:0", "^y", "^x", "^y"}, {{"alpha", "f: 0.2"}},
+                               "experimental_debug_info { original_node_names: 'q' }") +
+                        OpText("y", "In") + OpText("x", "In") + "versions { producer: 9 }";
   EXPECT_THAT(Changes(a, b), IsEmpty());
   EXPECT_THAT(Must(Compare(ModelOf(a), ModelOf(b))).ignored,
               ElementsAre("node order", "default attrs", "internal attrs", "versions"));
@@ -34,10 +34,12 @@ TEST(Compare, IgnoresOrderSpellingAndDefaults) {
 }
 
 TEST(Compare, ReportsEveryDifferenceInDataflowOrder) {
-  const std::string a = Op("out", "Sub", {"mid", "in"}) +
-                        Op("mid", "LeakyRelu", {"in"}, {{"alpha", "f: 0.1"}}) + Op("in", "In");
-  const std::string b = Op("out", "Add", {"new", "in:1", "^in"}, {}, "device: 'gpu'") +
-                        Op("new", "Abs", {"mid"}) + Op("mid", "LeakyRelu", {"in"}) + Op("in", "In");
+  const std::string a = OpText("out", "Sub", {"mid", "in"}) +
+                        OpText("mid", "LeakyRelu", {"in"}, {{"alpha", "f: 0.1"}}) +
+                        OpText("in", "In");
+  const std::string b = OpText("out", "Add", {"new", "in:1", "^in"}, {}, "device: 'gpu'") +
+                        OpText("new", "Abs", {"mid"}) + OpText("mid", "LeakyRelu", {"in"}) +
+                        OpText("in", "In");
   EXPECT_THAT(
       Changes(a, b),
       ElementsAre(
@@ -88,32 +90,32 @@ TEST(Compare, WeightsCanBeIgnoredOrTolerated) {
   EXPECT_EQ(Changes(Floats("float_val: 1", 1), Floats("float_val: 2", 1), {.ignore_weights = true})
                 .size(),
             1);
-  EXPECT_EQ(Changes(Const("c", Tensor::Of<int>({2}, {1, 2})),
-                    Const("c", Tensor::Of<int>({2}, {1, 3})), {.ignore_weights = true})
+  EXPECT_EQ(Changes(ConstText("c", Tensor::Of<int>({2}, {1, 2})),
+                    ConstText("c", Tensor::Of<int>({2}, {1, 3})), {.ignore_weights = true})
                 .size(),
             1);
 }
 
 TEST(Compare, LeavesOutWhatItIsAskedTo) {
-  const std::string a = Op("x", "In") + Op("y", "Out", {"x"}, {{"seed", "i: 1"}});
+  const std::string a = OpText("x", "In") + OpText("y", "Out", {"x"}, {{"seed", "i: 1"}});
   EXPECT_THAT(
-      Changes(
-          a,
-          Op("x", "In", {}, {}, "device: 'gpu'") + Op("y", "Out", {"x", "^x"}, {{"seed", "i: 2"}}),
-          {.ignore_devices = true, .ignore_control_edges = true, .ignore_attrs = {"seed"}}),
+      Changes(a,
+              OpText("x", "In", {}, {}, "device: 'gpu'") +
+                  OpText("y", "Out", {"x", "^x"}, {{"seed", "i: 2"}}),
+              {.ignore_devices = true, .ignore_control_edges = true, .ignore_attrs = {"seed"}}),
       IsEmpty());
-  const std::string checked = Op("x", "In") + Op("debug/a", "Check", {"x", "gone"}) +
-                              Op("debug/b", "Print", {"debug/a"}) +
-                              Op("y", "Out", {"debug/b", "^debug/a"}, {{"seed", "i: 1"}});
+  const std::string checked = OpText("x", "In") + OpText("debug/a", "Check", {"x", "gone"}) +
+                              OpText("debug/b", "Print", {"debug/a"}) +
+                              OpText("y", "Out", {"debug/b", "^debug/a"}, {{"seed", "i: 1"}});
   EXPECT_THAT(Changes(a, checked, {.ignore_nodes = {"^debug/"}}), IsEmpty());
   EXPECT_THAT(ErrorOf(Compare(ModelOf(a), ModelOf(a), {.ignore_nodes = {"("}})),
               HasSubstr(R"(the pattern "(" is wrong)"));
 }
 
 TEST(Compare, FragmentsCompare) {
-  EXPECT_THAT(Changes(Op("y", "Neg", {"x"}), Op("y", "Neg", {"x:0"})), IsEmpty());
-  EXPECT_THAT(Changes(Op("y", "Neg", {"x"}), Op("y", "Neg", {"w"})), ElementsAre("x=>w"));
-  EXPECT_THAT(Changes(Op("y", "Neg", {"x"}), Op("y", "Neg", {"x"}) + Op("x", "In")),
+  EXPECT_THAT(Changes(OpText("y", "Neg", {"x"}), OpText("y", "Neg", {"x:0"})), IsEmpty());
+  EXPECT_THAT(Changes(OpText("y", "Neg", {"x"}), OpText("y", "Neg", {"w"})), ElementsAre("x=>w"));
+  EXPECT_THAT(Changes(OpText("y", "Neg", {"x"}), OpText("y", "Neg", {"x"}) + OpText("x", "In")),
               ElementsAre("+x", "~y input 0: x (not in the graph) -> x"));
 }
 
@@ -123,25 +125,25 @@ TEST(Compare, UnknownFieldsCountOrPreventAVerdict) {
   EXPECT_THAT(Changes(plain, DelimitedField(1, node + DelimitedField(15, "new"))),
               ElementsAre(HasSubstr("~n other fields")));
   EXPECT_THAT(Changes(plain, plain + DelimitedField(15, "new")), ElementsAre("+graph"));
-  const Model text = ModelOf(Op("n", "NoOp", {}, {}, "novel: 1"));
+  const Model text = ModelOf(OpText("n", "NoOp", {}, {}, "novel: 1"));
   EXPECT_TRUE(absl::IsFailedPrecondition(Compare(text, text).status()));
   EXPECT_FALSE(ModelHash(text).ok());
-  EXPECT_FALSE(Must(Compare(text, ModelOf(Op("n", "Other")))).equal());
+  EXPECT_FALSE(Must(Compare(text, ModelOf(OpText("n", "Other")))).equal());
 }
 
 std::string Dense(const std::string& name, const std::string& input, int seed,
                   const std::string& activation = "Relu") {
-  return Const(name + "/w", Random({2, 2}, seed)) +
-         Op(name + "/mul", "MatMul", {input, name + "/w"}) +
-         Op(name + "/out", activation, {name + "/mul"});
+  return ConstText(name + "/w", Random({2, 2}, seed)) +
+         OpText(name + "/mul", "MatMul", {input, name + "/w"}) +
+         OpText(name + "/out", activation, {name + "/mul"});
 }
 
 TEST(Compare, AnInsertedLayerShiftsNamesAndChangesOneInput) {
-  const std::string a = Placeholder("x") + Dense("d0", "x", 1) + Dense("d1", "d0/out", 2) +
-                        Op("y", "Softmax", {"d1/out"});
+  const std::string a = PlaceholderText("x") + Dense("d0", "x", 1) + Dense("d1", "d0/out", 2) +
+                        OpText("y", "Softmax", {"d1/out"});
   const auto inserted = [](const std::string& activation) {
-    return Placeholder("x") + Dense("d0", "x", 9) + Dense("d1", "d0/out", 1, activation) +
-           Dense("d2", "d1/out", 2) + Op("y", "Softmax", {"d2/out"});
+    return PlaceholderText("x") + Dense("d0", "x", 9) + Dense("d1", "d0/out", 1, activation) +
+           Dense("d2", "d1/out", 2) + OpText("y", "Softmax", {"d2/out"});
   };
   EXPECT_THAT(Changes(a, inserted("Relu"), {.ignore_names = true}),
               ElementsAre("+d0/w", "+d0/mul", "+d0/out", "~d0/mul input 0: x -> d0/out"));
@@ -153,10 +155,10 @@ TEST(Compare, AnInsertedLayerShiftsNamesAndChangesOneInput) {
 
 TEST(Compare, TwinBranchesAreToldApartByTheirWeights) {
   const auto twins = [](const std::string& first, const std::string& second, float nudge) {
-    return Placeholder("x") + Const(first + "/w", Tensor::Of<float>({2}, {1, 2 + nudge})) +
-           Op(first, "Mul", {"x", first + "/w"}) +
-           Const(second + "/w", Tensor::Of<float>({2}, {3, 4 + nudge})) +
-           Op(second, "Mul", {"x", second + "/w"});
+    return PlaceholderText("x") + ConstText(first + "/w", Tensor::Of<float>({2}, {1, 2 + nudge})) +
+           OpText(first, "Mul", {"x", first + "/w"}) +
+           ConstText(second + "/w", Tensor::Of<float>({2}, {3, 4 + nudge})) +
+           OpText(second, "Mul", {"x", second + "/w"});
   };
   EXPECT_THAT(Changes(twins("a", "b", 0), twins("b", "a", 0)),
               ::testing::UnorderedElementsAre("a/w=>b/w", "a=>b", "b/w=>a/w", "b=>a"));
@@ -173,7 +175,7 @@ std::string Rings(const std::string& prefix, const std::vector<int>& sizes) {
   for (int ring = 0; ring < std::ssize(sizes); ++ring) {
     for (int i = 0; i < sizes[ring]; ++i)
       graph +=
-          Op(Cat(prefix, ring, "_", i), "Neg", {Cat(prefix, ring, "_", (i + 1) % sizes[ring])});
+          OpText(Cat(prefix, ring, "_", i), "Neg", {Cat(prefix, ring, "_", (i + 1) % sizes[ring])});
   }
   return graph;
 }
@@ -200,18 +202,19 @@ TEST(Compare, CanGiveTensorFlowsVerdict) {
     return Must(Compare(ModelOf(a), ModelOf(b), {.like_tensorflow = true})).equal();
   };
   const auto temp = [](char digit, const std::string& end) {
-    return Const("c", Tensor::Scalar("_temp_" + std::string(32, digit) + end));
+    return ConstText("c", Tensor::Scalar("_temp_" + std::string(32, digit) + end));
   };
   const auto table = [](const std::string& name) {
-    return Op("t", "HashTableV2", {}, {{"shared_name", "s: '" + name + "'"}});
+    return OpText("t", "HashTableV2", {}, {{"shared_name", "s: '" + name + "'"}});
   };
-  EXPECT_FALSE(equal(Op("n", "LeakyRelu"), Op("n", "LeakyRelu", {}, {{"alpha", "f: 0.2"}})));
-  EXPECT_FALSE(equal(Op("n", "NoOp", {"^a"}), Op("n", "NoOp", {"^a", "^a"})));
+  EXPECT_FALSE(
+      equal(OpText("n", "LeakyRelu"), OpText("n", "LeakyRelu", {}, {{"alpha", "f: 0.2"}})));
+  EXPECT_FALSE(equal(OpText("n", "NoOp", {"^a"}), OpText("n", "NoOp", {"^a", "^a"})));
   EXPECT_FALSE(equal(table("7"), table("8")));
   EXPECT_TRUE(equal(table("hash_table_a"), table("hash_table_b")));
   EXPECT_TRUE(equal(temp('1', "/part"), temp('2', "/part_2")));
-  EXPECT_TRUE(
-      equal(Op("n", "NoOp"), Op("n", "NoOp") + "library { function { signature { name: 'f' } } }"));
+  EXPECT_TRUE(equal(OpText("n", "NoOp"),
+                    OpText("n", "NoOp") + "library { function { signature { name: 'f' } } }"));
   EXPECT_THAT(Changes(temp('1', "/part"), temp('2', "/part")), IsEmpty());
   EXPECT_EQ(Changes(temp('1', "/part"), temp('2', "/part_2")).size(), 1);
 }

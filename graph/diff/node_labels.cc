@@ -159,7 +159,7 @@ absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise
 
 absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
                                                      absl::string_view tensor, Noise noise) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Constant constant, Constant::Decode({.view = tensor}));
+  GRAPHKIT_ASSIGN_OR_RETURN(StoredTensor constant, StoredTensor::Decode({.view = tensor}));
   if (constant.spec.dtype == DType::kString && constant.stored.size() == 1) {
     std::string& text = constant.stored.mutable_data<std::string>()[0];
     if (options_.like_tensorflow) {

@@ -16,10 +16,10 @@ std::string NormalForm::FullName(ElementId id) const {
   return name;
 }
 
-absl::StatusOr<Constant> NormalForm::ValueOf(const Property& property) const {
+absl::StatusOr<StoredTensor> NormalForm::ValueOf(const Property& property) const {
   if (property.type == Property::Type::kVariable && checkpoint_)
     return checkpoint_->Read(std::string(property.value));
-  return Constant::Decode({.view = property.value});
+  return StoredTensor::Decode({.view = property.value});
 }
 
 void NormalForm::Reserve(size_t more_elements) {

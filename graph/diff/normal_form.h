@@ -66,7 +66,7 @@ class NormalForm {
   // "function/node", with the names that the file has.
   std::string FullName(ElementId id) const;
   // The tensor that a kTensor or kVariable property stands for.
-  absl::StatusOr<Constant> ValueOf(const Property& property) const;
+  absl::StatusOr<StoredTensor> ValueOf(const Property& property) const;
 
   const Model& model() const { return model_; }
   const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }

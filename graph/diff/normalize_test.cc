@@ -33,7 +33,7 @@ std::string FunctionOf(const std::string& name, const std::string& op,
 std::string Call(const std::string& name, const std::string& function, const AttrTexts& more = {}) {
   AttrTexts attrs = more;
   attrs["f"] = "func { name: '" + function + "' }";
-  return Op(name, "PartitionedCall", {}, attrs);
+  return OpText(name, "PartitionedCall", {}, attrs);
 }
 
 // The text parser takes one library only.
@@ -103,18 +103,18 @@ TEST(Functions, OnlyGeneratedNamesLoseTheirNumbers) {
 TEST(Functions, LayersAreKnownByTheWeightsThatCallersPass) {
   // Each layer multiplies by an argument, and the caller passes constants.
   const auto model = [](const std::vector<int>& seeds) {
-    std::string graph = Placeholder("x");
+    std::string graph = PlaceholderText("x");
     std::vector<std::string> passed = {"x"};
     std::string arguments = "input_arg { name: 'x' type: DT_FLOAT }";
     std::string body;
     std::string last = "x";
     for (size_t i = 0; i < seeds.size(); ++i) {
-      graph += Const(passed.emplace_back(Cat("w", i)), Random({2}, seeds[i]));
+      graph += ConstText(passed.emplace_back(Cat("w", i)), Random({2}, seeds[i]));
       arguments += Cat(" input_arg { name: 'w", i, "' type: DT_FLOAT }");
       body += Cat(" node_def { name: 'layer", i, "' op: 'Mul' input: ['", last, "', 'w", i, "'] }");
       last = Cat("layer", i, ":z:0");
     }
-    return Cat(graph, Op("y", "f", passed), "library { function { signature { name: 'f' ",
+    return Cat(graph, OpText("y", "f", passed), "library { function { signature { name: 'f' ",
                arguments, " output_arg { name: 'y' type: DT_FLOAT } }", body,
                " ret { key: 'y' value: '", last, "' } } }");
   };
@@ -135,8 +135,8 @@ TEST(Functions, TheHostAndXlaEarnANote) {
 
 TEST(Tables, GeneratedNamesMatterOnlyForWhoSharesThem) {
   const auto tables = [](const std::string& first, const std::string& second) {
-    return Op("a", "HashTableV2", {}, {{"shared_name", "s: '" + first + "'"}}) +
-           Op("b", "HashTableV2", {}, {{"shared_name", "s: '" + second + "'"}});
+    return OpText("a", "HashTableV2", {}, {{"shared_name", "s: '" + first + "'"}}) +
+           OpText("b", "HashTableV2", {}, {{"shared_name", "s: '" + second + "'"}});
   };
   EXPECT_THAT(Changes(tables("7", "9"), tables("26", "28")), IsEmpty());
   EXPECT_THAT(Changes(tables("7", "7"), tables("26", "26")), IsEmpty());
@@ -197,7 +197,7 @@ TEST(SavedModels, SignaturesCountEvenWithoutNames) {
 
 TEST(SavedModels, EveryMetaGraphIsCompared) {
   const auto meta = [](const std::string& tag, const std::string& op) {
-    return "meta_graphs { meta_info_def { tags: '" + tag + "' } graph_def { " + Op("n", op) +
+    return "meta_graphs { meta_info_def { tags: '" + tag + "' } graph_def { " + OpText("n", op) +
            " } }";
   };
   const std::string both = meta("serve", "A") + meta("train", "B");
@@ -211,15 +211,15 @@ TEST(SavedModels, EveryMetaGraphIsCompared) {
 
 TEST(MetaGraphs, AgainstAGraphDefOnlyTheGraphsAreCompared) {
   const Diff diff =
-      Must(Compare(ModelOf("graph_def { " + Op("n", "A") + " } saver_def { sharded: true }"),
-                   ModelOf(Op("n", "A"))));
+      Must(Compare(ModelOf("graph_def { " + OpText("n", "A") + " } saver_def { sharded: true }"),
+                   ModelOf(OpText("n", "A"))));
   EXPECT_TRUE(diff.equal());
   EXPECT_THAT(diff.notes, ElementsAre(HasSubstr("only their graphs are compared")));
 }
 
 TEST(MetaGraphs, CollectionsAreParsedAndFollowRenames) {
   const auto model = [](const std::string& name, const std::string& entries) {
-    return "graph_def { " + Op(name, "VariableV2") + Op("u", "Other") +
+    return "graph_def { " + OpText(name, "VariableV2") + OpText("u", "Other") +
            " } collection_def { key: 'variables' value { bytes_list { " + entries + " } } }";
   };
   const std::string v = model("v", R"(value: '\n\003v:0\070\001')");

@@ -15,7 +15,7 @@ absl::StatusOr<proto::TrackableObjectGraph> ReadObjects(const Checkpoint& checkp
   proto::TrackableObjectGraph objects;
   const std::string key(Checkpoint::kObjectGraphKey);
   if (!checkpoint.tensors().contains(key)) return objects;
-  GRAPHKIT_ASSIGN_OR_RETURN(const Constant value, checkpoint.Read(key));
+  GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor value, checkpoint.Read(key));
   GRAPHKIT_REQUIRE(value.spec == (Spec{DType::kString, {}}) &&
                        ParseBinary(value.stored.data<std::string>()[0], objects),
                    "the checkpoint's object graph is damaged");
@@ -54,7 +54,7 @@ absl::StatusOr<Variables> AddVariables(NormalForm& form) {
   Variables variables;
   std::map<std::pair<std::string, Digest>, ElementId> originals;
   for (const std::string& key : keys) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Constant value, checkpoint->Read(key));
+    GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor value, checkpoint->Read(key));
     const std::string& python_name = python_names[key];
     const Digest digest = DigestOf(value);
     if (const auto original = originals.find({python_name, digest});

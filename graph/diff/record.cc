@@ -114,8 +114,8 @@ void Record::SetField(const pb::Message& message, const pb::FieldDescriptor& fie
 void Record::SetMessage(const pb::Message& message, Strings strings, const std::string& path) {
   const pb::Descriptor* type = message.GetDescriptor();
   if (type == proto::TensorProto::descriptor()) {
-    const absl::StatusOr<Constant> constant =
-        Constant::Decode(Bytes::Own(SerializeBinary(message)));
+    const absl::StatusOr<StoredTensor> constant =
+        StoredTensor::Decode(Bytes::Own(SerializeBinary(message)));
     if (constant.ok()) return Set(path, Cat(ToString(*constant), " #", DigestOf(*constant)));
   }
   if (type == pb::Any::descriptor() && !absl::StrContains(path, "(")) {

@@ -148,7 +148,7 @@ Tensor WithoutRepeats(const Tensor& stored, bool nans_by_bits) {
 
 }  // namespace
 
-std::optional<ElementDifferences> CompareElements(const Constant& a, const Constant& b,
+std::optional<ElementDifferences> CompareElements(const StoredTensor& a, const StoredTensor& b,
                                                   const Equality& equality) {
   const Shape& shape = a.spec.shape;
   Tally tally;
@@ -168,7 +168,7 @@ std::optional<ElementDifferences> CompareElements(const Constant& a, const Const
                             .largest = tally.largest};
 }
 
-Digest DigestOf(const Constant& constant, bool nans_by_bits) {
+Digest DigestOf(const StoredTensor& constant, bool nans_by_bits) {
   Digest digest = Digest::Of(ToString(constant.spec)).Then(constant.opaque);
   if (constant.stored.is_null()) return digest;
   const Tensor values = WithoutRepeats(constant.stored, nans_by_bits);
@@ -184,7 +184,7 @@ Digest DigestOf(const Constant& constant, bool nans_by_bits) {
   return digest;
 }
 
-std::string Statistics(const Constant& constant) {
+std::string Statistics(const StoredTensor& constant) {
   double low = kInfinity;
   double high = -kInfinity;
   double sum = 0;

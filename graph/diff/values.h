@@ -7,7 +7,7 @@
 
 #include "graphkit/graph/diff/diff.h"
 #include "graphkit/graph/diff/digest.h"
-#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/stored_tensor.h"
 
 namespace graphkit::diff {
 
@@ -21,13 +21,13 @@ struct Equality {
 };
 
 // For constants with one spec whose `stored` is not null. Nothing if they are equal.
-std::optional<ElementDifferences> CompareElements(const Constant& a, const Constant& b,
+std::optional<ElementDifferences> CompareElements(const StoredTensor& a, const StoredTensor& b,
                                                   const Equality& equality);
 
 // The same for constants that are equal with no tolerance.
-Digest DigestOf(const Constant& constant, bool nans_by_bits = false);
+Digest DigestOf(const StoredTensor& constant, bool nans_by_bits = false);
 
 // "min -1, max 1, mean 0.02" of the finite elements; empty unless they are real numbers.
-std::string Statistics(const Constant& constant);
+std::string Statistics(const StoredTensor& constant);
 
 }  // namespace graphkit::diff

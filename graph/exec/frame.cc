@@ -1,5 +1,8 @@
 #include "graphkit/graph/exec/frame.h"
 
+#include <algorithm>
+
+#include "graphkit/graph/exec/subroutine.h"
 #include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
@@ -15,48 +18,70 @@ absl::Status CheckStillWanted(const RunOptions& options) {
   return absl::OkStatus();
 }
 
+// An error from deep in a recursion names only the innermost of the nodes that it came through.
+absl::Status Blame(const Instruction& instruction, const absl::Status& error) {
+  constexpr size_t kLongestTrail = 500;
+  if (instruction.call.op != nullptr && instruction.call.op->effect == Effect::kOther && error.message().size() > kLongestTrail)
+    return error;
+  return WithContext(error, Describe({.name = instruction.node, .op = instruction.op}));
+}
+
 }  // namespace
 
-absl::StatusOr<Frame> Frame::Make(const Plan& plan) {
-  Frame frame(plan);
-  GRAPHKIT_ASSIGN_OR_RETURN(frame.arena_, AllocateBytes(plan.arena_bytes),
-                            "the intermediate values");
+Frame::Frame(const Plan& plan, Subroutine& owner) : plan_(plan), owner_(owner), memos_(plan.instructions.size()) {}
+
+Frame::~Frame() = default;
+
+absl::StatusOr<std::unique_ptr<Frame>> Frame::Make(const Plan& plan, Subroutine& owner) {
+  std::unique_ptr<Frame> frame(new Frame(plan, owner));
+  GRAPHKIT_ASSIGN_OR_RETURN(frame->arena_, AllocateBytes(plan.arena_bytes), "the intermediate values");
+  frame->values_.reserve(plan.slots.size());
   for (const auto& [value, offset] : plan.slots) {
-    frame.values_.push_back(
-        offset == Slot::kNotInArena
-            ? value
-            : Tensor::Borrow(value.dtype(), value.shape(), frame.arena_.get() + offset));
+    frame->values_.push_back(offset != Slot::kNotInArena ? Tensor::Borrow(value.dtype(), value.shape(), frame->arena_.get() + offset)
+                             : value.has_data()          ? value
+                                                         : Tensor());
   }
   return frame;
 }
 
-absl::StatusOr<std::vector<Tensor>> Frame::Run(absl::Span<const Tensor> feeds,
-                                               const RunOptions& options) {
-  for (size_t i = 0; i < feeds.size(); ++i) values_[plan_->feeds[i]] = feeds[i];
-  for (const Instruction& instruction : plan_->instructions) {
-    const auto describe = [&] {
-      return Describe({.name = instruction.node, .op = instruction.op});
-    };
-    GRAPHKIT_RETURN_IF_ERROR(CheckStillWanted(options), "before ", describe());
-    const Clock::time_point start = options.profile != nullptr ? Clock::now() : Clock::time_point();
-    GRAPHKIT_RETURN_IF_ERROR(Execute(instruction), describe());
-    for (const SlotId slot : instruction.releases) values_[slot] = {};
-    if (options.profile != nullptr) {
-      options.profile->push_back({.node = instruction.node,
-                                  .op = instruction.op,
-                                  .kernel = instruction.kernel.implementation,
-                                  .time = Clock::now() - start});
-    }
+absl::StatusOr<Tensors> Frame::Run(Tensors feeds, const RunState& state) {
+  const RunOptions& options = state.options;
+  state_ = &state;
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (plan_.feeds[i] != kNoSlot) values_[plan_.feeds[i]] = std::move(feeds[i]);
   }
+  GRAPHKIT_RETURN_IF_ERROR(CheckStillWanted(options));
+  const bool profiles = options.profile != nullptr && state.depth == 0;
+  for (const Instruction& instruction : plan_.instructions) {
+    if (instruction.guard == kNoSlot || !values_[instruction.guard].is_null()) {
+      const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
+      absl::Status status = Execute(instruction);
+      if (status.ok()) status = CheckStillWanted(options);
+      if (!status.ok()) return Blame(instruction, status);
+      if (profiles) {
+        options.profile->push_back({.node = instruction.node,
+                                    .op = instruction.op,
+                                    .kernel = instruction.kernel.implementation,
+                                    .time = Clock::now() - start});
+      }
+    }
+    for (const SlotId slot : instruction.releases) values_[slot] = {};
+  }
+  return TakeResults();
+}
 
-  std::vector<Tensor> results;
-  for (const SlotId slot : plan_->fetches) {
-    GRAPHKIT_ASSIGN_OR_RETURN(results.emplace_back(), values_[slot].Clone());
+absl::StatusOr<Tensors> Frame::TakeResults() {
+  Tensors results(plan_.fetches.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Tensor& value = values_[plan_.fetches[i]];
+    if (value.is_null()) continue;
+    GRAPHKIT_ASSIGN_OR_RETURN(results[i], value.Owned());
   }
   // An idle frame holds on to nothing of the caller's.
-  for (const SlotIds* slots : {&plan_->feeds, &plan_->fetches}) {
+  for (const SlotIds* slots : {&plan_.feeds, &plan_.fetches}) {
     for (const SlotId id : *slots) {
-      if (plan_->slots[id].offset == Slot::kNotInArena) values_[id] = plan_->slots[id].value;
+      if (id != kNoSlot && plan_.slots[id].offset == Slot::kNotInArena && !plan_.slots[id].value.has_data())
+        values_[id] = {};
     }
   }
   return results;
@@ -65,6 +90,7 @@ absl::StatusOr<std::vector<Tensor>> Frame::Run(absl::Span<const Tensor> feeds,
 absl::Status Frame::Execute(const Instruction& instruction) {
   inputs_.clear();
   for (const SlotId slot : instruction.inputs) inputs_.push_back(&values_[slot]);
+  if (instruction.kind == Instruction::Kind::kEvaluate) return Evaluate(instruction);
 
   if (instruction.kind == Instruction::Kind::kKernel) {
     outputs_.clear();
@@ -72,21 +98,52 @@ absl::Status Frame::Execute(const Instruction& instruction) {
     scratch_.Reset();
     return instruction.kernel.run({instruction.call.attrs, inputs_, outputs_, scratch_});
   }
-
-  Tensors results;
-  if (instruction.kind == Instruction::Kind::kEvaluate) {
-    GRAPHKIT_ASSIGN_OR_RETURN(results, instruction.call.Evaluate(inputs_, scratch_));
-  } else {
-    for (const SlotId slot : instruction.outputs) {
-      const Tensor& wanted = plan_->slots[slot].value;
-      results.push_back(inputs_[results.size()]->Bitcast(wanted.dtype(), wanted.shape()));
-    }
-  }
-  for (size_t i = 0; i < results.size(); ++i) {
+  for (size_t i = 0; const SlotId slot : instruction.outputs) {
     // A Bitcast to a wider type can leave a view unaligned.
-    GRAPHKIT_ASSIGN_OR_RETURN(values_[instruction.outputs[i]], results[i].Contiguous());
+    GRAPHKIT_ASSIGN_OR_RETURN(values_[slot], ViewAs(*inputs_[i++], plan_.slots[slot].value.spec()).Contiguous());
   }
   return absl::OkStatus();
+}
+
+absl::Status Frame::Evaluate(const Instruction& instruction) {
+  current_ = &instruction;
+  std::unique_ptr<Memo>& memo = memos_[&instruction - plan_.instructions.data()];
+  if (memo == nullptr) memo = std::make_unique<Memo>();
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, instruction.call.Evaluate(inputs_, {scratch_, *this, &memo->prepared}));
+  for (size_t i = 0; const SlotId slot : instruction.outputs) {
+    Tensor& result = values_[slot] = std::move(results[i++]);
+    if (result.is_null()) continue;
+    const Spec& planned = plan_.slots[slot].value.spec();
+    GRAPHKIT_REQUIRE(planned.shape.Admits(result.shape()), "gave ", result.spec(), " in place of ", planned);
+    // Only a view is known to keep its input's place in the arena taken.
+    if (instruction.call.op->evaluate != nullptr) {
+      GRAPHKIT_ASSIGN_OR_RETURN(result, result.Owned());
+    }
+    if (!result.IsContiguous() || !result.IsAligned()) {
+      GRAPHKIT_ASSIGN_OR_RETURN(result, result.Clone());
+    }
+  }
+  return absl::OkStatus();
+}
+
+Resources& Frame::resources() const { return owner_.executor().resources; }
+
+bool Frame::IsLastUse(int input) const {
+  const SlotId slot = current_->inputs[input];
+  return std::ranges::count(current_->releases, slot) == 1;
+}
+
+absl::StatusOr<Tensors> Frame::RunFunction(const FunctionName& function, Tensors arguments) {
+  if (state_->depth == kMaxCallDepth)
+    return absl::ResourceExhaustedError(Cat("calls nest deeper than ", kMaxCallDepth));
+  std::shared_ptr<Subroutine>& callee = memos_[current_ - plan_.instructions.data()]->callees[function];
+  if (callee == nullptr) {
+    Tensors constants;
+    for (const SlotId slot : absl::MakeConstSpan(current_->inputs).last(arguments.size()))
+      constants.push_back(plan_.slots[slot].value);
+    GRAPHKIT_ASSIGN_OR_RETURN(callee, owner_.Callee(function, current_->loop_body.get(), std::move(constants)));
+  }
+  return callee->Run(std::move(arguments), {.options = state_->options, .depth = state_->depth + 1});
 }
 
 }  // namespace graphkit

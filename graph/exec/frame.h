@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "graphkit/graph/exec/plan.h"
@@ -7,25 +9,51 @@
 
 namespace graphkit {
 
-// The memory in which a plan runs. It serves one run at a time, and any number in turn.
-class Frame {
- public:
-  // `plan` must outlive the frame.
-  static absl::StatusOr<Frame> Make(const Plan& plan);
+class Subroutine;
 
-  // Feeds are contiguous and aligned, and have the specs that the plan was made for. The results
-  // are new tensors. Errors name the node.
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> feeds,
-                                          const RunOptions& options);
+// What a run passes down to the functions that it calls.
+struct RunState {
+  const RunOptions& options;
+  int depth = 0;
+};
+
+// The memory in which a plan runs. It serves one run at a time, and any number in turn.
+class Frame : private Environment {
+ public:
+  // `plan` is one of `owner`'s. Both must outlive the frame.
+  static absl::StatusOr<std::unique_ptr<Frame>> Make(const Plan& plan, Subroutine& owner);
+  ~Frame() override;
+
+  // Feeds are contiguous and aligned, and fit the specs that the plan was made for. Each result
+  // keeps its memory alive, or is null if it is dead. Errors name the node, and after one the frame
+  // must not be used again.
+  absl::StatusOr<Tensors> Run(Tensors feeds, const RunState& state);
 
  private:
-  explicit Frame(const Plan& plan) : plan_(&plan) {}
-  absl::Status Execute(const Instruction& instruction);
+  // What an instruction that is evaluated keeps from one run to the next.
+  struct Memo {
+    Workspace::Prepared prepared;
+    std::map<FunctionName, std::shared_ptr<Subroutine>> callees;
+  };
 
-  const Plan* plan_;
+  Frame(const Plan& plan, Subroutine& owner);
+  absl::Status Execute(const Instruction& instruction);
+  absl::Status Evaluate(const Instruction& instruction);
+  absl::StatusOr<Tensors> TakeResults();
+
+  Resources& resources() const override;
+  absl::string_view node_name() const override { return current_->node; }
+  bool IsLastUse(int input) const override;
+  absl::StatusOr<Tensors> RunFunction(const FunctionName& function, Tensors arguments) override;
+
+  const Plan& plan_;
+  Subroutine& owner_;
   std::shared_ptr<std::byte> arena_;
-  std::vector<Tensor> values_;  // By SlotId.
+  std::vector<Tensor> values_;                // By SlotId.
+  std::vector<std::unique_ptr<Memo>> memos_;  // By instruction, made on demand.
   Scratch scratch_;
+  const RunState* state_ = nullptr;
+  const Instruction* current_ = nullptr;
   // Members only so that their memory is reused.
   std::vector<const Tensor*> inputs_;
   std::vector<const Tensor*> outputs_;

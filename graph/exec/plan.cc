@@ -18,7 +18,8 @@ class Lowering {
   explicit Lowering(Program& program) : program_(program) {}
 
   absl::StatusOr<Plan> Run() && {
-    for (const auto& [id, spec] : program_.feeds) plan_.feeds.push_back(NewSlots(id)[0]);
+    for (const Program::Feed& feed : program_.feeds)
+      plan_.feeds.push_back(program_.constant({.node = feed.node}) ? kNoSlot : NewSlots(feed.node)[0]);
     for (const NodeId id : program_.order) {
       const Step::Kind kind = program_.steps[id].kind;
       if (kind == Step::Kind::kFeed || kind == Step::Kind::kConstant) continue;
@@ -37,19 +38,16 @@ class Lowering {
   }
 
   SlotIds NewSlots(NodeId id) {
-    const Step& step = program_.steps[id];
-    const bool dynamic = step.kind == Step::Kind::kDynamic;
-    SlotIds slots(dynamic ? step.call.output_dtypes.size() : step.outputs.size());
-    for (int32_t port = 0; port < std::ssize(slots); ++port) {
-      slots[port] = NewSlot({.node = id, .port = port}, dynamic ? Tensor() : step.outputs[port]);
-    }
+    SlotIds slots;
+    for (const Tensor& output : program_.steps[id].outputs)
+      slots.push_back(NewSlot({.node = id, .port = static_cast<int32_t>(slots.size())}, output));
     return slots;
   }
 
   absl::StatusOr<SlotId> SlotOf(Endpoint endpoint) {
     if (const auto found = slots_.find(endpoint); found != slots_.end()) return found->second;
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor aligned, program_.constant(endpoint)->Contiguous());
-    return NewSlot(endpoint, aligned.ReadOnly());
+    return NewSlot(endpoint, IsHandle(aligned.dtype()) ? aligned : aligned.ReadOnly());
   }
 
   absl::Status Lower(NodeId id) {
@@ -57,7 +55,9 @@ class Lowering {
     Step& step = program_.steps[id];
     Instruction instruction{.kind = Instruction::Kind::kKernel,
                             .node = std::string(node.name),
-                            .op = std::string(node.op)};
+                            .op = std::string(node.op),
+ .loop_body = step.loop_body};
+    if (step.guard.node != kNoNode) instruction.guard = slots_.at(step.guard);
     absl::InlinedVector<const Tensor*, 4> inputs;
     for (const Endpoint input : node.inputs) {
       GRAPHKIT_ASSIGN_OR_RETURN(instruction.inputs.emplace_back(), SlotOf(input));
@@ -107,6 +107,7 @@ class MemoryAssignment {
         use(instruction.outputs[i], time);
       }
       for (const SlotId slot : instruction.inputs) use(slot, time);
+      if (instruction.guard != kNoSlot) use(instruction.guard, time);
     }
     for (const SlotId slot : plan.fetches) use(slot, plan.instructions.size());
   }
@@ -118,6 +119,7 @@ class MemoryAssignment {
       for (const SlotIds* slots : {&instruction.inputs, &instruction.outputs}) {
         for (const SlotId slot : *slots) ReleaseIfDone(slot, instruction, time);
       }
+      if (instruction.guard != kNoSlot) ReleaseIfDone(instruction.guard, instruction, time);
     }
     plan_.arena_bytes = arena_.size();
   }

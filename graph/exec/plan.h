@@ -12,10 +12,12 @@ namespace graphkit {
 using SlotId = int32_t;
 using SlotIds = absl::InlinedVector<SlotId, 4>;
 
+inline constexpr SlotId kNoSlot = -1;
+
 struct Slot {
   static constexpr int64_t kNotInArena = -1;
 
-  Tensor value;  // A constant; abstract if only its shape is known; else null.
+  Tensor value;  // A constant, or else abstract.
   int64_t offset = kNotInArena;
 };
 
@@ -31,6 +33,8 @@ struct Instruction {
   std::string op;
   Call call;
   Kernel kernel;
+  std::shared_ptr<const Program> loop_body;
+  SlotId guard = kNoSlot;  // The instruction is skipped when this holds null.
   SlotIds inputs;
   SlotIds outputs;
   SlotIds releases;  // Slots outside the arena whose last use this is.
@@ -42,7 +46,7 @@ struct Plan {
 
   std::vector<Slot> slots;
   std::vector<Instruction> instructions;
-  SlotIds feeds;
+  SlotIds feeds;  // kNoSlot for one that is built in.
   SlotIds fetches;
   int64_t arena_bytes = 0;
 };

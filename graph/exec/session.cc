@@ -4,131 +4,133 @@
 #include <list>
 #include <mutex>
 
-#include "graphkit/graph/exec/frame.h"
-#include "graphkit/graph/passes/fuse.h"
-#include "graphkit/graph/passes/infer.h"
-#include "graphkit/graph/passes/prune.h"
+#include "graphkit/graph/exec/restore.h"
+#include "graphkit/graph/exec/subroutine.h"
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/passes/bind_resources.h"
 #include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/base/suggest.h"
 
 namespace graphkit {
 namespace {
 
-// A plan, with the frames of its finished runs for later ones to borrow.
-class CachedPlan {
- public:
-  CachedPlan(Request request, Plan plan) : request_(std::move(request)), plan_(std::move(plan)) {}
+Inference LevelFor(const SessionOptions& options) {
+  if (options.mode == RunMode::kEager) return Inference::kDTypes;
+  return options.optimize ? Inference::kValues : Inference::kShapes;
+}
 
-  bool Serves(const Feeds& feeds, const std::vector<std::string>& fetches,
-              const RunOptions& options) const {
-    const auto same = [](const Feeds::value_type& feed, const NamedTensor& planned) {
-      return feed.first == planned.name && feed.second.spec() == planned.spec;
-    };
-    return std::ranges::equal(feeds, request_.feeds, same) && fetches == request_.fetches &&
-           options.targets == request_.targets;
+bool HasState(const MetaGraph& meta, const Program& program) {
+  bool found = false;
+  ForEachReachableOp(meta, program, [&](const Node& node, bool /*is_nested*/) {
+    const Op* op = FindOp(node.op);
+    found = found || (op != nullptr && op->effect == Effect::kNamesResource);
+  });
+  return found;
+}
+
+absl::StatusOr<Feeds> FeedsOf(const Signature& signature, const Feeds& inputs) {
+  Feeds feeds;
+  for (const auto& [key, value] : inputs) {
+    if (const auto found = signature.inputs.find(key); found != signature.inputs.end()) {
+      feeds[found->second.name] = value;
+      continue;
+    }
+    std::vector<absl::string_view> keys;
+    for (const auto& [known, tensor] : signature.inputs) keys.emplace_back(known);
+    return NotFound("there is no input ", Quote(key), DidYouMean(key, keys));
   }
-
-  absl::StatusOr<std::vector<Tensor>> Run(absl::Span<const Tensor> feeds,
-                                          const RunOptions& options) {
-    GRAPHKIT_ASSIGN_OR_RETURN(Frame frame, Borrow());
-    GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> results, frame.Run(feeds, options));
-    const std::lock_guard lock(mutex_);
-    idle_.push_back(std::move(frame));
-    return results;
-  }
-
- private:
-  absl::StatusOr<Frame> Borrow() {
-    const std::lock_guard lock(mutex_);
-    if (idle_.empty()) return Frame::Make(plan_);
-    Frame frame = std::move(idle_.back());
-    idle_.pop_back();
-    return frame;
-  }
-
-  const Request request_;
-  const Plan plan_;
-  std::mutex mutex_;
-  std::vector<Frame> idle_;
-};
+  return feeds;
+}
 
 }  // namespace
 
 class Session::Impl {
  public:
   Impl(Model model, const MetaGraph& meta, const SessionOptions& options)
-      : model_(std::move(model)), meta_(meta), options_(options) {
-    // oneDNN fits a kernel to a thread count, so every run must have the same one.
-    if (options_.threads == 0) options_.threads = ThreadCount();
-  }
+      : model_(std::move(model)),
+        // oneDNN fits a kernel to a thread count, so every run must have the same one.
+        threads_(options.threads == 0 ? ThreadCount() : options.threads),
+        executor_{.meta = meta, .level = LevelFor(options), .max_plans = options.max_plans} {}
 
   const Model& model() const { return model_; }
+  const MetaGraph& meta() const { return executor_.meta; }
+  Resources& resources() { return executor_.resources; }
 
-  absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
-                                          const std::vector<std::string>& fetches,
+  absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds, const std::vector<std::string>& fetches,
                                           const RunOptions& options) {
-    const ThreadCountScope threads(options_.threads);
-    absl::InlinedVector<Tensor, 4> values;
+    const ThreadCountScope threads(threads_);
+    Tensors values;
     for (const auto& [name, tensor] : feeds) {
-      GRAPHKIT_REQUIRE(!tensor.is_null() && (tensor.has_data() || tensor.size() == 0), "feed ",
-                       Quote(name), " has no value");
-      GRAPHKIT_ASSIGN_OR_RETURN(values.emplace_back(),
-                                tensor.has_data() ? tensor.Contiguous() : tensor.Clone());
+      GRAPHKIT_REQUIRE(!tensor.is_null() && (tensor.has_data() || (tensor.shape().IsKnown() && tensor.size() == 0)),
+                       "feed ", Quote(name), " has no value");
+      GRAPHKIT_ASSIGN_OR_RETURN(values.emplace_back(), tensor.has_data() ? tensor.Contiguous() : tensor.Clone());
     }
-    std::shared_ptr<CachedPlan> plan = FindPlan(feeds, fetches, options);
-    if (plan == nullptr) {
-      Request request{.fetches = fetches, .targets = options.targets};
-      for (const auto& [name, tensor] : feeds) request.feeds.push_back({name, tensor.spec()});
-      GRAPHKIT_ASSIGN_OR_RETURN(Plan made, MakePlan(request));
-      plan = std::make_shared<CachedPlan>(std::move(request), std::move(made));
-      Remember(plan);
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto subroutine, SubroutineFor(feeds, fetches, options));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensors computed, subroutine->Run(std::move(values), {options}));
+    std::vector<Tensor> results(computed.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      GRAPHKIT_REQUIRE(!computed[i].is_null(), "fetch ", Quote(fetches[i]), ": is in a branch that was not taken");
+      GRAPHKIT_ASSIGN_OR_RETURN(results[i], computed[i].is_sole_owner() ? computed[i] : computed[i].Clone());
     }
-    return plan->Run(values, options);
+    return results;
   }
 
  private:
-  absl::StatusOr<Plan> MakePlan(const Request& request) {
-    const Inference level = options_.mode == RunMode::kEager ? Inference::kDTypes
-                            : options_.optimize              ? Inference::kValues
-                                                             : Inference::kShapes;
-    GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta_, request));
-    GRAPHKIT_RETURN_IF_ERROR(Infer(level, program));
-    if (level == Inference::kValues) {
-      BypassIdentities(program);
-      GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, weights_));
+  struct Entry {
+    Request request;
+    std::shared_ptr<Subroutine> subroutine;
+  };
+
+  absl::StatusOr<std::shared_ptr<Subroutine>> SubroutineFor(const Feeds& feeds, const std::vector<std::string>& fetches,
+                                                            const RunOptions& options) {
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
+      return std::ranges::equal(feeds, entry.request.feeds, {}, &Feeds::value_type::first) &&
+             fetches == entry.request.fetches && options.targets == entry.request.targets;
+    });
+    if (found != entries_.end()) {
+      entries_.splice(entries_.begin(), entries_, found);
+      return entries_.front().subroutine;
     }
-    return Plan::Make(std::move(program));
+    Request request{.fetches = fetches, .targets = options.targets};
+    for (const auto& [name, tensor] : feeds) request.feeds.push_back(name);
+    GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), request));
+    if (!is_initialized_ && HasState(meta(), program)) GRAPHKIT_RETURN_IF_ERROR(Initialize(options), "the init op");
+    if (executor_.level == Inference::kValues) GRAPHKIT_RETURN_IF_ERROR(BindResources(meta(), resources(), program));
+    const auto subroutine = std::make_shared<Subroutine>(executor_, std::move(program));
+    entries_.push_front({std::move(request), subroutine});
+    if (std::ssize(entries_) > executor_.max_plans) entries_.pop_back();
+    return subroutine;
   }
 
-  std::shared_ptr<CachedPlan> FindPlan(const Feeds& feeds, const std::vector<std::string>& fetches,
-                                       const RunOptions& options) {
-    const std::lock_guard lock(mutex_);
-    const auto found = std::ranges::find_if(
-        plans_, [&](const auto& plan) { return plan->Serves(feeds, fetches, options); });
-    if (found == plans_.end()) return nullptr;
-    plans_.splice(plans_.begin(), plans_, found);
-    return plans_.front();
-  }
-
-  void Remember(std::shared_ptr<CachedPlan> plan) {
-    const std::lock_guard lock(mutex_);
-    plans_.push_front(std::move(plan));
-    if (std::ssize(plans_) > options_.max_plans) plans_.pop_back();
+  absl::Status Initialize(const RunOptions& options) {
+    Initialization init = FindInitialization(model_, meta());
+    if (!init.request.targets.empty()) {
+      GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), init.request));
+      const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
+      GRAPHKIT_RETURN_IF_ERROR(Subroutine(executor_, std::move(program)).Run(std::move(init.feeds), {unprofiled}).status());
+    }
+    is_initialized_ = true;
+    return absl::OkStatus();
   }
 
   const Model model_;
-  const MetaGraph& meta_;
-  SessionOptions options_;
-  cpu::WeightCache weights_;
+  const int threads_;
+  Executor executor_;
   std::mutex mutex_;
-  std::list<std::shared_ptr<CachedPlan>> plans_;  // The most recently used first.
+  bool is_initialized_ = false;
+  std::list<Entry> entries_;  // The most recently used first.
 };
 
 absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
   constexpr int kMaxThreads = 1024;
   GRAPHKIT_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads,
                    "the thread count must be between 0 and ", kMaxThreads);
+  GRAPHKIT_REQUIRE(options.max_plans > 0, "max_plans must be positive");
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
-  return Session(std::make_shared<Impl>(model, *meta, options));
+  const auto impl = std::make_shared<Impl>(model, *meta, options);
+  GRAPHKIT_RETURN_IF_ERROR(ConnectStorage(model, *meta, options.checkpoint, impl->resources()));
+  return Session(impl);
 }
 
 absl::StatusOr<std::vector<Tensor>> Session::Run(const Feeds& feeds,
@@ -137,6 +139,20 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const Feeds& feeds,
   GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> results, impl_->Run(feeds, fetches, options),
                             impl_->model().name());
   return results;
+}
+
+absl::StatusOr<std::map<std::string, Tensor>> Session::RunSignature(absl::string_view signature, const Feeds& inputs,
+                                                                    const RunOptions& options) const {
+  const std::string& name = impl_->model().name();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Signature found, impl_->meta().FindSignature(signature), name);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, FeedsOf(found, inputs), name, ": signature ", Quote(signature));
+  std::vector<std::string> fetches;
+  fetches.reserve(found.outputs.size());
+  for (const auto& [key, tensor] : found.outputs) fetches.push_back(tensor.name);
+  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> results, Run(feeds, fetches, options));
+  std::map<std::string, Tensor> outputs;
+  for (size_t i = 0; const auto& [key, tensor] : found.outputs) outputs[key] = std::move(results[i++]);
+  return outputs;
 }
 
 }  // namespace graphkit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <string>
@@ -16,13 +17,17 @@ enum class RunMode : uint8_t {
 };
 
 struct SessionOptions {
+  friend bool operator==(const SessionOptions&, const SessionOptions&) = default;
+
   RunMode mode = RunMode::kGraph;
   // Folds constants and fuses ops, in graph mode. Results differ only by float rounding.
   bool optimize = true;
   // 0 is OpenMP's default: OMP_NUM_THREADS, or else all cores.
   int threads = 0;
-  // The least recently used plan beyond this many is dropped.
+  // How many sets of feed and fetch names are remembered, and for each, how many sets of shapes.
   int max_plans = 16;
+  // The prefix of a checkpoint to restore from, in place of the model's own.
+  std::filesystem::path checkpoint;
 };
 
 // Values by tensor name: "x", or "x:1" for another output. Any tensor can be fed, and what would
@@ -35,16 +40,23 @@ using Feeds = std::map<std::string, Tensor>;
 //   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
 //                             session.Run({{"image", image}}, {"logits"}));
 //
-// The first run with a set of feeds, feed shapes and fetches makes a plan, which later runs reuse.
-// Run is thread-safe. Copies of a Session share everything. Errors name the model and the node.
+// Variables and tables start as the model's checkpoint and its init op have them, and keep their
+// state from run to run. The first run with a set of feeds, feed shapes and fetches makes a plan,
+// which later runs reuse. Run is thread-safe. Copies of a Session share everything. Errors name the
+// model and the node.
 class Session {
  public:
   static absl::StatusOr<Session> Create(const Model& model, const SessionOptions& options = {});
 
-  // One new tensor per fetch. The feeds are only read.
+  // One new tensor per fetch. The feeds are only read. A tensor inside a called function is named
+  // "call/tensor", after the node that calls it.
   absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
                                           const std::vector<std::string>& fetches,
                                           const RunOptions& options = {}) const;
+
+  // All the outputs of one of the model's signatures. Both maps go by the signature's keys.
+  absl::StatusOr<std::map<std::string, Tensor>> RunSignature(absl::string_view signature, const Feeds& inputs,
+                                                             const RunOptions& options = {}) const;
 
  private:
   class Impl;

@@ -54,7 +54,7 @@ TEST(Session, ThreadsShareOneSessionAcrossShapes) {
 }
 
 TEST(Session, AFeedCutsOffWhatWouldComputeIt) {
-  const Session session = SessionOf(Op("a", "Unheard", {"gone"}) + Op("y", "Neg", {"a:1"}));
+  const Session session = SessionOf(OpText("a", "Unheard", {"gone"}) + OpText("y", "Neg", {"a:1"}));
   const auto results = Must(session.Run({{"a:1", Floats({1, 2})}}, {"y", "a:1"}));
   EXPECT_TRUE(Near(results[0], Floats({-1, -2})));
   EXPECT_TRUE(Near(results[1], Floats({1, 2})));
@@ -62,7 +62,7 @@ TEST(Session, AFeedCutsOffWhatWouldComputeIt) {
 
 TEST(Session, ResultsAndFeedsStayTheCallers) {
   const Session session =
-      SessionOf(Placeholder("x") + Op("a", "Neg", {"x"}) + Op("y", "Square", {"a"}));
+      SessionOf(PlaceholderText("x") + OpText("a", "Neg", {"x"}) + OpText("y", "Square", {"a"}));
   const Tensor x = Floats({3});
   const Tensor first = Must(session.Run({{"x", x}}, {"y"}))[0];
   Must(session.Run({{"x", Floats({5})}}, {"y"}));
@@ -72,16 +72,16 @@ TEST(Session, ResultsAndFeedsStayTheCallers) {
 
 TEST(Session, ShapesMayDependOnData) {
   const Session session =
-      SessionOf(Placeholder("x") + Op("at", "Where", {"x"}) +
-                Op("picked", "GatherNd", {"x", "at"}) + Op("y", "Neg", {"picked"}));
+      SessionOf(PlaceholderText("x") + OpText("at", "Where", {"x"}) +
+                OpText("picked", "GatherNd", {"x", "at"}) + OpText("y", "Neg", {"picked"}));
   EXPECT_TRUE(Near(Must(session.Run({{"x", Floats({0, 4, 0})}}, {"y"}))[0], Floats({-4})));
   EXPECT_TRUE(Near(Must(session.Run({{"x", Floats({1, 0, 2})}}, {"y"}))[0], Floats({-1, -2})));
 }
 
 TEST(Session, RunsTargetsAndControlInputs) {
   const Session session = SessionOf(
-      Placeholder("ok", "DT_BOOL") + Const("why", Tensor::Scalar<std::string>("too big")) +
-      Op("check", "Assert", {"ok", "why"}) + Op("y", "Identity", {"why", "^check"}));
+      PlaceholderText("ok", "DT_BOOL") + ConstText("why", Tensor::Scalar<std::string>("too big")) +
+      OpText("check", "Assert", {"ok", "why"}) + OpText("y", "Identity", {"why", "^check"}));
   const Feeds bad = {{"ok", Tensor::Scalar(false)}};
   const std::string failure = R"(model: node "check" (Assert): assertion failed: "too big")";
   EXPECT_EQ(ErrorOf(session.Run(bad, {"y"})), failure);
@@ -91,11 +91,12 @@ TEST(Session, RunsTargetsAndControlInputs) {
 
 TEST(Session, ErrorsNameTheModelTheNodeAndTheCause) {
   const Session session = SessionOf(
-      Op("x", "Placeholder", {},
-         {{"dtype", "type: DT_FLOAT"}, {"shape", "shape { dim { size: -1 } dim { size: 2 } }"}}) +
-      Op("logits", "MatMul", {"x", "x"}) + Op("dangles", "Neg", {"gone"}) + Op("a", "Foo", {"x"}) +
-      Op("b", "Bar", {"a"}) + Op("c", "Foo", {"b"}) + Op("ring", "Neg", {"ring"}) +
-      Op("typed", "Neg", {"x"}, {{"T", "type: DT_INT32"}}));
+      OpText(
+          "x", "Placeholder", {},
+          {{"dtype", "type: DT_FLOAT"}, {"shape", "shape { dim { size: -1 } dim { size: 2 } }"}}) +
+      OpText("logits", "MatMul", {"x", "x"}) + OpText("dangles", "Neg", {"gone"}) +
+      OpText("a", "Foo", {"x"}) + OpText("b", "Bar", {"a"}) + OpText("c", "Foo", {"b"}) +
+      OpText("ring", "Neg", {"ring"}) + OpText("typed", "Neg", {"x"}, {{"T", "type: DT_INT32"}}));
   const auto error = [&](const std::string& fetch, const Shape& shape = {3, 2}) {
     return ErrorOf(session.Run({{"x", Random(shape, 1)}}, {fetch}));
   };
@@ -119,7 +120,7 @@ TEST(Session, ErrorsNameTheModelTheNodeAndTheCause) {
 }
 
 TEST(Session, StopsWhenAskedTo) {
-  const Session session = SessionOf(Placeholder("x") + Op("y", "Neg", {"x"}));
+  const Session session = SessionOf(PlaceholderText("x") + OpText("y", "Neg", {"x"}));
   const Feeds feeds = {{"x", Floats({1})}};
   const std::atomic<bool> cancel = true;
   EXPECT_TRUE(absl::IsCancelled(session.Run(feeds, {"y"}, {.cancel = &cancel}).status()));

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "graphkit/graph/model/constant.h"
 #include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/op.pb.h"
 
@@ -19,7 +19,7 @@ AttrValue ValueOrEmpty(const Node& node, absl::string_view name) {
 }
 
 std::string FormatTensor(absl::string_view encoded) {
-  const absl::StatusOr<Constant> constant = Constant::Decode({.view = encoded});
+  const absl::StatusOr<StoredTensor> constant = StoredTensor::Decode({.view = encoded});
   return constant.ok() ? ToString(*constant) : Cat("<", constant.status().message(), ">");
 }
 
@@ -137,6 +137,11 @@ Shape ToShape(const proto::TensorShapeProto& proto) {
   Dims dims;
   for (const auto& dim : proto.dim()) dims.push_back(dim.size());
   return dims;
+}
+
+void WriteShape(const Shape& shape, proto::TensorShapeProto& proto) {
+  proto.set_unknown_rank(!shape.has_rank());
+  for (const int64_t size : shape.dims()) proto.add_dim()->set_size(size);
 }
 
 }  // namespace graphkit

@@ -13,8 +13,8 @@ class AttrValue;
 class TensorShapeProto;
 }  // namespace proto
 
-// The TensorProto in an encoded AttrValue that holds just a tensor. Pass it to Constant::Decode,
-// which unlike ParseAttr does not copy the elements.
+// The TensorProto in an encoded AttrValue that holds just a tensor. Pass it to
+// StoredTensor::Decode, which unlike ParseAttr does not copy the elements.
 std::optional<absl::string_view> TensorInAttr(absl::string_view encoded);
 
 absl::StatusOr<proto::AttrValue> ParseAttr(absl::string_view encoded);
@@ -28,5 +28,6 @@ std::optional<std::string> StringAttr(const Node& node, absl::string_view name);
 std::string FormatAttr(absl::string_view encoded);
 
 Shape ToShape(const proto::TensorShapeProto& proto);
+void WriteShape(const Shape& shape, proto::TensorShapeProto& proto);
 
 }  // namespace graphkit

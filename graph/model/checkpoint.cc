@@ -106,14 +106,14 @@ class Checkpoint::Bundle {
   const std::string& name() const { return name_; }
   const std::map<std::string, Spec>& tensors() const { return tensors_; }
 
-  absl::StatusOr<Constant> Read(const std::string& key) const {
+  absl::StatusOr<StoredTensor> Read(const std::string& key) const {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return NotFound("is not in the checkpoint");
     return found->second.slices().empty() ? ReadWhole(found->second) : Assemble(key, found->second);
   }
 
  private:
-  absl::StatusOr<Constant> ReadWhole(const Entry& entry) const {
+  absl::StatusOr<StoredTensor> ReadWhole(const Entry& entry) const {
     GRAPHKIT_ASSIGN_OR_RETURN(Bytes bytes, shards_.at(entry.shard_id()));
     const int64_t available = std::ssize(bytes.view);
     GRAPHKIT_REQUIRE(
@@ -121,7 +121,7 @@ class Checkpoint::Bundle {
         "lies beyond the end of shard ", entry.shard_id(), ", which may be cut off");
     bytes.view = bytes.view.substr(entry.offset(), entry.size());
 
-    Constant value{.spec = SpecOf(entry)};
+    StoredTensor value{.spec = SpecOf(entry)};
     const DType dtype = value.spec.dtype;
     const int64_t count = value.spec.shape.num_elements();
     Crc32c checksum;
@@ -140,7 +140,7 @@ class Checkpoint::Bundle {
     return value;
   }
 
-  absl::StatusOr<Constant> Assemble(const std::string& key, const Entry& entry) const {
+  absl::StatusOr<StoredTensor> Assemble(const std::string& key, const Entry& entry) const {
     const Spec spec = SpecOf(entry);
     // Before any memory is taken, the slices must be there and add up.
     std::vector<Tensor> parts;
@@ -148,7 +148,7 @@ class Checkpoint::Bundle {
     for (const proto::TensorSliceProto& slice : entry.slices()) {
       const auto found = entries_.find(SliceKey(key, slice));
       GRAPHKIT_REQUIRE(found != entries_.end(), "one of its slices is missing");
-      GRAPHKIT_ASSIGN_OR_RETURN(const Constant part, ReadWhole(found->second));
+      GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor part, ReadWhole(found->second));
       GRAPHKIT_ASSIGN_OR_RETURN(parts.emplace_back(), part.Expand());
       covered = AddSizes(covered, parts.back().size());
     }
@@ -170,7 +170,7 @@ class Checkpoint::Bundle {
       }
       Copy(part, place);
     }
-    return Constant{.spec = spec, .stored = whole.Reshape({whole.size()})};
+    return StoredTensor{.spec = spec, .stored = whole.Reshape({whole.size()})};
   }
 
   std::string name_;
@@ -187,8 +187,8 @@ absl::StatusOr<Checkpoint> Checkpoint::Open(const std::filesystem::path& prefix)
 
 const std::map<std::string, Spec>& Checkpoint::tensors() const { return bundle_->tensors(); }
 
-absl::StatusOr<Constant> Checkpoint::Read(const std::string& key) const {
-  GRAPHKIT_ASSIGN_OR_RETURN(Constant value, bundle_->Read(key), bundle_->name(), ": variable ",
+absl::StatusOr<StoredTensor> Checkpoint::Read(const std::string& key) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(StoredTensor value, bundle_->Read(key), bundle_->name(), ": variable ",
                             Quote(key));
   return value;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/stored_tensor.h"
 
 namespace graphkit {
 
@@ -25,7 +25,7 @@ class Checkpoint {
 
   // Verifies the checksum. Numbers are a view of the mapped shard, unless the tensor is partitioned
   // and has to be put together. Errors name the key.
-  absl::StatusOr<Constant> Read(const std::string& key) const;
+  absl::StatusOr<StoredTensor> Read(const std::string& key) const;
 
  private:
   class Bundle;

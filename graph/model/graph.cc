@@ -85,6 +85,14 @@ NodeId Graph::Add(Node node) {
   return size() - 1;
 }
 
+void Graph::Rename(NodeId id, std::string name) {
+  nodes_[id].name = Retain(std::move(name));
+  ++stale_slots_;
+  IndexNames(size());
+  const uint32_t hash = HashOf(nodes_[id].name);
+  slots_[Probe(nodes_[id].name, hash)] = {.hash = hash, .node = id};
+}
+
 NodeId Graph::Assign(std::vector<Node> nodes) {
   GRAPHKIT_CHECK(nodes_.empty());
   nodes_ = std::move(nodes);
@@ -93,7 +101,9 @@ NodeId Graph::Assign(std::vector<Node> nodes) {
 
 // Enters the nodes from `first` on, or all of them if the table has to grow.
 NodeId Graph::IndexNames(NodeId first) {
-  if (const size_t needed = std::bit_ceil(2 * nodes_.size()); needed > slots_.size()) {
+  if (const size_t needed = std::bit_ceil(2 * (nodes_.size() + stale_slots_));
+      needed > slots_.size()) {
+    stale_slots_ = 0;
     slots_.clear();
     ReserveLarge(slots_, needed);
     slots_.resize(needed);

@@ -71,7 +71,7 @@ class Graph {
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   absl::Span<const Node> nodes() const { return nodes_; }
   const Node& node(NodeId id) const { return nodes_[id]; }
-  // A node's name must not be changed.
+  // A node's name must be changed only through Rename().
   Node& node(NodeId id) { return nodes_[id]; }
 
   // kNoNode if there is none. A function's results have names of their own, and are not found.
@@ -85,6 +85,8 @@ class Graph {
 
   // If the name is taken, Find() goes on returning its first holder.
   NodeId Add(Node node);
+  // `name` must be free.
+  void Rename(NodeId id, std::string name);
   // Gives an empty graph its nodes. Returns the first whose name is taken, or kNoNode.
   NodeId Assign(std::vector<Node> nodes);
 
@@ -110,10 +112,14 @@ class Graph {
 
   std::vector<Node> nodes_;
   std::vector<Slot> slots_ = std::vector<Slot>(1);  // A power of two, and at most half full.
+  size_t stale_slots_ = 0;                          // Those of names that were given up.
   std::vector<absl::string_view> port_names_;
   // Replaced, never changed, while anything else shares it.
   std::shared_ptr<std::vector<std::shared_ptr<const void>>> owners_;
 };
+
+// Has no NodeDef: the place of a node that was removed, or of one that was never defined.
+inline bool IsMissing(const Node& node) { return node.role == Node::Role::kMissing; }
 
 // Splits "x:1" into "x" and 1. Without a port, the port is 0.
 std::pair<absl::string_view, int32_t> SplitTensorName(absl::string_view name);

@@ -40,6 +40,9 @@ class Model {
   static absl::StatusOr<Model> Parse(std::string content, absl::string_view name = "model",
                                      const LoadOptions& options = {});
 
+  // From a message of that kind in binary form, without a copy. It keeps the bytes' owner alive.
+  static absl::StatusOr<Model> FromBinary(ModelKind kind, Bytes content, absl::string_view name = "model");
+
   // Copies a GraphDef, a MetaGraphDef or a SavedModel: ours or TensorFlow's own.
   static absl::StatusOr<Model> FromProto(const google::protobuf::Message& message,
                                          absl::string_view name = "model",

@@ -40,7 +40,7 @@ TEST(Model, KindAndEncodingComeFromContentAndSurviveConversion) {
 }
 
 TEST(Model, KnowsKindsWithoutTheirUsualFields) {
-  const std::string graph = "graph_def { " + Op("n", "NoOp") + "}";
+  const std::string graph = "graph_def { " + OpText("n", "NoOp") + "}";
   for (const auto& [text, kind] :
        {std::pair<std::string, ModelKind>{"versions { producer: 1 }", ModelKind::kGraphDef},
         {"library { function { signature { name: 'f' } } }", ModelKind::kGraphDef},
@@ -58,7 +58,7 @@ TEST(Model, SaysWhyItCannotLoad) {
   EXPECT_EQ(error(""), "m.pb: the file is empty");
   EXPECT_THAT(error("<html>"), HasSubstr("not a GraphDef, a MetaGraph or a SavedModel"));
   EXPECT_THAT(error("node {\n  name 'x' }"), StartsWith("m.pb: line 2, column 8: "));
-  EXPECT_EQ(error(Op("x", "A") + Op("x", "B")), R"(m.pb: two nodes are named "x")");
+  EXPECT_EQ(error(OpText("x", "A") + OpText("x", "B")), R"(m.pb: two nodes are named "x")");
   EXPECT_EQ(error("node { op: 'A' }"), "m.pb: node number 1 has no name");
   EXPECT_THAT(error(Contents("testdata/frozen/mobilenet/frozen.pb").substr(0, 1000)),
               StartsWith("m.pb: cut off"));
@@ -97,7 +97,7 @@ TEST(Model, NeverDropsUnknownFieldsSilently) {
   EXPECT_EQ(Must(Serialize(ModelOf(bytes), Encoding::kBinary)), bytes);
   EXPECT_THAT(ErrorOf(Serialize(ModelOf(bytes), Encoding::kText)), HasSubstr("node[0].<field 15>"));
 
-  const Model text = ModelOf(Op("n", "NoOp", {}, {}, "novel { x: 1 }"));
+  const Model text = ModelOf(OpText("n", "NoOp", {}, {}, "novel { x: 1 }"));
   EXPECT_THAT(text.skipped_field(), AllOf(HasSubstr("line 1"), HasSubstr("novel")));
   EXPECT_THAT(ErrorOf(Serialize(text, Encoding::kBinary)), HasSubstr("would lose"));
 }
@@ -135,11 +135,12 @@ TEST(Model, TakesMessages) {
   EXPECT_THAT(ErrorOf(Model::FromProto(graph.node(0))), HasSubstr("NodeDef is not a model"));
 }
 
-TEST(Constant, DecodesEveryEncoding) {
+TEST(StoredTensor, DecodesEveryEncoding) {
   const auto decode = [](const std::string& text) {
     proto::TensorProto tensor;
     Must(ParseText(text + " tensor_shape { dim { size: 3 } }", tensor));
-    const absl::StatusOr<Constant> constant = Constant::Decode(Bytes::Own(SerializeBinary(tensor)));
+    const absl::StatusOr<StoredTensor> constant =
+        StoredTensor::Decode(Bytes::Own(SerializeBinary(tensor)));
     return constant.ok() ? ToString(Must(constant->Expand())) : ErrorOf(constant);
   };
   EXPECT_EQ(decode("dtype: DT_INT8 int_val: [1, -2]"), "int8[3] {1, -2, -2}");
@@ -158,9 +159,10 @@ TEST(Constant, DecodesEveryEncoding) {
 TEST(Summary, CountsWithoutExpanding) {
   const std::string huge =
       "tensor { dtype: DT_FLOAT tensor_shape { dim { size: 1099511627776 } } float_val: 1 }";
-  const Summary summary = Must(Summarize(
-      ModelOf(Placeholder("x") + Op("c", "Const", {}, {{"value", huge}}) +
-              Op("y", "Mul", {"x", "c"}) + Op("z", "Mul", {"x", "gone"}) + Op("init", "NoOp"))));
+  const Summary summary =
+      Must(Summarize(ModelOf(PlaceholderText("x") + OpText("c", "Const", {}, {{"value", huge}}) +
+                             OpText("y", "Mul", {"x", "c"}) + OpText("z", "Mul", {"x", "gone"}) +
+                             OpText("init", "NoOp"))));
   EXPECT_EQ(summary.nodes, 5);
   EXPECT_EQ(summary.ops, (OpCounts{{"Const", 1}, {"Mul", 2}, {"NoOp", 1}, {"Placeholder", 1}}));
   EXPECT_EQ(summary.constants.bytes, int64_t{4} << 40);
@@ -170,7 +172,7 @@ TEST(Summary, CountsWithoutExpanding) {
 
 TEST(Summary, AScalarPlaceholderOfAnOldGraphHasAnyShape) {
   const std::string x =
-      Op("x", "Placeholder", {}, {{"dtype", "type: DT_FLOAT"}, {"shape", "shape {}"}});
+      OpText("x", "Placeholder", {}, {{"dtype", "type: DT_FLOAT"}, {"shape", "shape {}"}});
   EXPECT_EQ(ToString(Must(Summarize(ModelOf(x + "versions { producer: 21 }"))).inputs[0].spec),
             "float32[...]");
   EXPECT_EQ(ToString(Must(Summarize(ModelOf(x + "versions { producer: 22 }"))).inputs[0].spec),

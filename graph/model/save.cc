@@ -10,9 +10,14 @@ namespace graphkit {
 
 namespace fs = std::filesystem;
 
-absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding) {
+absl::Status ExpectNothingSkipped(const Model& model) {
   GRAPHKIT_REQUIRE(model.skipped_field().empty(), model.name(), ": ", model.skipped_field(),
                    "; converting would lose that field");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding) {
+  GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(model));
   GRAPHKIT_REQUIRE(model.kind() != ModelKind::kCheckpoint, model.name(),
                    ": a checkpoint has no other encoding");
   // An empty file would not load again.
@@ -30,30 +35,36 @@ absl::Status SaveFile(const Model& model, const fs::path& path, Encoding encodin
   return WriteFile(path, content);
 }
 
-absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding encoding) {
-  GRAPHKIT_REQUIRE(model.kind() == ModelKind::kSavedModel, model.name(), ": a ", model.kind(),
-                   " is saved as a file, and ", DisplayName(folder), " is a folder");
+absl::Status WriteFolder(const fs::path& folder, absl::FunctionRef<absl::Status(const fs::path&)> fill) {
   std::error_code error;
   fs::path target = fs::weakly_canonical(fs::absolute(folder, error), error);
   if (!target.has_filename()) target = target.parent_path();
   GRAPHKIT_REQUIRE(!fs::exists(folder, error) || fs::is_empty(folder, error), DisplayName(folder),
                    ": exists and is not empty");
 
-  // The folder appears whole or not at all.
-  const fs::path draft = target.parent_path() / Cat(".graphkit-", getpid(), ".tmp");
+  const fs::path draft = target.parent_path() / Cat(".graphkit-", gettid(), ".tmp");
   if (!fs::create_directory(draft, error)) return FileError(folder, error);
   const absl::Cleanup remover = [&] { fs::remove_all(draft, error); };
-  const char* name = encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb";
-  GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, draft / name, encoding));
-  for (const char* part :
-       {"variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "fingerprint.pb"}) {
-    const fs::path source = model.path().parent_path() / part;
-    if (model.path().empty() || !fs::exists(source, error)) continue;
-    fs::copy(source, draft / part, fs::copy_options::recursive, error);
-    if (error) return FileError(source, error);
-  }
+  GRAPHKIT_RETURN_IF_ERROR(fill(draft));
   fs::rename(draft, target, error);
   return error ? FileError(folder, error) : absl::OkStatus();
+}
+
+absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding encoding) {
+  GRAPHKIT_REQUIRE(model.kind() == ModelKind::kSavedModel, model.name(), ": a ", model.kind(),
+                   " is saved as a file, and ", DisplayName(folder), " is a folder");
+  return WriteFolder(folder, [&](const fs::path& draft) {
+    const char* name = encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb";
+    GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, draft / name, encoding));
+    for (const char* part : {"variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "fingerprint.pb"}) {
+      const fs::path source = model.path().parent_path() / part;
+      std::error_code error;
+      if (model.path().empty() || !fs::exists(source, error)) continue;
+      fs::copy(source, draft / part, fs::copy_options::recursive, error);
+      if (error) return FileError(source, error);
+    }
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace graphkit

@@ -1,9 +1,10 @@
 #include "graphkit/graph/model/saver.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
@@ -11,44 +12,81 @@ namespace {
 
 // Looks through the few Identity nodes that a saver puts in between.
 Endpoint Origin(const Graph& graph, Endpoint endpoint) {
-  constexpr int kMaxHops = 4;
+  constexpr int kMaxHops = 16;
   for (int hop = 0; hop < kMaxHops; ++hop) {
     const Node& node = graph.node(endpoint.node);
-    if (node.op != "Identity" || node.inputs.empty()) break;
-    endpoint = node.inputs[0];
+    const int32_t slot = node.op == "Identity" ? 0 : node.op == "IdentityN" ? endpoint.port : -1;
+    if (slot < 0 || slot >= std::ssize(node.inputs)) break;
+    endpoint = node.inputs[slot];
   }
   return endpoint;
 }
 
-// The keys that a RestoreV2 reads, one per output.
-std::vector<std::string> KeysOf(const Graph& graph, const Node& restore) {
-  if (restore.op != "RestoreV2" || restore.inputs.size() < 2) return {};
-  const Attr* value = graph.node(restore.inputs[1].node).FindAttr("value");
+// The stored part of a constant input.
+std::vector<std::string> StringsOf(const Graph& graph, const Node& node, size_t input) {
+  if (input >= node.inputs.size()) return {};
+  const Attr* value = graph.node(node.inputs[input].node).FindAttr("value");
   const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
-  const absl::StatusOr<Constant> keys = Constant::Decode({.view = tensor.value_or("")});
-  return keys.ok() && keys->spec.dtype == DType::kString ? keys->stored.ToVector<std::string>()
-                                                         : std::vector<std::string>{};
+  const absl::StatusOr<StoredTensor> strings = StoredTensor::Decode({.view = tensor.value_or("")});
+  return strings.ok() && strings->spec.dtype == DType::kString ? strings->stored.ToVector<std::string>()
+                                                               : std::vector<std::string>{};
 }
 
-std::map<NodeId, std::string> AssignedKeys(const Graph& graph) {
-  std::map<NodeId, std::vector<std::string>> keys_by_restore;
-  std::map<NodeId, std::string> assigned;
-  for (const Node& node : graph.nodes()) {
-    if ((node.op != "Assign" && node.op != "AssignVariableOp") || node.inputs.size() != 2) continue;
-    const Endpoint value = Origin(graph, node.inputs[1]);
-    const auto [keys, is_new] = keys_by_restore.try_emplace(value.node);
-    if (is_new) keys->second = KeysOf(graph, graph.node(value.node));
-    if (value.port < 0 || keys->second.empty()) continue;
-    // A short list repeats its last value. Of several savers, the order in the file must not
-    // decide.
-    const std::string& key = keys->second[std::min<size_t>(value.port, keys->second.size() - 1)];
-    std::string& chosen = assigned.try_emplace(node.inputs[0].node, key).first->second;
-    chosen = std::min(chosen, key);
+// Tells which tensor of a checkpoint each output of a RestoreV2 is.
+class RestoreOps {
+ public:
+  explicit RestoreOps(const Graph& graph) : graph_(graph) {}
+
+  std::optional<SavedTensor> Find(Endpoint value) {
+    const Endpoint origin = Origin(graph_, value);
+    const Node& node = graph_.node(origin.node);
+    if (node.op != "RestoreV2" || origin.port < 0) return std::nullopt;
+    const auto [entry, is_new] = lists_.try_emplace(origin.node);
+    auto& [keys, slices] = entry->second;
+    if (is_new) entry->second = {StringsOf(graph_, node, 1), StringsOf(graph_, node, 2)};
+    if (keys.empty()) return std::nullopt;
+    // A short list repeats its last value.
+    const auto at = [&](const std::vector<std::string>& list) {
+      return list.empty() ? "" : list[std::min<size_t>(origin.port, list.size() - 1)];
+    };
+    return SavedTensor{.key = at(keys), .slice = at(slices)};
   }
-  return assigned;
+
+ private:
+  const Graph& graph_;
+  std::map<NodeId, std::pair<std::vector<std::string>, std::vector<std::string>>> lists_;
+};
+
+std::map<NodeId, std::string> AssignedKeys(const Graph& graph) {
+  std::vector<NodeId> all(graph.size());
+  std::iota(all.begin(), all.end(), 0);
+  std::map<NodeId, std::string> keys;
+  for (const auto& [id, tensors] : RestoredTensors(graph, all)) {
+    if (tensors.size() == 1) keys[id] = tensors[0].key;
+  }
+  return keys;
 }
 
 }  // namespace
+
+std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph, absl::Span<const NodeId> nodes) {
+  RestoreOps restores(graph);
+  std::map<NodeId, std::vector<SavedTensor>> restored;
+  for (const NodeId id : nodes) {
+    const Node& node = graph.node(id);
+    const bool assigns = node.op == "Assign" || node.op == "AssignVariableOp";
+    if ((!assigns && node.op != "LookupTableImportV2") || node.inputs.size() != (assigns ? 2 : 3)) continue;
+    std::vector<SavedTensor> tensors;
+    for (const Endpoint value : absl::MakeSpan(node.inputs).subspan(1)) {
+      if (auto tensor = restores.Find(value)) tensors.push_back(*std::move(tensor));
+    }
+    if (tensors.size() + 1 < node.inputs.size()) continue;
+    // Of several savers, the order in the file must not decide.
+    std::vector<SavedTensor>& chosen = restored.try_emplace(Origin(graph, node.inputs[0]).node, tensors).first->second;
+    chosen = std::min(chosen, tensors);
+  }
+  return restored;
+}
 
 std::map<NodeId, std::string> RestoredVariables(const MetaGraph& meta) {
   const Graph& graph = meta.graph();

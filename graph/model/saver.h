@@ -2,10 +2,26 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "graphkit/graph/model/meta_graph.h"
 
 namespace graphkit {
+
+inline bool IsVariable(const Node& node) {
+  return node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable";
+}
+
+struct SavedTensor {
+  friend auto operator<=>(const SavedTensor&, const SavedTensor&) = default;
+
+  std::string key;
+  std::string slice;  // As a saver spells it, for a part of a partitioned variable.
+};
+
+// What the restore ops among `nodes` read for each node that they restore: the value of a variable,
+// or the keys and the values of a table.
+std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph, absl::Span<const NodeId> nodes);
 
 // The checkpoint key that each variable node of the graph is restored from, found by reading the
 // saver's restore ops: those in the graph (TensorFlow 1), or in the function that it calls

@@ -7,6 +7,7 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "graphkit/graph/model/crc32c.h"
 #include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/wire.h"
 #include "snappy.h"
 
 namespace graphkit {
@@ -104,7 +105,31 @@ class TableReader {
   size_t allowance_;
 };
 
+// Returns the block's handle. No key shares a prefix, so each is a place for a search to start.
+std::string AppendBlock(const std::map<std::string, std::string>& entries, std::string& file) {
+  const size_t start = file.size();
+  std::string restarts = entries.empty() ? Fixed32(0) : "";
+  for (const auto& [key, value] : entries) {
+    restarts += Fixed32(file.size() - start);
+    file += Cat(Varint(0), Varint(key.size()), Varint(value.size()), key, value);
+  }
+  file += restarts + Fixed32(restarts.size() / 4);
+  std::string handle = Varint(start) + Varint(file.size() - start);
+  file += '\0';
+  file += Fixed32(Crc32c().Add(absl::string_view(file).substr(start)).Masked());
+  return handle;
+}
+
 }  // namespace
+
+std::string EncodeSortedTable(const std::map<std::string, std::string>& table) {
+  std::string file;
+  const std::string entries = AppendBlock(table, file);
+  std::string footer = AppendBlock({}, file);
+  footer += AppendBlock({{table.rbegin()->first, entries}}, file);
+  footer.resize(kFooterSize - kMagic.size());
+  return Cat(file, footer, kMagic);
+}
 
 bool IsSortedTable(absl::string_view file) {
   return file.size() >= kFooterSize && absl::EndsWith(file, kMagic);

@@ -11,6 +11,9 @@ namespace graphkit {
 // compressed with Snappy. Checksums are verified.
 absl::StatusOr<std::map<std::string, std::string>> ReadSortedTable(absl::string_view file);
 
+// The file for a table that is not empty, uncompressed.
+std::string EncodeSortedTable(const std::map<std::string, std::string>& table);
+
 // Whether a file ends as such a table does.
 bool IsSortedTable(absl::string_view file);
 

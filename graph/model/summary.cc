@@ -4,7 +4,8 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/saver.h"
+#include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
@@ -17,7 +18,7 @@ void Count(const Spec& spec, int64_t bytes, Summary::Tensors& total) {
   total.bytes = AddSizes(total.bytes, bytes);
 }
 
-int64_t ByteSize(const Constant& constant) {
+int64_t ByteSize(const StoredTensor& constant) {
   const int64_t size = constant.spec.shape.num_elements();
   if (constant.spec.dtype != DType::kString) return size * SizeOf(constant.spec.dtype);
   const auto strings = constant.stored.data<std::string>();
@@ -41,10 +42,10 @@ absl::Status CountNodes(const Graph& graph, Summary& summary) {
     ++ops[node.op];
     const Attr* value = node.op == "Const" ? node.FindAttr("value") : nullptr;
     if (const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt) {
-      GRAPHKIT_ASSIGN_OR_RETURN(const Constant constant, Constant::Decode({.view = *tensor}),
-                                Describe(node));
+      GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant,
+                                StoredTensor::Decode({.view = *tensor}), Describe(node));
       Count(constant.spec, ByteSize(constant), summary.constants);
-    } else if (node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable") {
+    } else if (IsVariable(node)) {
       CountVariable({TypeAttr(node, "dtype").value_or(DType::kInvalid),
                      ShapeAttr(node, "shape").value_or(Shape{0})},
                     summary);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct Summary {
   struct Output {
     std::string name;
     std::string op;
+    std::optional<Spec> spec;  // Left for whoever can infer it.
   };
 
   std::string name;
@@ -59,6 +61,7 @@ struct NodeSummary {
   std::string op;
   std::string device;
   std::vector<std::string> inputs;  // "x", "x:1", "^x"
+  std::vector<Spec> outputs;  // Left for whoever can infer them.
   std::vector<std::string> consumers;
   std::map<std::string, std::string> attrs;  // As FormatAttr() gives them.
 };

@@ -71,12 +71,21 @@ std::optional<absl::string_view> PeekField(absl::string_view message, int number
 }
 
 std::string DelimitedField(int number, absl::string_view payload) {
-  using google::protobuf::io::CodedOutputStream;
-  std::array<uint8_t, 16> prefix{};
-  uint8_t* end =
-      CodedOutputStream::WriteTagToArray(number << 3 | WireField::kDelimited, prefix.data());
-  end = CodedOutputStream::WriteVarint64ToArray(payload.size(), end);
-  return std::string(prefix.data(), end).append(payload.data(), payload.size());
+  return FieldHeader(number, payload.size()).append(payload.data(), payload.size());
+}
+
+std::string FieldHeader(int number, size_t size) {
+  return Varint(number << 3 | WireField::kDelimited) + Varint(size);
+}
+
+std::string Varint(uint64_t number) {
+  std::array<uint8_t, 10> bytes{};
+  return {bytes.data(), google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, bytes.data())};
+}
+
+std::string Fixed32(uint32_t number) {
+  std::array<uint8_t, 4> bytes{};
+  return {bytes.data(), google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(number, bytes.data())};
 }
 
 }  // namespace graphkit

@@ -67,5 +67,10 @@ std::optional<absl::string_view> PeekField(absl::string_view message, int number
 
 // The encoding of a delimited field.
 std::string DelimitedField(int number, absl::string_view payload);
+// The part of that before a payload of `size` bytes.
+std::string FieldHeader(int number, size_t size);
+
+std::string Varint(uint64_t number);
+std::string Fixed32(uint32_t number);
 
 }  // namespace graphkit

@@ -1,31 +1,38 @@
 #pragma once
 
-#include <string>
-#include <variant>
+#include <utility>
 #include <vector>
 
-#include "graphkit/kernels/tensor/tensor.h"
+#include "graphkit/graph/model/attr_data.h"
 
 namespace graphkit {
 
-// The decoded attrs of one call. They have been checked against the op's signature and completed
-// with its defaults, so asking for one that the signature declares cannot fail.
+// The attrs of one call. By the time an op sees them they have been checked against its signature
+// and completed with its defaults, so asking for one that the signature declares cannot fail.
 class Attrs {
  public:
-  // Kinds that no kernel reads yet are kept as monostate.
-  using Value = std::variant<std::monostate, int64_t, float, bool, std::string, DType, Shape,
-                             Tensor, Dims, std::vector<DType>>;
+  using Entry = std::pair<absl::string_view, AttrData>;
 
-  // `name` must outlive this object.
-  void Set(absl::string_view name, Value value) { values_.emplace_back(name, std::move(value)); }
+  Attrs() = default;
+  // Here and below, names must outlive this object.
+  Attrs(std::initializer_list<Entry> entries) : entries_(entries) {}
+  void Add(absl::string_view name, AttrData value) {
+    entries_.emplace_back(name, std::move(value));
+  }
 
-  // Null if there is no such attr of that type.
-  template <typename T>
-  const T* Find(absl::string_view name) const {
-    for (const auto& [key, value] : values_) {
-      if (key == name) return std::get_if<T>(&value);
+  const std::vector<Entry>& entries() const { return entries_; }
+
+  // Null if there is no such attr.
+  const AttrData* Find(absl::string_view name) const {
+    for (const auto& [key, value] : entries_) {
+      if (key == name) return &value;
     }
     return nullptr;
+  }
+  // Null if it has another type, too.
+  template <typename T>
+  const T* Find(absl::string_view name) const {
+    return std::get_if<T>(static_cast<const AttrVariant*>(Find(name)));
   }
 
   template <typename T>
@@ -43,7 +50,7 @@ class Attrs {
   }
 
  private:
-  std::vector<std::pair<absl::string_view, Value>> values_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace graphkit

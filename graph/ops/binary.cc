@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "graphkit/graph/ops/elementwise.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/cpu/vector_math.h"
 
 namespace graphkit {
@@ -119,7 +119,21 @@ using Smaller = decltype([](auto a, auto b) { return b < a || b != b ? b : a; })
 using Atan2 = decltype([](auto y, auto x) { return std::atan2(y, x); });
 using QuotientOrZero = decltype([]<typename T>(T a, T b) { return b == T{0} ? T{0} : a / b; });
 using ProductOrZero = decltype([]<typename T>(T a, T b) { return b == T{0} ? T{0} : a * b; });
-using SquaredDifference = decltype([](auto a, auto b) { return (a - b) * (a - b); });
+using SquaredDifference = decltype([]<typename T>(T a, T b) {
+  if constexpr (Complex<T>) {
+    return std::norm(a - b);
+  } else {
+    return (a - b) * (a - b);
+  }
+});
+// Rounds towards zero, floats too.
+using TruncatedQuotient = decltype([]<typename T>(T a, T b) -> T {
+  if constexpr (std::is_floating_point_v<T>) {
+    return std::trunc(a / b);
+  } else {
+    return Quotient{}(a, b);
+  }
+});
 
 constexpr Function kAdd = Map<NumberTypes::And<std::string>, std::plus<>, BinaryMath::kAdd>;
 constexpr Function kDivide = Dividing<Map<NumberTypes, Quotient, BinaryMath::kDiv>>;
@@ -128,11 +142,8 @@ constexpr Function kMinimum = Map<RealTypes, Smaller, BinaryMath::kMin>;
 constexpr Function kModulo = Dividing<Map<RealTypes, Remainder>>;
 
 absl::StatusOr<Shapes> AddNShape(const ShapeContext& c) {
-  for (int i = 1; i < c.num_inputs(); ++i) {
-    GRAPHKIT_REQUIRE(c.shape(i) == c.shape(0), "the shapes ", c.shape(0), " and ", c.shape(i),
-                     " differ");
-  }
-  return SameShape(c);
+  GRAPHKIT_ASSIGN_OR_RETURN(Shape shape, SharedShape(c, 0, c.num_inputs()));
+  return Shapes{std::move(shape)};
 }
 
 absl::Status AddNCpu(const KernelContext& c) {
@@ -144,10 +155,12 @@ absl::Status AddNCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> BiasAddShape(const ShapeContext& c) {
-  const Shape& x = c.shape(0);
-  GRAPHKIT_REQUIRE(x.rank() >= 2 && c.shape(1) == Shape{x[IsChannelsFirst(c.attrs()) ? 1 : -1]},
-                   "a bias of shape ", c.shape(1), " does not suit the channels of ", x);
-  return SameShape(c);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  const int axis = IsChannelsFirst(c.attrs()) ? 1 : x.rank() - 1;
+  const std::optional<Shape> bias =
+      x.rank() >= 2 ? MergeShapes(c.shape(1), {x[axis]}) : std::nullopt;
+  GRAPHKIT_REQUIRE(bias, "a bias of shape ", c.shape(1), " does not suit the channels of ", x);
+  return Shapes{WithDim(x, axis, (*bias)[0])};
 }
 
 absl::Status BiasAddCpu(const KernelContext& c) {
@@ -158,7 +171,7 @@ absl::Status BiasAddCpu(const KernelContext& c) {
 
 absl::StatusOr<Shapes> ClipShape(const ShapeContext& c) {
   for (const int i : {1, 2}) {
-    GRAPHKIT_REQUIRE(c.shape(i).rank() == 0 || c.shape(i) == c.shape(0),
+    GRAPHKIT_REQUIRE(c.shape(i).rank() == 0 || Compatible(c.shape(i), c.shape(0)),
                      "a bound must be a scalar or have shape ", c.shape(0), ", not ", c.shape(i));
   }
   return SameShape(c);
@@ -181,20 +194,20 @@ std::vector<Op> BinaryOps() {
       ElementwiseOp("BiasAddV1", BiasAddCpu, BiasAddShape),
       {.name = "ClipByValue", .shape = ClipShape, .cpu = ClipCpu, .widens_half = true},
       Binary<kDivide>("Div"),
-      Binary<Map<FloatTypes::And<Complex64>, QuotientOrZero>>("DivNoNan"),
+      Binary<Map<InexactTypes, QuotientOrZero>>("DivNoNan"),
       Binary<Dividing<Map<RealTypes, FloorQuotient>>>("FloorDiv"),
       Binary<Dividing<Map<RealTypes, FloorRemainder>>>("FloorMod"),
       Binary<kMaximum>("Maximum"),
       Binary<kMinimum>("Minimum"),
       Binary<kModulo>("Mod"),
       Binary<Map<NumberTypes, std::multiplies<>, BinaryMath::kMul>>("Mul"),
-      Binary<Map<FloatTypes::And<Complex64>, ProductOrZero>>("MulNoNan"),
+      Binary<Map<InexactTypes, ProductOrZero>>("MulNoNan"),
       Binary<Pow>("Pow"),
       Binary<kDivide>("RealDiv"),
-      Binary<Map<RealTypes, SquaredDifference, BinaryMath::kSquaredDifference>>(
+      Binary<Map<NumberTypes, SquaredDifference, BinaryMath::kSquaredDifference>>(
           "SquaredDifference"),
       Binary<Map<NumberTypes, std::minus<>, BinaryMath::kSub>>("Sub"),
-      Binary<Dividing<Map<IntegerTypes, Quotient>>>("TruncateDiv"),
+      Binary<Dividing<Map<RealTypes, TruncatedQuotient>>>("TruncateDiv"),
       Binary<kModulo>("TruncateMod"),
   };
 }

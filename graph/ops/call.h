@@ -5,22 +5,51 @@
 namespace graphkit {
 
 using DTypes = absl::InlinedVector<DType, 4>;
-using Tensors = absl::InlinedVector<Tensor, 1>;
 
-// An op with its attrs. Planning, constant folding and eager execution all go through these steps.
+// What a caller lends to Call::Evaluate.
+struct Workspace {
+  // The last kernel that a call prepared, with the shapes that it suits.
+  struct Prepared {
+    Shapes shapes;
+    Kernel kernel;
+  };
+
+  Scratch& scratch;
+  Environment& environment;
+  Prepared* prepared = nullptr;  // Optional, and for one Call only.
+};
+
+// An op with its attrs. Building, planning, constant folding and eager execution all go through
+// these steps.
 struct Call {
-  // Abstract outputs. Unavailable if their shapes depend on a value that `inputs` lacks.
-  absl::StatusOr<Tensors> Infer(TensorRefs inputs) const;
+  // Abstract outputs, with all that the rule can tell of their shapes.
+  absl::StatusOr<Tensors> Infer(TensorRefs inputs, TensorRefs partial_values = {}) const;
+  // The same with nothing known of them.
+  Tensors UnknownOutputs() const;
 
-  // For an op that is not a view. `outputs` come from Infer().
+  // For an op with `cpu` or `prepare`. `outputs` come from Infer(), and all shapes are known.
   absl::StatusOr<Kernel> Prepare(TensorRefs inputs, const Tensors& outputs) const;
 
   // All at once, into new tensors or views of the inputs.
-  absl::StatusOr<Tensors> Evaluate(TensorRefs inputs, Scratch& scratch) const;
+  absl::StatusOr<Tensors> Evaluate(TensorRefs inputs, const Workspace& workspace) const;
 
-  const Op* op = nullptr;
+  absl::string_view name;  // The op's, as its signature has it.
+  const Op* op = nullptr;  // Null if the op has a signature but no kernel; then only Infer() works.
   Attrs attrs;
   DTypes output_dtypes;
+  // Whether the first input is a TensorFlow 1 variable itself, and not its value.
+  bool takes_reference = false;
 };
+
+// What a view op makes of its input, which may be a handle.
+inline Tensor ViewAs(const Tensor& input, const Spec& spec) {
+  return input.spec() == spec ? input : input.Bitcast(spec.dtype, spec.shape);
+}
+
+inline absl::InlinedVector<const Tensor*, 4> RefsTo(absl::Span<const Tensor> tensors) {
+  absl::InlinedVector<const Tensor*, 4> refs;
+  for (const Tensor& tensor : tensors) refs.push_back(&tensor);
+  return refs;
+}
 
 }  // namespace graphkit

@@ -2,7 +2,7 @@
 // passes/fuse.h, which packs the filter once.
 #include "graphkit/kernels/cpu/convolution.h"
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/graph/ops/window.h"
 
 namespace graphkit {
@@ -28,19 +28,21 @@ Op Convolution(absl::string_view name) {
 template <ConvolutionKind kKind>
 Op TransposedConvolution(absl::string_view name) {
   const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
-    GRAPHKIT_ASSIGN_OR_RETURN(Dims dims, c.IntVector(0, "the input sizes"));
-    if (dims.size() == 2 && c.shape(1).rank() == 4 &&
-        c.shape(2).rank() == 4) {  // Height and width only.
-      dims.insert(IsChannelsFirst(c.attrs()) ? dims.begin() : dims.end(), c.shape(1)[2]);
-      dims.insert(dims.begin(), c.shape(2)[0]);
+    constexpr int kRank = kKind == ConvolutionKind::k3D ? 5 : 4;
+    GRAPHKIT_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, kRank, "the filter"));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Shape given, c.WithRank(2, kRank, "the input"));
+    GRAPHKIT_ASSIGN_OR_RETURN(Shape result, c.ShapeValue(0, "the input sizes"));
+    if (!result.has_rank()) result = Shape::UnknownDims(kRank);
+    if (result.rank() == 2 && kRank == 4) {  // Height and width only.
+      result = WithNewDim(WithNewDim(result, IsChannelsFirst(c.attrs()) ? 0 : 2, filter[2]), 0,
+                          given[0]);
     }
-    const Shape result(dims);
-    GRAPHKIT_RETURN_IF_ERROR(result.Validate());
+    GRAPHKIT_RETURN_IF_ERROR(result.ValidateKnownPart());
     GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window,
-                              ConvolutionWindow(kKind, c.attrs(), result, c.shape(1)));
-    GRAPHKIT_REQUIRE(window.output_shape() == c.shape(2), "a result of ", result,
-                     " needs an input of ", window.output_shape(), ", not ", c.shape(2));
-    return Shapes{result};
+                              ConvolutionWindow(kKind, c.attrs(), result, filter));
+    GRAPHKIT_REQUIRE(Compatible(window.output_shape(), given), "a result of ", result,
+                     " needs an input of ", window.output_shape(), ", not ", given);
+    return Shapes{WithDim(result, 0, std::max(result[0], given[0]))};
   };
   const auto prepare = [](const ShapeContext& c, const Shapes& outputs) -> absl::StatusOr<Kernel> {
     GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window,

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/cpu/matmul.h"
 #include "graphkit/kernels/cpu/reduce.h"
 
@@ -47,8 +47,10 @@ absl::StatusOr<Equation> Parse(const ShapeContext& c) {
   Equation equation;
   int64_t most_hidden = 0;
   for (int i = 0; i < c.num_inputs(); ++i) {
-    const Shape& shape = c.shape(i);
     GRAPHKIT_ASSIGN_OR_RETURN(const Labels letters, ParseTerm(terms[i], 0));
+    if (!c.shape(i).has_rank() && letters.size() < terms[i].size()) return NotYetKnown();
+    const Shape shape =
+        c.shape(i).has_rank() ? c.shape(i) : Shape::UnknownDims(std::ssize(letters));
     const int64_t hidden = shape.rank() - std::ssize(letters);
     GRAPHKIT_ASSIGN_OR_RETURN(const Labels labels, ParseTerm(terms[i], hidden));
     GRAPHKIT_REQUIRE(std::ssize(labels) == shape.rank(), Quote(terms[i]), " does not suit shape ",
@@ -56,9 +58,9 @@ absl::StatusOr<Equation> Parse(const ShapeContext& c) {
     for (int axis = 0; axis < shape.rank(); ++axis) {
       int64_t& size = equation.sizes.try_emplace(labels[axis], shape[axis]).first->second;
       const bool broadcasts = labels[axis] < 0 && (size == 1 || shape[axis] == 1);
-      GRAPHKIT_REQUIRE(size == shape[axis] || broadcasts, "axis ", axis, " of ", shape,
+      GRAPHKIT_REQUIRE(Compatible(size, shape[axis]) || broadcasts, "axis ", axis, " of ", shape,
                        " must have size ", size, " in ", Quote(text));
-      if (size == 1) size = shape[axis];
+      size = !broadcasts ? std::max(size, shape[axis]) : size == 1 ? shape[axis] : size;
     }
     most_hidden = std::max(most_hidden, hidden);
     equation.inputs.push_back(labels);
@@ -73,7 +75,7 @@ absl::StatusOr<Equation> Parse(const ShapeContext& c) {
   return equation;
 }
 
-Shape ShapeOf(const Equation& equation, const Labels& labels) {
+Shape SizesOf(const Equation& equation, const Labels& labels) {
   Dims dims;
   for (const int64_t label : labels) dims.push_back(equation.sizes.at(label));
   return dims;
@@ -81,7 +83,7 @@ Shape ShapeOf(const Equation& equation, const Labels& labels) {
 
 absl::StatusOr<Shapes> EinsumShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Equation equation, Parse(c));
-  return Shapes{ShapeOf(equation, equation.output)};
+  return Shapes{SizesOf(equation, equation.output)};
 }
 
 Labels Joined(std::initializer_list<Labels> groups) {
@@ -99,7 +101,7 @@ Tensor Arrange(const Equation& equation, const Tensor& x, const Labels& labels,
     if (x.dim(axis) != 1)
       strides[std::ranges::find(wanted, labels[axis]) - wanted.begin()] += x.strides()[axis];
   }
-  return x.Restride(ShapeOf(equation, wanted), strides);
+  return x.Restride(SizesOf(equation, wanted), strides);
 }
 
 // Input `i` as a contiguous tensor with the axes `kept`, summed over those in `summed`.
@@ -109,7 +111,7 @@ absl::StatusOr<Tensor> Gathered(const KernelContext& c, const Equation& equation
   if (summed.empty()) return c.scratch().Contiguous(x);
   absl::InlinedVector<bool, 8> reduced(kept.size(), false);
   reduced.resize(x.rank(), true);
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor sums, c.scratch().Take(x.dtype(), ShapeOf(equation, kept)));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor sums, c.scratch().Take(x.dtype(), SizesOf(equation, kept)));
   GRAPHKIT_RETURN_IF_ERROR(cpu::Reduce(cpu::Reduction::kSum, x, reduced, sums, c.scratch()));
   return sums;
 }
@@ -145,7 +147,7 @@ Roles AssignRoles(const Equation& equation) {
 void WriteOutput(const Equation& equation, const Tensor& values, const Labels& labels,
                  const Tensor& out) {
   if (labels.size() < equation.output.size()) FillWithZeros(out);
-  Copy(values.Reshape(ShapeOf(equation, labels)), Arrange(equation, out, equation.output, labels));
+  Copy(values.Reshape(SizesOf(equation, labels)), Arrange(equation, out, equation.output, labels));
 }
 
 absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Shapes& /*outputs*/) {
@@ -160,7 +162,7 @@ absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Shapes& /*outp
     }};
   }
 
-  const auto size = [&](const Labels& labels) { return ShapeOf(equation, labels).num_elements(); };
+  const auto size = [&](const Labels& labels) { return SizesOf(equation, labels).num_elements(); };
   const int64_t batch = size(roles.batch);
   const cpu::Product product = {.a = {batch, size(roles.free[0]), size(roles.contracted)},
                                 .b = {batch, size(roles.contracted), size(roles.free[1])},

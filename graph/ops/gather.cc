@@ -1,7 +1,8 @@
 // Ops that look elements up by index, or find their indices.
 #include <algorithm>
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/elementwise.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/cast.h"
 
@@ -13,27 +14,30 @@ struct GatherAxes {
   int64_t batch_axes = 0;
 };
 
+// Gather has neither an axis nor batch axes. ResourceGather has only the latter, and gathers along
+// the axis after them.
 absl::StatusOr<GatherAxes> AxesOf(const ShapeContext& c) {
-  const Shape& params = c.shape(0);
-  const Shape& indices = c.shape(1);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape params, c.Ranked(0));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape indices, c.Ranked(1));
   GRAPHKIT_REQUIRE(params.rank() > 0, "cannot gather from a scalar");
-  if (c.num_inputs() == 2) return GatherAxes{};
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(2, params.rank()));
-  const int64_t given = c.attr<int64_t>("batch_dims");
+  const auto given = c.attrs().GetOr<int64_t>("batch_dims", 0);
   const int64_t batch = given < 0 ? given + indices.rank() : given;
-  GRAPHKIT_REQUIRE(
-      batch >= 0 && batch <= std::min<int64_t>(axis, indices.rank()) &&
-          std::equal(params.dims().begin(), params.dims().begin() + batch, indices.dims().begin()),
-      "batch_dims ", given, " does not suit ", params, ", ", indices, " and axis ", axis);
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.num_inputs() == 2
+                                                    ? ResolveAxis(batch, params.rank())
+                                                    : c.Axis(2, params.rank()));
+  GRAPHKIT_REQUIRE(batch >= 0 && batch <= std::min<int64_t>(axis, indices.rank()) &&
+                       Compatible(SubShape(params, 0, batch), SubShape(indices, 0, batch)),
+                   "batch_dims ", given, " does not suit ", params, ", ", indices, " and axis ",
+                   axis);
   return GatherAxes{.axis = axis, .batch_axes = batch};
 }
 
 absl::StatusOr<Shapes> GatherShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
-  Dims dims = WithoutDim(c.shape(0), axes.axis).dims();
-  const Dims& indices = c.shape(1).dims();
-  dims.insert(dims.begin() + axes.axis, indices.begin() + axes.batch_axes, indices.end());
-  return Shapes{dims};
+  const Shape& params = c.shape(0);
+  return Shapes{
+      JoinShapes(JoinShapes(SubShape(params, 0, axes.axis), SubShape(c.shape(1), axes.batch_axes)),
+                 SubShape(params, axes.axis + 1))};
 }
 
 absl::Status GatherCpu(const KernelContext& c) {
@@ -63,13 +67,13 @@ absl::Status GatherCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> GatherNdShape(const ShapeContext& c) {
-  const Shape& params = c.shape(0);
-  const Shape& indices = c.shape(1);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape params, c.Ranked(0));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape indices, c.Ranked(1));
   GRAPHKIT_REQUIRE(params.rank() > 0 && indices.rank() > 0 && indices[-1] <= params.rank(),
                    "indices of shape ", indices, " do not suit ", params);
-  Dims dims = WithoutDim(indices, indices.rank() - 1).dims();
-  dims.insert(dims.end(), params.dims().begin() + indices[-1], params.dims().end());
-  return Shapes{dims};
+  if (indices[-1] == kUnknownDim) return NotYetKnown();
+  return Shapes{
+      JoinShapes(SubShape(indices, 0, indices.rank() - 1), SubShape(params, indices[-1]))};
 }
 
 absl::Status GatherNdCpu(const KernelContext& c) {
@@ -93,11 +97,17 @@ absl::Status GatherNdCpu(const KernelContext& c) {
 
 absl::StatusOr<Tensor> NonZero(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor x, c.Value(0));
-  if (IsComplex(x.dtype())) return Unimplemented("there is no kernel for ", x.dtype());
-  return Cast(x, DType::kBool);
+  if (!IsComplex(x.dtype()))
+    return Cast(x.Bitcast(StorageType(x.dtype()), x.shape()), DType::kBool);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor mask, Tensor::Allocate(DType::kBool, x.shape()));
+  using IsNonZero = decltype([]<typename T>(T z) { return z != T{0}; });
+  GRAPHKIT_RETURN_IF_ERROR((MapElements<ComplexTypes, IsNonZero>(mask, x)));
+  return mask;
 }
 
 absl::StatusOr<Shapes> WhereShape(const ShapeContext& c) {
+  if (!c.has_value(0))
+    return Shapes{Shape{kUnknownDim, c.shape(0).has_rank() ? c.shape(0).rank() : kUnknownDim}};
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor mask, NonZero(c));
   return Shapes{Shape{std::ranges::count(mask.data<bool>(), true), mask.rank()}};
 }

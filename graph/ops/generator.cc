@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
@@ -31,7 +31,8 @@ absl::Status WriteSizes(Dims sizes, const Tensor& out) {
 
 absl::StatusOr<Shapes> ShapeShape(const ShapeContext& c) {
   Shapes shapes;
-  for (int i = 0; i < c.num_inputs(); ++i) shapes.push_back({c.shape(i).rank()});
+  for (int i = 0; i < c.num_inputs(); ++i)
+    shapes.push_back({c.shape(i).has_rank() ? c.shape(i).rank() : kUnknownDim});
   return shapes;
 }
 
@@ -42,7 +43,6 @@ absl::Status ShapeCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Shapes> ScalarShape(const ShapeContext& /*c*/) { return Shapes{Shape{}}; }
 absl::Status RankCpu(const KernelContext& c) { return WriteSizes({c.shape(0).rank()}, c.output()); }
 absl::Status SizeCpu(const KernelContext& c) { return WriteSizes({c.input(0).size()}, c.output()); }
 
@@ -57,19 +57,15 @@ absl::Status OnesCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> FillShape(const ShapeContext& c) {
-  GRAPHKIT_REQUIRE(c.shape(0).rank() <= 1, "the shape must be a vector, not ", c.shape(0));
-  GRAPHKIT_REQUIRE(c.shape(1).rank() <= 1 && c.input(1).size() == 1,
-                   "the value must be a scalar, not ", c.shape(1));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims dims, c.Ints(0));
-  return Shapes{dims};
+  GRAPHKIT_RETURN_IF_ERROR(c.ExpectScalar(1, "the value"));
+  GRAPHKIT_ASSIGN_OR_RETURN(Shape shape, c.ShapeValue(0, "the shape"));
+  return Shapes{std::move(shape)};
 }
 
 absl::Status FillCpu(const KernelContext& c) {
   Copy(c.input(1).Reshape({}), c.output());
   return absl::OkStatus();
 }
-
-using RangeTypes = Types<float, double, int32_t, int64_t>;
 
 // The count is worked out in T, as TensorFlow does: rounding decides whether the last value is in.
 template <typename T>
@@ -92,14 +88,15 @@ absl::StatusOr<int64_t> RangeSize(T start, T limit, T delta) {
 }
 
 absl::StatusOr<Shapes> RangeShape(const ShapeContext& c) {
+  const DType dtype = IsFloat(c.dtype(0)) && SizeOf(c.dtype(0)) == 2 ? DType::kFloat32 : c.dtype(0);
   std::array<Tensor, 3> bounds;
   for (int i = 0; i < 3; ++i) {
-    GRAPHKIT_REQUIRE(c.input(i).size() == 1 && c.shape(i).rank() <= 1, "input ", i,
-                     " must be a scalar, not ", c.shape(i));
-    GRAPHKIT_ASSIGN_OR_RETURN(bounds[i], c.Value(i));
+    GRAPHKIT_RETURN_IF_ERROR(c.ExpectScalar(i, Cat("input ", i)));
+    if (!c.has_value(i)) return Shapes{Shape{kUnknownDim}};
+    GRAPHKIT_ASSIGN_OR_RETURN(bounds[i], Cast(c.input(i), dtype));
   }
   absl::StatusOr<int64_t> size;
-  GRAPHKIT_RETURN_IF_ERROR(Dispatch<RangeTypes>(c.dtype(0), [&]<typename T>() {
+  GRAPHKIT_RETURN_IF_ERROR(Dispatch<RealTypes>(dtype, [&]<typename T>() {
     size = RangeSize(bounds[0].data<T>()[0], bounds[1].data<T>()[0], bounds[2].data<T>()[0]);
   }));
   GRAPHKIT_RETURN_IF_ERROR(size.status());
@@ -107,11 +104,12 @@ absl::StatusOr<Shapes> RangeShape(const ShapeContext& c) {
 }
 
 absl::Status RangeCpu(const KernelContext& c) {
-  return Dispatch<RangeTypes>(c.dtype(0), [&]<typename T>() {
+  return Dispatch<RealTypes>(c.dtype(0), [&]<typename T>() {
     const T start = c.input(0).data<T>()[0];
     const T delta = c.input(2).data<T>()[0];
     int64_t i = 0;
-    for (T& value : c.output().mutable_data<T>()) value = start + static_cast<T>(i++) * delta;
+    for (T& value : c.output().mutable_data<T>())
+      value = static_cast<T>(start + static_cast<T>(i++) * delta);
   });
 }
 
@@ -122,11 +120,11 @@ absl::StatusOr<int64_t> OneHotAxis(const ShapeContext& c) {
 }
 
 absl::StatusOr<Shapes> OneHotShape(const ShapeContext& c) {
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(c.shape(2), 0, "the on value"));
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(c.shape(3), 0, "the off value"));
+  GRAPHKIT_RETURN_IF_ERROR(c.WithRank(2, 0, "the on value").status());
+  GRAPHKIT_RETURN_IF_ERROR(c.WithRank(3, 0, "the off value").status());
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t depth, c.SizeValue(1, "the depth"));
+  GRAPHKIT_RETURN_IF_ERROR(c.Ranked(0).status());
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, OneHotAxis(c));
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t depth, c.IntScalar(1, "the depth"));
-  GRAPHKIT_REQUIRE(depth >= 0, "the depth is negative: ", depth);
   return Shapes{WithNewDim(c.shape(0), axis, depth)};
 }
 
@@ -153,7 +151,7 @@ std::vector<Op> GeneratorOps() {
       {.name = "Fill", .shape = FillShape, .cpu = FillCpu},
       {.name = "OneHot", .shape = OneHotShape, .cpu = OneHotCpu},
       {.name = "OnesLike", .shape = SameShape, .cpu = OnesCpu, .ignores_values = true},
-      {.name = "Range", .shape = RangeShape, .cpu = RangeCpu},
+      {.name = "Range", .shape = RangeShape, .cpu = RangeCpu, .widens_half = true},
       {.name = "Rank", .shape = ScalarShape, .cpu = RankCpu, .ignores_values = true},
       {.name = "Shape", .shape = ShapeShape, .cpu = ShapeCpu, .ignores_values = true},
       {.name = "ShapeN", .shape = ShapeShape, .cpu = ShapeCpu, .ignores_values = true},

@@ -1,33 +1,44 @@
 // Ops that build a larger tensor from their inputs.
-#include "graphkit/graph/ops/from_views.h"
-#include "graphkit/graph/ops/registry.h"
+#include <algorithm>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "graphkit/graph/ops/families.h"
 
 namespace graphkit {
 namespace {
 
 // Concat has its axis first, and ConcatV2 last.
 template <bool kAxisFirst>
-absl::StatusOr<int64_t> ConcatAxis(const ShapeContext& c) {
-  return kAxisFirst ? c.Axis(0, c.shape(1).rank()) : c.Axis(c.num_inputs() - 1, c.shape(0).rank());
+absl::StatusOr<int64_t> ConcatAxis(const ShapeContext& c, int rank) {
+  return c.Axis(kAxisFirst ? 0 : c.num_inputs() - 1, rank);
 }
 
 template <bool kAxisFirst>
 absl::StatusOr<Shapes> ConcatShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ConcatAxis<kAxisFirst>(c));
-  const Shape& first = c.shape(kAxisFirst);
+  const TensorRefs parts = c.inputs().subspan(kAxisFirst, c.num_inputs() - 1);
+  const auto* ranked =
+      std::ranges::find_if(parts, [](auto* part) { return part->shape().has_rank(); });
+  if (ranked == parts.end()) return NotYetKnown();
+  const Shape& first = (*ranked)->shape();
+  const absl::StatusOr<int64_t> axis = ConcatAxis<kAxisFirst>(c, first.rank());
+  if (absl::IsUnavailable(axis.status())) return Shapes{Shape::UnknownDims(first.rank())};
+  GRAPHKIT_RETURN_IF_ERROR(axis.status());
+
+  Shape others = WithDim(first, *axis, kUnknownDim);
   int64_t total = 0;
-  for (int i = kAxisFirst; i < c.num_inputs() - !kAxisFirst; ++i) {
-    const Shape& part = c.shape(i);
-    GRAPHKIT_REQUIRE(part.rank() == first.rank() && WithDim(part, axis, first[axis]) == first,
-                     "cannot join ", first, " and ", part, " along axis ", axis);
-    total = AddSizes(total, part[axis]);
+  for (const Tensor* part : parts) {
+    const std::optional<Shape> merged = MergeShapes(others, part->shape());
+    GRAPHKIT_REQUIRE(merged, "cannot join ", first, " and ", part->shape(), " along axis ", *axis);
+    total = AddSizes(total, (*merged)[*axis]);
+    others = WithDim(*merged, *axis, kUnknownDim);
   }
-  return Shapes{WithDim(first, axis, total)};
+  return Shapes{WithDim(others, *axis, total)};
 }
 
 template <bool kAxisFirst>
 absl::Status ConcatCpu(const KernelContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ConcatAxis<kAxisFirst>(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ConcatAxis<kAxisFirst>(c, c.output().rank()));
   int64_t start = 0;
   for (int i = kAxisFirst; i < c.num_inputs() - !kAxisFirst; ++i) {
     Copy(c.input(i), c.output().Slice(axis, start, c.shape(i)[axis]));
@@ -36,61 +47,74 @@ absl::Status ConcatCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> PackAxis(const ShapeContext& c) {
-  return ResolveAxis(c.attr<int64_t>("axis"), c.shape(0).rank() + 1);
-}
-
 absl::StatusOr<Shapes> PackShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, PackAxis(c));
-  for (int i = 1; i < c.num_inputs(); ++i) {
-    GRAPHKIT_REQUIRE(c.shape(i) == c.shape(0), "cannot stack ", c.shape(0), " and ", c.shape(i));
-  }
-  return Shapes{WithNewDim(c.shape(0), axis, c.num_inputs())};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape each, SharedShape(c, 0, c.num_inputs()));
+  if (!each.has_rank()) return NotYetKnown();
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis,
+                            ResolveAxis(c.attr<int64_t>("axis"), each.rank() + 1));
+  return Shapes{WithNewDim(each, axis, c.num_inputs())};
 }
 
 absl::Status PackCpu(const KernelContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, PackAxis(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis,
+                            ResolveAxis(c.attr<int64_t>("axis"), c.output().rank()));
   for (int i = 0; i < c.num_inputs(); ++i) {
     Copy(c.input(i).Reshape(WithNewDim(c.shape(i), axis, 1)), c.output().Slice(axis, i, 1));
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Views> BroadcastTo(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, c.IntVector(1, "the shape"));
-  GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
-  const absl::StatusOr<Shape> both = BroadcastShapes(c.shape(0), shape);
-  GRAPHKIT_REQUIRE(both.ok() && *both == shape, "cannot broadcast ", c.shape(0), " to ", shape);
-  return Views{{c.input(0).BroadcastTo(shape)}};
+absl::StatusOr<Shapes> BroadcastToShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape wanted, c.ShapeValue(1, "the shape"));
+  const absl::StatusOr<Shape> both = BroadcastShapes(c.shape(0), wanted);
+  const std::optional<Shape> merged = both.ok() ? MergeShapes(*both, wanted) : std::nullopt;
+  GRAPHKIT_REQUIRE(merged, "cannot broadcast ", c.shape(0), " to ", wanted);
+  return Shapes{*merged};
+}
+
+absl::Status BroadcastToCpu(const KernelContext& c) {
+  Copy(c.input(0), c.output());
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shapes> TileShape(const ShapeContext& c) {
+  GRAPHKIT_RETURN_IF_ERROR(c.WithRank(1, 1, "the multiples").status());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape multiples, c.ShapeValue(1, "the multiples"));
+  const Shape& x = c.shape(0);
+  if (!x.has_rank() && !multiples.has_rank()) return NotYetKnown();
+  if (!x.has_rank() || !multiples.has_rank())
+    return Shapes{Shape::UnknownDims(x.rank() + multiples.rank())};
+  GRAPHKIT_REQUIRE(multiples.rank() == x.rank(), "cannot tile ", x, " by ", multiples);
+  Dims dims(x.rank());
+  std::ranges::transform(x.dims(), multiples.dims(), dims.begin(), MultiplySizes);
+  return Shapes{dims};
 }
 
 // A broadcast along a new axis before each of the input's.
-absl::StatusOr<Views> Tile(const ShapeContext& c) {
-  const Tensor& x = c.input(0);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims multiples, c.IntVector(1, "the multiples"));
-  GRAPHKIT_REQUIRE(std::ssize(multiples) == x.rank() && Shape(multiples).IsKnown(), "cannot tile ",
-                   x.shape(), " by ", FormatDims(multiples));
+absl::Status TileCpu(const KernelContext& c) {
+  if (c.output().size() == 0) return absl::OkStatus();
   Dims once;
   Dims repeated;
-  Dims dims;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    once.insert(once.end(), {1, x.dim(axis)});
-    repeated.insert(repeated.end(), {x.dim(axis) == 0 ? 1 : multiples[axis], x.dim(axis)});
-    dims.push_back(MultiplySizes(multiples[axis], x.dim(axis)));
+  for (int axis = 0; axis < c.output().rank(); ++axis) {
+    const int64_t size = c.shape(0)[axis];
+    once.insert(once.end(), {1, size});
+    repeated.insert(repeated.end(), {c.output().dim(axis) / size, size});
   }
-  return Views{{x.Reshape(once).BroadcastTo(repeated), dims}};
+  Copy(c.input(0).Reshape(once), c.output().Reshape(repeated));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Shapes> PadShape(const ShapeContext& c) {
-  const Shape& shape = c.shape(0);
-  const Shape expected = {shape.rank(), 2};
-  GRAPHKIT_REQUIRE(c.shape(1) == expected, "the paddings must have shape ", expected, ", not ",
-                   c.shape(1));
-  if (c.num_inputs() > 2) GRAPHKIT_RETURN_IF_ERROR(ExpectRank(c.shape(2), 0, "the padding value"));
+  const Shape expected = {c.shape(0).has_rank() ? c.shape(0).rank() : kUnknownDim, 2};
+  const std::optional<Shape> pairs = MergeShapes(c.shape(1), expected);
+  GRAPHKIT_REQUIRE(pairs, "the paddings must have shape ", expected, ", not ", c.shape(1));
+  if (c.num_inputs() > 2) GRAPHKIT_RETURN_IF_ERROR(c.WithRank(2, 0, "the padding value").status());
+  if (!pairs->IsKnown() || (*pairs)[0] > Shape::kMaxRank) return NotYetKnown();
+  if (!c.shape(0).has_rank() || !c.has_value(1)) return Shapes{Shape::UnknownDims((*pairs)[0])};
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims pads, c.Ints(1));
   GRAPHKIT_REQUIRE(Shape(pads).IsKnown(), "the paddings ", FormatDims(pads),
                    " must not be negative");
-  Dims dims = shape.dims();
+  Dims dims = c.shape(0).dims();
   for (size_t i = 0; i < pads.size(); ++i) dims[i / 2] = AddSizes(dims[i / 2], pads[i]);
   return Shapes{dims};
 }
@@ -127,10 +151,12 @@ int64_t MirrorOffset(const ShapeContext& c) { return c.attr<std::string>("mode")
 
 absl::StatusOr<Shapes> MirrorPadShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(Shapes shapes, PadShape(c));
+  if (!c.shape(0).has_rank() || !c.has_value(1)) return shapes;
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims pads, c.Ints(1));
   for (int64_t i = 0; i < std::ssize(pads); ++i) {
-    GRAPHKIT_REQUIRE(pads[i] == 0 || pads[i] <= c.shape(0)[i / 2] - MirrorOffset(c), "axis ", i / 2,
-                     " of ", c.shape(0), " is too short to mirror ", Plural(pads[i], "element"));
+    GRAPHKIT_REQUIRE(pads[i] == 0 || Reaches(c.shape(0)[i / 2], AddSizes(pads[i], MirrorOffset(c))),
+                     "axis ", i / 2, " of ", c.shape(0), " is too short to mirror ",
+                     Plural(pads[i], "element"));
   }
   return shapes;
 }
@@ -149,14 +175,14 @@ absl::Status MirrorPadCpu(const KernelContext& c) {
 
 std::vector<Op> JoinOps() {
   return {
-      FromViews<BroadcastTo>("BroadcastTo"),
+      {.name = "BroadcastTo", .shape = BroadcastToShape, .cpu = BroadcastToCpu},
       {.name = "Concat", .shape = ConcatShape<true>, .cpu = ConcatCpu<true>},
       {.name = "ConcatV2", .shape = ConcatShape<false>, .cpu = ConcatCpu<false>},
       {.name = "MirrorPad", .shape = MirrorPadShape, .cpu = MirrorPadCpu},
       {.name = "Pack", .shape = PackShape, .cpu = PackCpu},
       {.name = "Pad", .shape = PadShape, .cpu = PadCpu},
       {.name = "PadV2", .shape = PadShape, .cpu = PadCpu},
-      FromViews<Tile>("Tile"),
+      {.name = "Tile", .shape = TileShape, .cpu = TileCpu},
   };
 }
 

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "graphkit/graph/ops/elementwise.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/tensor/format.h"
 
 namespace graphkit {
@@ -22,12 +22,18 @@ absl::Status SwappedTestCpu(const KernelContext& c) {
 // On request, shapes that do not broadcast are just unequal.
 absl::StatusOr<Shapes> EqualityShape(const ShapeContext& c) {
   absl::StatusOr<Shapes> shapes = BroadcastShape(c);
-  return shapes.ok() || c.attr<bool>("incompatible_shape_error") ? shapes : Shapes{Shape{}};
+  if (c.attr<bool>("incompatible_shape_error")) return shapes;
+  if (!c.shape(0).IsKnown() || !c.shape(1).IsKnown()) return NotYetKnown();
+  return shapes.ok() ? shapes : Shapes{Shape{}};
 }
 
 template <typename Predicate>
 absl::Status EqualityCpu(const KernelContext& c) {
-  if (BroadcastShape(c).ok()) return TestCpu<NumberTypes::And<bool, std::string>, Predicate>(c);
+  if (BroadcastShape(c).ok()) {
+    const auto plain = [](const Tensor& x) { return x.Bitcast(StorageType(x.dtype()), x.shape()); };
+    return MapElements<NumberTypes::And<bool, std::string>, Predicate>(
+        c.output(), plain(c.input(0)), plain(c.input(1)));
+  }
   c.output().mutable_data<bool>()[0] = Predicate{}(0, 1);
   return absl::OkStatus();
 }
@@ -52,12 +58,13 @@ absl::Status SelectV2Cpu(const KernelContext& c) { return Select(c.input(0), c);
 // The older op does not broadcast, but a vector condition picks whole rows.
 absl::StatusOr<Shapes> SelectShape(const ShapeContext& c) {
   const Shape& condition = c.shape(0);
-  const Shape& x = c.shape(1);
-  GRAPHKIT_REQUIRE(x == c.shape(2), "the shapes ", x, " and ", c.shape(2), " differ");
-  GRAPHKIT_REQUIRE(
-      condition.rank() == 0 || condition == x || (x.rank() > 0 && condition == Shape{x[0]}),
-      "a condition of shape ", condition, " does not suit ", x);
-  return Shapes{x};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, SharedShape(c, 1, 2));
+  const bool picks_rows =
+      condition.rank() == 1 && (!x.has_rank() || (x.rank() > 1 && Compatible(condition[0], x[0])));
+  if (condition.rank() == 0 || picks_rows) return Shapes{x};
+  const std::optional<Shape> merged = MergeShapes(condition, x);
+  GRAPHKIT_REQUIRE(merged, "a condition of shape ", condition, " does not suit ", x);
+  return Shapes{*merged};
 }
 
 absl::Status SelectCpu(const KernelContext& c) {
@@ -67,7 +74,7 @@ absl::Status SelectCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> AssertShape(const ShapeContext& c) {
-  GRAPHKIT_REQUIRE(c.input(0).size() == 1, "the condition must be a scalar, not ", c.shape(0));
+  GRAPHKIT_RETURN_IF_ERROR(c.ExpectScalar(0, "the condition"));
   return Shapes{};
 }
 

@@ -2,7 +2,7 @@
 #include "graphkit/kernels/cpu/matmul.h"
 
 #include "graphkit/graph/ops/elementwise.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 
 namespace graphkit {
 namespace {
@@ -12,11 +12,9 @@ bool IsTransposed(const ShapeContext& c, int i) {
          c.attrs().GetOr(i == 0 ? "adj_x" : "adj_y", false);
 }
 
-Shape BatchShape(const Shape& shape) { return Dims(shape.dims().begin(), shape.dims().end() - 2); }
+Shape BatchShape(const Shape& shape) { return SubShape(shape, 0, shape.rank() - 2); }
 
-absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
-  const Shape& a = c.shape(0);
-  const Shape& b = c.shape(1);
+absl::StatusOr<Shapes> ProductOf(const ShapeContext& c, const Shape& a, const Shape& b) {
   const bool ta = IsTransposed(c, 0);
   const bool tb = IsTransposed(c, 1);
   const auto refuse = [&](absl::string_view why) {
@@ -24,24 +22,29 @@ absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
                    tb ? " transposed" : "", ": ", why);
   };
   if (a.rank() < 2 || b.rank() < 2) return refuse("both must have at least rank 2");
-  if (a[ta ? -2 : -1] != b[tb ? -1 : -2]) return refuse("inner dimensions must match");
+  if (!Compatible(a[ta ? -2 : -1], b[tb ? -1 : -2])) return refuse("inner dimensions must match");
   const absl::StatusOr<Shape> batch = BroadcastShapes(BatchShape(a), BatchShape(b));
   if (!batch.ok()) return refuse("batch dimensions must broadcast");
-  Dims dims = batch->dims();
-  dims.insert(dims.end(), {a[ta ? -1 : -2], b[tb ? -2 : -1]});
-  return Shapes{dims};
+  return Shapes{JoinShapes(*batch, {a[ta ? -1 : -2], b[tb ? -2 : -1]})};
 }
 
 absl::StatusOr<Shapes> MatMulShape(const ShapeContext& c) {
-  for (const int i : {0, 1}) GRAPHKIT_RETURN_IF_ERROR(ExpectRank(c.shape(i), 2, "each operand"));
-  return ProductShape(c);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape a, c.WithRank(0, 2, "each operand"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape b, c.WithRank(1, 2, "each operand"));
+  return ProductOf(c, a, b);
+}
+
+absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape a, c.Ranked(0));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape b, c.Ranked(1));
+  return ProductOf(c, a, b);
 }
 
 absl::StatusOr<Shapes> UnbroadcastProductShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Shapes shapes, ProductShape(c));
-  GRAPHKIT_REQUIRE(BatchShape(c.shape(0)) == BatchShape(c.shape(1)), "the batch dimensions of ",
-                   c.shape(0), " and ", c.shape(1), " differ");
-  return shapes;
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shapes shapes, ProductShape(c));
+  const std::optional<Shape> batch = MergeShapes(BatchShape(c.shape(0)), BatchShape(c.shape(1)));
+  GRAPHKIT_REQUIRE(batch, "the batch dimensions of ", c.shape(0), " and ", c.shape(1), " differ");
+  return Shapes{JoinShapes(*batch, SubShape(shapes[0], batch->rank()))};
 }
 
 // The batched ops take adjoints, so complex numbers are conjugated as well as transposed.
@@ -49,8 +52,8 @@ absl::StatusOr<Tensor> Operand(const KernelContext& c, int i) {
   if (!IsComplex(c.dtype(i)) || !c.attrs().GetOr(i == 0 ? "adj_x" : "adj_y", false))
     return c.input(i);
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor conjugate, c.scratch().Take(c.dtype(i), c.shape(i)));
-  using Conjugate = decltype([](Complex64 z) { return std::conj(z); });
-  GRAPHKIT_RETURN_IF_ERROR((MapElements<Types<Complex64>, Conjugate>(conjugate, c.input(i))));
+  using Conjugate = decltype([](auto z) { return std::conj(z); });
+  GRAPHKIT_RETURN_IF_ERROR((MapElements<ComplexTypes, Conjugate>(conjugate, c.input(i))));
   return conjugate;
 }
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/cpu/reduce.h"
 #include "graphkit/kernels/cpu/vector_math.h"
 #include "graphkit/kernels/tensor/dispatch.h"
@@ -26,14 +26,16 @@ bool ReadsStatistics(const ShapeContext& c) {
 template <int kOutputs>
 absl::StatusOr<Shapes> BatchNormShape(const ShapeContext& c) {
   const Shape& x = c.shape(kX);
-  GRAPHKIT_REQUIRE(x.rank() == 4 || x.rank() == 5, "the input must have rank 4 or 5, not shape ",
-                   x);
-  const Shape channels = {x[ChannelAxis(c)]};
+  GRAPHKIT_REQUIRE(!x.has_rank() || x.rank() == 4 || x.rank() == 5,
+                   "the input must have rank 4 or 5, not shape ", x);
+  Shape channels = {x.has_rank() ? x[ChannelAxis(c)] : kUnknownDim};
   for (int i = kScale; i <= (ReadsStatistics(c) ? kVariance : kOffset); ++i) {
-    GRAPHKIT_REQUIRE(c.shape(i) == channels, "input ", i, " must have shape ", channels, ", not ",
-                     c.shape(i));
+    const std::optional<Shape> merged = MergeShapes(c.shape(i), channels);
+    GRAPHKIT_REQUIRE(merged, "input ", i, " must have shape ", channels, ", not ", c.shape(i));
+    channels = *merged;
   }
-  Shapes shapes = {x, channels, channels, channels, channels, Shape{}};
+  const Shape y = x.has_rank() ? WithDim(x, ChannelAxis(c), channels[0]) : x;
+  Shapes shapes = {y, channels, channels, channels, channels, Shape{}};
   shapes.resize(kOutputs);
   return shapes;
 }
@@ -86,7 +88,7 @@ absl::Status BatchNormCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> SoftmaxShape(const ShapeContext& c) {
-  GRAPHKIT_REQUIRE(c.shape(0).rank() > 0, "the logits must not be a scalar");
+  GRAPHKIT_REQUIRE(c.shape(0) != Shape{}, "the logits must not be a scalar");
   return SameShape(c);
 }
 
@@ -120,9 +122,9 @@ absl::Status SoftmaxCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> LrnShape(const ShapeContext& c) {
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(c.shape(0), 4, "the input"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 4, "the input"));
   GRAPHKIT_REQUIRE(c.attr<int64_t>("depth_radius") >= 0, "depth_radius must not be negative");
-  return SameShape(c);
+  return Shapes{x};
 }
 
 absl::Status LrnCpu(const KernelContext& c) {

@@ -85,8 +85,8 @@ absl::StatusOr<std::vector<Tensor>> RunOp(const std::string& op, const std::vect
   std::string graph;
   std::vector<std::string> names;
   for (const Tensor& input : inputs)
-    graph += Const(names.emplace_back(Cat("in", &input - inputs.data())), input);
-  return Must(Session::Create(ModelOf(graph + Op("out", op, names, attrs)))).Run({}, {"out"});
+    graph += ConstText(names.emplace_back(Cat("in", &input - inputs.data())), input);
+  return Must(Session::Create(ModelOf(graph + OpText("out", op, names, attrs)))).Run({}, {"out"});
 }
 
 Tensor Ints(const std::vector<int32_t>& values) { return Tensor::Of({std::ssize(values)}, values); }

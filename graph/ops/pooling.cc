@@ -1,7 +1,7 @@
 // Maximum and average pooling over two or three spatial axes.
 #include "graphkit/kernels/cpu/pooling.h"
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/graph/ops/window.h"
 
 namespace graphkit {

@@ -1,71 +1,92 @@
 // Ops that change the order of axes, or trade one axis for others.
 #include <algorithm>
 
-#include "absl/strings/match.h"
-#include "graphkit/graph/ops/from_views.h"
-#include "graphkit/graph/ops/registry.h"
+#include "absl/functional/function_ref.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
 namespace {
 
-absl::StatusOr<Views> Transpose(const ShapeContext& c) {
-  const Tensor& x = c.input(0);
+absl::StatusOr<Dims> Permutation(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims given, c.IntVector(1, "the permutation"));
+  const int64_t rank = std::ssize(given);
+  bool is_permutation = rank <= Shape::kMaxRank && Compatible(c.shape(0), Shape::UnknownDims(rank));
   Dims order = given;
-  for (int64_t& axis : order) axis += axis < 0 ? x.rank() : 0;
-  bool is_permutation = std::ssize(order) == x.rank();
-  for (int axis = 0; axis < x.rank(); ++axis)
-    is_permutation &= std::ranges::count(order, axis) == 1;
+  for (int64_t& axis : order) axis += axis < 0 ? rank : 0;
+  for (int axis = 0; is_permutation && axis < rank; ++axis)
+    is_permutation = std::ranges::count(order, axis) == 1;
   GRAPHKIT_REQUIRE(is_permutation, FormatDims(given), " is not a permutation of the axes of ",
-                   x.shape());
-  return Views{{x.Permute(order)}};
+                   c.shape(0));
+  return order;
+}
+
+absl::StatusOr<Shapes> TransposeShape(const ShapeContext& c) {
+  const Shape& x = c.shape(0);
+  if (!c.has_value(1) && x.has_rank()) return Shapes{Shape::UnknownDims(x.rank())};
+  GRAPHKIT_ASSIGN_OR_RETURN(Dims dims, Permutation(c));
+  for (int64_t& axis : dims) axis = x.has_rank() ? x[axis] : kUnknownDim;
+  return Shapes{dims};
+}
+
+absl::Status TransposeCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims order, Permutation(c));
+  Copy(c.input(0).Permute(order), c.output());
+  return absl::OkStatus();
 }
 
 struct Image {
+  Shape In(const Attrs& format) const {
+    return IsChannelsFirst(format) ? Shape{n, c, h, w} : Shape{n, h, w, c};
+  }
+
   int64_t n, h, w, c;
 };
 
 absl::StatusOr<Image> ImageOf(const ShapeContext& c) {
-  const Shape& s = c.shape(0);
   GRAPHKIT_REQUIRE(c.attr<std::string>("data_format") != "NCHW_VECT_C",
                    "NCHW_VECT_C is not supported");
   GRAPHKIT_REQUIRE(c.attr<int64_t>("block_size") <= 1 << 20, "the block size is too large");
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(s, 4, "the input"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape s, c.WithRank(0, 4, "the input"));
   return IsChannelsFirst(c.attrs()) ? Image{s[0], s[2], s[3], s[1]} : Image{s[0], s[1], s[2], s[3]};
 }
 
-absl::StatusOr<Views> Regroup(const Tensor& x, const Shape& split, const Dims& order,
-                              const Shape& out) {
-  GRAPHKIT_RETURN_IF_ERROR(split.Validate());
-  return Views{{x.Reshape(split).Permute(order), out}};
-}
-
-absl::StatusOr<Views> DepthToSpace(const ShapeContext& c) {
+absl::StatusOr<Shapes> DepthToSpaceShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Image in, ImageOf(c));
   const int64_t b = c.attr<int64_t>("block_size");
-  GRAPHKIT_REQUIRE(in.c % (b * b) == 0, in.c, " channels do not divide into blocks of ", b, "x", b);
-  const int64_t depth = in.c / (b * b);
-  const int64_t h = MultiplySizes(in.h, b);
-  const int64_t w = MultiplySizes(in.w, b);
-  return IsChannelsFirst(c.attrs()) ? Regroup(c.input(0), {in.n, b, b, depth, in.h, in.w},
-                                              {0, 3, 4, 1, 5, 2}, {in.n, depth, h, w})
-                                    : Regroup(c.input(0), {in.n, in.h, in.w, b, b, depth},
-                                              {0, 1, 3, 2, 4, 5}, {in.n, h, w, depth});
+  GRAPHKIT_REQUIRE(Divides(b * b, in.c), in.c, " channels do not divide into blocks of ", b, "x",
+                   b);
+  const Image out = {in.n, MultiplySizes(in.h, b), MultiplySizes(in.w, b), DivideSize(in.c, b * b)};
+  return Shapes{out.In(c.attrs())};
 }
 
-absl::StatusOr<Views> SpaceToDepth(const ShapeContext& c) {
+absl::StatusOr<Shapes> SpaceToDepthShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Image in, ImageOf(c));
   const int64_t b = c.attr<int64_t>("block_size");
-  GRAPHKIT_REQUIRE(in.h % b == 0 && in.w % b == 0, in.h, "x", in.w,
-                   " does not divide into blocks of ", b, "x", b);
-  const int64_t depth = MultiplySizes(in.c, b * b);
-  const int64_t h = in.h / b;
-  const int64_t w = in.w / b;
-  return IsChannelsFirst(c.attrs()) ? Regroup(c.input(0), {in.n, in.c, h, b, w, b},
-                                              {0, 3, 5, 1, 2, 4}, {in.n, depth, h, w})
-                                    : Regroup(c.input(0), {in.n, h, b, w, b, in.c},
-                                              {0, 1, 3, 2, 4, 5}, {in.n, h, w, depth});
+  GRAPHKIT_REQUIRE(Divides(b, in.h) && Divides(b, in.w), "the height and width of ", c.shape(0),
+                   " do not divide into blocks of ", b, "x", b);
+  const Image out = {in.n, DivideSize(in.h, b), DivideSize(in.w, b), MultiplySizes(in.c, b * b)};
+  return Shapes{out.In(c.attrs())};
+}
+
+// Both sides are viewed as [batch, block row, row within it, block column, column within it,
+// channel].
+template <bool kToDepth>
+absl::Status BlockToDepthCpu(const KernelContext& c) {
+  if (c.output().size() == 0) return absl::OkStatus();
+  const int64_t b = c.attr<int64_t>("block_size");
+  Tensor space = kToDepth ? c.input(0) : c.output();
+  Tensor depth = kToDepth ? c.output() : c.input(0);
+  const Shape s = depth.shape();
+  if (IsChannelsFirst(c.attrs())) {
+    space = space.Reshape({s[0], s[1] / b / b, s[2], b, s[3], b}).Permute({0, 2, 3, 4, 5, 1});
+    depth = depth.Reshape({s[0], b, b, s[1] / b / b, s[2], s[3]}).Permute({0, 4, 1, 5, 2, 3});
+  } else {
+    space = space.Reshape({s[0], s[1], b, s[2], b, s[3] / b / b});
+    depth = depth.Reshape({s[0], s[1], s[2], b, b, s[3] / b / b}).Permute({0, 1, 3, 2, 4, 5});
+  }
+  kToDepth ? Copy(space, depth) : Copy(depth, space);
+  return absl::OkStatus();
 }
 
 // What SpaceToBatchND and BatchToSpaceND share. The one pads by `margins`, and the other crops.
@@ -79,9 +100,10 @@ absl::StatusOr<Blocks> BlocksOf(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(blocks.block, c.IntVector(1, "the block shape"));
   GRAPHKIT_ASSIGN_OR_RETURN(blocks.margins, c.Ints(2));
   const int count = blocks.block.rank();
-  GRAPHKIT_REQUIRE(
-      blocks.block.Validate().ok() && blocks.block.num_elements() > 0 && count < c.shape(0).rank(),
-      "the block shape ", FormatDims(blocks.block.dims()), " does not suit ", c.shape(0));
+  GRAPHKIT_REQUIRE(blocks.block.Validate().ok() && blocks.block.num_elements() > 0 &&
+                       (!c.shape(0).has_rank() || count < c.shape(0).rank()),
+                   "the block shape ", FormatDims(blocks.block.dims()), " does not suit ",
+                   c.shape(0));
   GRAPHKIT_REQUIRE((c.shape(2) == Shape{count, 2}) && Shape(blocks.margins).IsKnown(),
                    "input 2 must be a pair of sizes for each axis of the block");
   return blocks;
@@ -109,15 +131,17 @@ void ForEachBlockPosition(const Blocks& blocks, const Tensor& space, const Tenso
 }
 
 absl::StatusOr<Shapes> SpaceToBatchShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  if (!c.has_value(1) || !c.has_value(2)) return Shapes{Shape::UnknownDims(x.rank())};
   GRAPHKIT_ASSIGN_OR_RETURN(const Blocks blocks, BlocksOf(c));
-  Dims dims = c.shape(0).dims();
+  Dims dims = x.dims();
   dims[0] = MultiplySizes(dims[0], blocks.block.num_elements());
   for (int64_t i = 0; i < blocks.block.rank(); ++i) {
     const int64_t padded =
         AddSizes(dims[i + 1], AddSizes(blocks.margins[2 * i], blocks.margins[2 * i + 1]));
-    GRAPHKIT_REQUIRE(padded % blocks.block[i] == 0 && padded <= Shape::kMaxElements, "axis ", i + 1,
-                     ", padded to ", padded, ", does not divide by ", blocks.block[i]);
-    dims[i + 1] = padded / blocks.block[i];
+    GRAPHKIT_REQUIRE(Divides(blocks.block[i], padded) && padded <= Shape::kMaxElements, "axis ",
+                     i + 1, ", padded to ", padded, ", does not divide by ", blocks.block[i]);
+    dims[i + 1] = DivideSize(padded, blocks.block[i]);
   }
   return Shapes{dims};
 }
@@ -130,12 +154,15 @@ absl::Status SpaceToBatchCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> BatchToSpaceShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  if (!c.has_value(1) || !c.has_value(2)) return Shapes{Shape::UnknownDims(x.rank())};
   GRAPHKIT_ASSIGN_OR_RETURN(const Blocks blocks, BlocksOf(c));
-  Dims dims = c.shape(0).dims();
-  GRAPHKIT_REQUIRE(dims[0] % blocks.block.num_elements() == 0, "a batch of ", dims[0],
+  Dims dims = x.dims();
+  GRAPHKIT_REQUIRE(Divides(blocks.block.num_elements(), dims[0]), "a batch of ", dims[0],
                    " does not divide into blocks of ", blocks.block);
-  dims[0] /= blocks.block.num_elements();
+  dims[0] = DivideSize(dims[0], blocks.block.num_elements());
   for (int64_t i = 0; i < blocks.block.rank(); ++i) {
+    if (dims[i + 1] == kUnknownDim) continue;
     const int64_t whole = MultiplySizes(dims[i + 1], blocks.block[i]);
     dims[i + 1] = whole - AddSizes(blocks.margins[2 * i], blocks.margins[2 * i + 1]);
     GRAPHKIT_REQUIRE(dims[i + 1] >= 0, "the crops of axis ", i + 1, " exceed its size of ", whole);
@@ -200,10 +227,10 @@ std::vector<Op> RearrangeOps() {
       {.name = "BatchToSpaceND", .shape = BatchToSpaceShape, .cpu = BatchToSpaceCpu},
       {.name = "DataFormatDimMap", .shape = FormatOpShape, .cpu = DimMapCpu},
       {.name = "DataFormatVecPermute", .shape = FormatOpShape, .cpu = VecPermuteCpu},
-      FromViews<DepthToSpace>("DepthToSpace"),
+      {.name = "DepthToSpace", .shape = DepthToSpaceShape, .cpu = BlockToDepthCpu<false>},
       {.name = "SpaceToBatchND", .shape = SpaceToBatchShape, .cpu = SpaceToBatchCpu},
-      FromViews<SpaceToDepth>("SpaceToDepth"),
-      FromViews<Transpose>("Transpose"),
+      {.name = "SpaceToDepth", .shape = SpaceToDepthShape, .cpu = BlockToDepthCpu<true>},
+      {.name = "Transpose", .shape = TransposeShape, .cpu = TransposeCpu},
   };
 }
 

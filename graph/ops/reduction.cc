@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/reduce.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -27,6 +27,8 @@ absl::StatusOr<AxisMask> ReducedAxes(const ShapeContext& c) {
 }
 
 absl::StatusOr<Shapes> ReduceShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  if (!c.has_value(1) && c.attr<bool>("keep_dims")) return Shapes{Shape::UnknownDims(x.rank())};
   GRAPHKIT_ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(c));
   Dims dims;
   for (int axis = 0; axis < c.shape(0).rank(); ++axis) {
@@ -68,9 +70,11 @@ void ForEachLine(const Tensor& x, int64_t axis, absl::FunctionRef<void(const Lin
 }
 
 absl::StatusOr<Shapes> ArgExtremeShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
-  GRAPHKIT_REQUIRE(c.shape(0)[axis] > 0, "axis ", axis, " of ", c.shape(0), " is empty");
-  return Shapes{WithoutDim(c.shape(0), axis)};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  if (!c.has_value(1) && x.rank() > 0) return Shapes{Shape::UnknownDims(x.rank() - 1)};
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, x.rank()));
+  GRAPHKIT_REQUIRE(x[axis] != 0, "axis ", axis, " of ", x, " is empty");
+  return Shapes{WithoutDim(x, axis)};
 }
 
 // Of equal extremes, the first. NaN is never one.
@@ -95,7 +99,8 @@ absl::Status ArgExtremeCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> CumsumShape(const ShapeContext& c) {
-  GRAPHKIT_RETURN_IF_ERROR(c.Axis(1, c.shape(0).rank()).status());
+  if (c.shape(0).has_rank() && c.has_value(1))
+    GRAPHKIT_RETURN_IF_ERROR(c.Axis(1, c.shape(0).rank()).status());
   return SameShape(c);
 }
 
@@ -119,10 +124,9 @@ absl::Status CumsumCpu(const KernelContext& c) {
 }
 
 absl::StatusOr<Shapes> TopKShape(const ShapeContext& c) {
-  const Shape& x = c.shape(0);
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t k, c.IntScalar(1, "k"));
-  GRAPHKIT_REQUIRE(x.rank() > 0 && k >= 0 && k <= x[-1], "cannot take the top ", k, " of shape ",
-                   x);
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t k, c.SizeValue(1, "k"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  GRAPHKIT_REQUIRE(x.rank() > 0 && Reaches(x[-1], k), "cannot take the top ", k, " of shape ", x);
   return Shapes(2, WithDim(x, x.rank() - 1, k));
 }
 

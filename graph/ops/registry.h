@@ -1,34 +1,43 @@
+// The ops that graphkit can run, and the way to add one from outside. All of it is thread-safe.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "graphkit/graph/ops/op.h"
 
 namespace graphkit {
+namespace proto {
+class OpDef;
+}
 
-// Null if graphkit cannot run the op. Thread-safe.
+// The signature of a new op.
+struct OpSignature {
+  // Each is "name: dtype", where the dtype is one such as float32, or else names a type attr. A
+  // list of tensors is "name: N * dtype". Attrs that are named here need no declaration.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // The other attrs, each with its default, from which it takes its kind.
+  Attrs attrs;
+};
+
+// Makes an op known to every builder and Session in the process:
+//
+//   RegisterOp({.name = "Scale", .shape = SameShape, .cpu = ScaleCpu},
+//              {.inputs = {"x: float32"}, .outputs = {"y: float32"}, .attrs = {{"factor", 2.0}}});
+//
+// Fails if the op has a kernel already. For an op of TensorFlow's, leave the signature out.
+absl::Status RegisterOp(const Op& op, const OpSignature& signature = {});
+
+// Null if graphkit cannot run the op. The result lives for ever.
 const Op* FindOp(absl::string_view name);
+// Of one of TensorFlow's ops or of a registered one, else null. The result lives for ever.
+const proto::OpDef* FindSignature(absl::string_view name);
 
-// Sorted by name.
-absl::Span<const Op> AllOps();
+// Those that are built in, sorted by name.
+absl::Span<const Op> BuiltinOps();
 
-// The families, each in the file of its name. They are listed explicitly because a linker drops
-// self-registering globals from a static library.
-std::vector<Op> BinaryOps();
-std::vector<Op> ConvolutionOps();
-std::vector<Op> EinsumOps();
-std::vector<Op> GatherOps();
-std::vector<Op> GeneratorOps();
-std::vector<Op> JoinOps();
-std::vector<Op> LogicOps();
-std::vector<Op> MatMulOps();
-std::vector<Op> NormalizationOps();
-std::vector<Op> PoolingOps();
-std::vector<Op> RearrangeOps();
-std::vector<Op> ReductionOps();
-std::vector<Op> ResizeOps();
-std::vector<Op> SliceOps();
-std::vector<Op> UnaryOps();
-std::vector<Op> ViewOps();
+// Whether each output is just the input at its position, as for Identity.
+bool ForwardsInputs(const Op& op);
 
 }  // namespace graphkit

@@ -2,7 +2,7 @@
 // rounding decides which pixel is taken.
 #include <cmath>
 
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/cast.h"
 
@@ -10,13 +10,13 @@ namespace graphkit {
 namespace {
 
 absl::StatusOr<Shapes> ResizeShape(const ShapeContext& c) {
-  const Shape& x = c.shape(0);
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(x, 4, "the images"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 4, "the images"));
   GRAPHKIT_REQUIRE(!c.attr<bool>("align_corners") || !c.attr<bool>("half_pixel_centers"),
                    "align_corners and half_pixel_centers exclude each other");
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims size, c.IntVector(1, "the size"));
-  GRAPHKIT_REQUIRE(size.size() == 2 && std::min({size[0], size[1], x[1], x[2]}) > 0,
-                   "cannot resize ", x, " to ", FormatDims(size));
+  GRAPHKIT_ASSIGN_OR_RETURN(Shape size, c.ShapeValue(1, "the size"));
+  if (!size.has_rank()) size = Shape::UnknownDims(2);
+  GRAPHKIT_REQUIRE(size.rank() == 2 && size[0] != 0 && size[1] != 0 && x[1] != 0 && x[2] != 0,
+                   "cannot resize ", x, " to ", size);
   return Shapes{Shape{x[0], size[0], size[1], x[3]}};
 }
 

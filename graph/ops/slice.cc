@@ -1,58 +1,90 @@
-// Ops that copy out parts of a tensor. Each describes its parts as views, from which both the shape
-// rule and the kernel follow.
+// Ops that copy out parts of a tensor.
 #include <algorithm>
 #include <bit>
 #include <optional>
 
-#include "graphkit/graph/ops/from_views.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 
 namespace graphkit {
 namespace {
 
-absl::StatusOr<Views> Slice(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims begin, c.IntVector(1, "begin"));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims size, c.IntVector(2, "size"));
-  Tensor x = c.input(0);
-  const auto mismatch = [&] {
-    return Invalid("cannot take ", FormatDims(size), " at ", FormatDims(begin), " from ",
-                   c.shape(0));
-  };
-  if (std::ssize(begin) != x.rank() || std::ssize(size) != x.rank()) return mismatch();
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (begin[axis] < 0 || begin[axis] > x.dim(axis)) return mismatch();
-    const int64_t rest = x.dim(axis) - begin[axis];
-    if (size[axis] < -1 || size[axis] > rest) return mismatch();
-    x = x.Slice(axis, begin[axis], size[axis] == -1 ? rest : size[axis]);
-  }
-  return Views{{x}};
-}
-
-// One entry of a Python-style subscript.
-struct Subscript {
-  std::optional<int64_t> begin;
-  std::optional<int64_t> end;
-  int64_t step;
+// The positions that are taken along one axis.
+struct Run {
+  int64_t start = 0;
+  int64_t count = kUnknownDim;
+  int64_t step = 1;
 };
 
-Tensor ApplyRange(const Tensor& x, int axis, const Subscript& range) {
-  const int64_t size = x.dim(axis);
-  const bool forward = range.step > 0;
+struct Selection {
+  absl::InlinedVector<Run, 6> runs;  // One for each axis of the input.
+  Dims dims;                         // The output's.
+};
+
+// One function gives both the shape rule and the kernel.
+template <absl::StatusOr<Selection> (*kSelect)(const ShapeContext&)>
+Op Selecting(absl::string_view name) {
+  const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
+    GRAPHKIT_ASSIGN_OR_RETURN(Selection selection, kSelect(c));
+    return Shapes{std::move(selection.dims)};
+  };
+  const auto cpu = [](const KernelContext& c) -> absl::Status {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Selection selection, kSelect(c));
+    Tensor part = c.input(0);
+    for (int axis = 0; const Run& run : selection.runs)
+      part = part.Slice(axis++, run.start, run.count, run.step);
+    Copy(part, c.output().Reshape(part.shape()));
+    return absl::OkStatus();
+  };
+  return {.name = name, .shape = shape, .cpu = cpu};
+}
+
+absl::StatusOr<MaybeInts> Subscripts(const ShapeContext& c, int i, absl::string_view what) {
+  GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 1, what).status());
+  return c.PartialInts(i, what);
+}
+
+absl::StatusOr<Selection> SelectBox(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MaybeInts begin, Subscripts(c, 1, "begin"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MaybeInts size, Subscripts(c, 2, "size"));
+  const auto mismatch = [&] {
+    return Invalid("cannot take ", FormatInts(size), " at ", FormatInts(begin), " from ",
+                   c.shape(0));
+  };
+  const std::optional<Shape> x = MergeShapes(c.shape(0), Shape::UnknownDims(std::ssize(begin)));
+  if (!x || size.size() != begin.size()) return mismatch();
+  Selection selection;
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    const int64_t start = begin[axis].value_or(0);
+    int64_t count = size[axis].value_or(kUnknownDim);
+    if (start < 0 || count < -1 ||
+        !Reaches((*x)[axis], AddSizes(start, std::max<int64_t>(count, 0))))
+      return mismatch();
+    if (size[axis] == -1 && begin[axis] && (*x)[axis] != kUnknownDim) count = (*x)[axis] - start;
+    selection.runs.push_back({.start = start, .count = count});
+    selection.dims.push_back(count);
+  }
+  return selection;
+}
+
+// As Python resolves begin:end:step, where a missing bound is the end of the axis.
+Run ResolveRange(int64_t size, std::optional<int64_t> begin, std::optional<int64_t> end,
+                 int64_t step) {
+  const bool forward = step > 0;
   const int64_t low = forward ? 0 : -1;
   const int64_t high = forward ? size : size - 1;
   const auto resolve = [&](int64_t index) {
     return std::clamp(index < 0 ? index + size : index, low, high);
   };
-  const int64_t begin = range.begin ? resolve(*range.begin) : forward ? low : high;
-  const int64_t end = range.end ? resolve(*range.end) : forward ? high : low;
-  const int64_t span = forward ? end - begin : begin - end;
-  return x.Slice(axis, begin, span <= 0 ? 0 : 1 + std::abs((span - 1) / range.step), range.step);
+  const int64_t first = begin ? resolve(*begin) : forward ? low : high;
+  const int64_t stop = end ? resolve(*end) : forward ? high : low;
+  const int64_t span = forward ? stop - first : first - stop;
+  return {.start = first, .count = span <= 0 ? 0 : 1 + std::abs((span - 1) / step), .step = step};
 }
 
-absl::StatusOr<Views> StridedSlice(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims begin, c.IntVector(1, "begin"));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims end, c.IntVector(2, "end"));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims steps, c.IntVector(3, "strides"));
+absl::StatusOr<Selection> SelectStrided(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MaybeInts begin, Subscripts(c, 1, "begin"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MaybeInts end, Subscripts(c, 2, "end"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MaybeInts steps, Subscripts(c, 3, "strides"));
   const int count = static_cast<int>(begin.size());
   GRAPHKIT_REQUIRE(begin.size() == end.size() && begin.size() == steps.size() && count < 32,
                    "begin, end and strides must have one length, below 32");
@@ -62,107 +94,131 @@ absl::StatusOr<Views> StridedSlice(const ShapeContext& c) {
   const uint32_t ellipses = mask("ellipsis_mask");
   const uint32_t new_axes = mask("new_axis_mask") & ~ellipses;
   GRAPHKIT_REQUIRE(std::popcount(ellipses) <= 1, "there is more than one ellipsis");
-  Tensor x = c.input(0);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
   const int untouched = x.rank() - (count - std::popcount(ellipses | new_axes));
-  GRAPHKIT_REQUIRE(untouched >= 0, "too many subscripts for shape ", x.shape());
+  GRAPHKIT_REQUIRE(untouched >= 0, "too many subscripts for shape ", x);
 
-  Dims dims;
-  int axis = 0;
-  const auto keep_until = [&](int stop) {
-    while (axis < stop) dims.push_back(x.dim(axis++));
+  Selection selection;
+  const auto next_axis = [&] { return std::ssize(selection.runs); };
+  const auto keep = [&](const Run& run) {
+    selection.runs.push_back(run);
+    selection.dims.push_back(run.count);
   };
   for (int i = 0; i < count; ++i) {
     const auto has = [i](uint32_t bits) { return (bits >> i & 1) != 0; };
     if (has(ellipses)) {
-      keep_until(axis + untouched);
+      for (int k = 0; k < untouched; ++k) keep({.count = x[next_axis()]});
     } else if (has(new_axes)) {
-      dims.push_back(1);
-    } else if (has(mask("shrink_axis_mask"))) {
-      const int64_t size = x.dim(axis);
-      GRAPHKIT_REQUIRE(steps[i] > 0, "a single index needs a positive stride");
-      GRAPHKIT_REQUIRE(begin[i] >= -size && begin[i] < size, "index ", begin[i],
-                       " is out of range for axis ", axis, " of ", c.shape(0));
-      x = x.Slice(axis++, begin[i] < 0 ? begin[i] + size : begin[i], 1);
+      selection.dims.push_back(1);
+    } else if (const int64_t size = x[next_axis()]; has(mask("shrink_axis_mask"))) {
+      const int64_t index = begin[i].value_or(0);
+      GRAPHKIT_REQUIRE(steps[i].value_or(1) > 0, "a single index needs a positive stride");
+      GRAPHKIT_REQUIRE(size == kUnknownDim || (index >= -size && index < size), "index ", index,
+                       " is out of range for axis ", next_axis(), " of ", x);
+      selection.runs.push_back({.start = index < 0 ? index + size : index, .count = 1});
     } else {
       GRAPHKIT_REQUIRE(steps[i] != 0, "stride ", i, " is 0");
-      x = ApplyRange(x, axis,
-                     {.begin = has(mask("begin_mask")) ? std::nullopt : std::optional(begin[i]),
-                      .end = has(mask("end_mask")) ? std::nullopt : std::optional(end[i]),
-                      .step = steps[i]});
-      keep_until(axis + 1);
+      const bool from_start = has(mask("begin_mask"));
+      const bool to_end = has(mask("end_mask"));
+      const bool known =
+          size != kUnknownDim && steps[i] && (from_start || begin[i]) && (to_end || end[i]);
+      keep(known ? ResolveRange(size, from_start ? std::nullopt : begin[i],
+                                to_end ? std::nullopt : end[i], *steps[i])
+                 : Run{});
     }
   }
-  keep_until(x.rank());
-  return Views{{x, dims}};
+  while (next_axis() < x.rank()) keep({.count = x[next_axis()]});
+  return selection;
 }
 
-absl::StatusOr<Views> Reverse(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Dims axes, c.IntVector(1, "the axes"));
-  Tensor x = c.input(0);
-  for (int64_t& axis : axes) {
-    GRAPHKIT_ASSIGN_OR_RETURN(axis, ResolveAxis(axis, x.rank()));
-    GRAPHKIT_REQUIRE(std::count(axes.data(), &axis, axis) == 0, "axis ", axis, " is given twice");
-    x = x.Slice(axis, x.dim(axis) - 1, x.dim(axis), -1);
+absl::StatusOr<Selection> SelectReversed(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  Selection selection{.dims = x.dims()};
+  if (!c.has_value(1)) return selection;
+  for (const int64_t size : x.dims()) selection.runs.push_back({.count = size});
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims axes, c.IntVector(1, "the axes"));
+  for (const int64_t given : axes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(given, x.rank()));
+    GRAPHKIT_REQUIRE(selection.runs[axis].step == 1, "axis ", axis, " is given twice");
+    selection.runs[axis] = {.start = x[axis] - 1, .count = x[axis], .step = -1};
   }
-  return Views{{x}};
+  return selection;
 }
 
-Views Cut(const Tensor& x, int64_t axis, const Dims& sizes) {
-  Views parts;
+// Fills the outputs with consecutive parts of `x`.
+void Cut(const KernelContext& c, const Tensor& x, int64_t axis) {
   int64_t start = 0;
-  for (const int64_t size : sizes) {
-    parts.emplace_back(x.Slice(axis, start, size));
-    start += size;
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    const Tensor& out = c.output(i);
+    const Tensor part = x.Slice(axis, start, out.rank() < x.rank() ? 1 : out.dim(axis));
+    Copy(part, out.Reshape(part.shape()));
+    start += part.dim(axis);
   }
-  return parts;
 }
 
-absl::StatusOr<Views> Split(const ShapeContext& c) {
-  const Tensor& x = c.input(1);
+absl::StatusOr<Shapes> SplitShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(1));
   const int64_t count = c.attr<int64_t>("num_split");
+  if (!c.has_value(0)) return Shapes(count, Shape::UnknownDims(x.rank()));
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(0, x.rank()));
-  GRAPHKIT_REQUIRE(x.dim(axis) % count == 0, "axis ", axis, " of ", x.shape(),
-                   " does not divide into ", count, " equal parts");
-  return Cut(x, axis, Dims(count, x.dim(axis) / count));
+  GRAPHKIT_REQUIRE(Divides(count, x[axis]), "axis ", axis, " of ", x, " does not divide into ",
+                   count, " equal parts");
+  return Shapes(count, WithDim(x, axis, DivideSize(x[axis], count)));
 }
 
-absl::StatusOr<Views> SplitV(const ShapeContext& c) {
-  const Tensor& x = c.input(0);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims wanted, c.IntVector(1, "the sizes"));
+absl::StatusOr<Shapes> SplitVShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  const int64_t count = c.attr<int64_t>("num_split");
+  if (!c.has_value(2)) return Shapes(count, Shape::UnknownDims(x.rank()));
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(2, x.rank()));
+  if (!c.has_value(1)) return Shapes(count, WithDim(x, axis, kUnknownDim));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims sizes, c.IntVector(1, "the sizes"));
   int64_t total = 0;
-  for (const int64_t size : wanted) total = AddSizes(total, std::max<int64_t>(size, 0));
-  Dims sizes = wanted;
-  if (auto* open = std::ranges::find(sizes, -1); open != sizes.end() && total <= x.dim(axis)) {
-    *open = x.dim(axis) - std::exchange(total, x.dim(axis));
-  }
-  GRAPHKIT_REQUIRE(std::ssize(sizes) == c.attr<int64_t>("num_split") && total == x.dim(axis) &&
-                       Shape(sizes).IsKnown(),
-                   "cannot split axis ", axis, " of ", x.shape(), " into ",
-                   c.attr<int64_t>("num_split"), " parts of sizes ", FormatDims(wanted));
-  return Cut(x, axis, sizes);
+  for (const int64_t size : sizes) total = AddSizes(total, std::max<int64_t>(size, 0));
+  const int64_t open = std::ranges::count(sizes, -1);
+  GRAPHKIT_REQUIRE(std::ssize(sizes) == count && std::ranges::min(sizes) >= -1 && open <= 1 &&
+                       (open == 1 ? Reaches(x[axis], total) : Compatible(x[axis], total)),
+                   "cannot split axis ", axis, " of ", x, " into ", count, " parts of sizes ",
+                   FormatDims(sizes));
+  const int64_t rest = x[axis] == kUnknownDim ? kUnknownDim : x[axis] - total;
+  Shapes shapes;
+  for (const int64_t size : sizes) shapes.push_back(WithDim(x, axis, size == -1 ? rest : size));
+  return shapes;
 }
 
-absl::StatusOr<Views> Unpack(const ShapeContext& c) {
-  const Tensor& x = c.input(0);
+template <int kValue, int kAxis>
+absl::Status SplitCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(kAxis, c.shape(kValue).rank()));
+  Cut(c, c.input(kValue), axis);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Shapes> UnpackShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
+  const int64_t count = c.attr<int64_t>("num");
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(c.attr<int64_t>("axis"), x.rank()));
-  GRAPHKIT_REQUIRE(x.dim(axis) == c.attr<int64_t>("num"), "axis ", axis, " of ", x.shape(),
-                   " does not have size ", c.attr<int64_t>("num"));
-  Views parts = Cut(x, axis, Dims(x.dim(axis), 1));
-  for (View& part : parts) part.shape = WithoutDim(x.shape(), axis);
-  return parts;
+  GRAPHKIT_REQUIRE(Compatible(x[axis], count), "axis ", axis, " of ", x, " does not have size ",
+                   count);
+  return Shapes(count, WithoutDim(x, axis));
+}
+
+absl::Status UnpackCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis,
+                            ResolveAxis(c.attr<int64_t>("axis"), c.shape(0).rank()));
+  Cut(c, c.input(0), axis);
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 std::vector<Op> SliceOps() {
   return {
-      FromViews<Reverse>("ReverseV2"),
-      FromViews<Slice>("Slice"),
-      FromViews<Split>("Split"),
-      FromViews<SplitV>("SplitV"),
-      FromViews<StridedSlice>("StridedSlice"),
-      FromViews<Unpack>("Unpack"),
+      Selecting<SelectReversed>("ReverseV2"),
+      Selecting<SelectBox>("Slice"),
+      {.name = "Split", .shape = SplitShape, .cpu = SplitCpu<1, 0>},
+      {.name = "SplitV", .shape = SplitVShape, .cpu = SplitCpu<0, 2>},
+      Selecting<SelectStrided>("StridedSlice"),
+      {.name = "Unpack", .shape = UnpackShape, .cpu = UnpackCpu},
   };
 }
 

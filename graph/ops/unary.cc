@@ -1,8 +1,9 @@
 // Elementwise functions of one tensor.
+#include <bit>
 #include <cmath>
 
 #include "graphkit/graph/ops/elementwise.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/cpu/vector_math.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/format.h"
@@ -12,7 +13,6 @@ namespace {
 
 using cpu::UnaryMath;
 using SignedTypes = FloatTypes::And<int8_t, int16_t, int32_t, int64_t>;
-using AnalyticTypes = FloatTypes::And<Complex64>;
 
 template <typename List, typename Function>
 Op Unary(absl::string_view name, Function /*function*/) {
@@ -39,6 +39,33 @@ constexpr auto kToNearestEven = []<typename T>(T x) -> T {
   }
 };
 constexpr auto kOneOver = []<typename T>(T x) { return T{1} / x; };
+
+constexpr auto kSign = []<typename T>(T x) -> T {
+  if constexpr (Complex<T>) {
+    return x == T{0} ? x : x / std::abs(x);
+  } else {
+    return x > 0 ? 1 : x < 0 ? -1 : x;
+  }
+};
+
+// The standard library has these two for real numbers only.
+constexpr auto kExpm1 = []<typename T>(T x) -> T {
+  if constexpr (Complex<T>) {
+    const auto half_sine = std::sin(x.imag() / 2);
+    return {std::expm1(x.real()) * std::cos(x.imag()) - 2 * half_sine * half_sine,
+            std::exp(x.real()) * std::sin(x.imag())};
+  } else {
+    return std::expm1(x);
+  }
+};
+constexpr auto kLog1p = []<typename T>(T x) -> T {
+  if constexpr (Complex<T>) {
+    const T sum = T{1} + x;
+    return sum == T{1} ? x : sum == x ? std::log(x) : std::log(sum) * (x / (sum - T{1}));
+  } else {
+    return std::log1p(x);
+  }
+};
 
 // Stays accurate where exp(x) would overflow.
 constexpr auto kSoftplus = []<typename T>(T x) {
@@ -76,13 +103,24 @@ absl::Status CheckNumericsCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
+// The bits of mantissa that a float of this dtype stores.
+int MantissaBits(DType dtype) {
+  using enum DType;
+  return dtype == kFloat64 ? 52 : dtype == kFloat32 ? 23 : dtype == kFloat16 ? 10 : 7;
+}
+
+// With Truncate, the bits that do not fit are cleared, so that there is nothing to round.
 absl::Status CastCpu(const KernelContext& c) {
   const DType to = c.output().dtype();
-  if (c.attr<bool>("Truncate") && IsFloat(c.dtype(0)) && IsFloat(to) &&
-      SizeOf(to) < SizeOf(c.dtype(0))) {
-    return Unimplemented("truncating casts between floats are not supported");
+  if (!c.attr<bool>("Truncate") || !IsFloat(c.dtype(0)) || !IsFloat(to))
+    return CastInto(c.input(0), c.output());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, c.scratch().Take(DType::kFloat64, c.shape(0)));
+  GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(0), wide));
+  const uint64_t kept = ~uint64_t{0} << (MantissaBits(DType::kFloat64) - MantissaBits(to));
+  for (double& x : wide.mutable_data<double>()) {
+    if (!std::isnan(x)) x = std::bit_cast<double>(std::bit_cast<uint64_t>(x) & kept);
   }
-  return CastInto(c.input(0), c.output());
+  return CastInto(wide, c.output());
 }
 
 }  // namespace
@@ -96,38 +134,37 @@ std::vector<Op> UnaryOps() {
       Unary<SignedTypes, kAbs>("Abs", [](auto x) { return std::signbit(x) ? -x : x; }),
       Unary<FloatTypes, kCeil>("Ceil", [](auto x) { return std::ceil(x); }),
       Unary<FloatTypes, kFloor>("Floor", [](auto x) { return std::floor(x); }),
-      Unary<AnalyticTypes, kReciprocal>("Inv", kOneOver),
-      Unary<SignedTypes::And<Complex64>, kNeg>("Neg", [](auto x) { return -x; }),
-      Unary<AnalyticTypes, kReciprocal>("Reciprocal", kOneOver),
+      Unary<InexactTypes, kReciprocal>("Inv", kOneOver),
+      Unary<SignedTypes::And<Complex64, Complex128>, kNeg>("Neg", [](auto x) { return -x; }),
+      Unary<InexactTypes, kReciprocal>("Reciprocal", kOneOver),
       Unary<FloatTypes, kRound>("Rint", kToNearestEven),
       Unary<SignedTypes, kRound>("Round", kToNearestEven),
-      Unary<SignedTypes>("Sign", []<typename T>(T x) -> T { return x > 0   ? 1
-                                                                   : x < 0 ? -1
-                                                                           : x; }),
+      Unary<SignedTypes::And<Complex64, Complex128>>("Sign", kSign),
       Unary<NumberTypes, kSquare>("Square", [](auto x) { return x * x; }),
 
-      Unary<FloatTypes>("Atan", [](auto x) { return std::atan(x); }),
-      Unary<AnalyticTypes>("Cos", [](auto x) { return std::cos(x); }),
+      Unary<InexactTypes>("Atan", [](auto x) { return std::atan(x); }),
+      Unary<InexactTypes>("Cos", [](auto x) { return std::cos(x); }),
       Unary<FloatTypes>("Erf", [](auto x) { return std::erf(x); }),
       Unary<FloatTypes>("Erfc", [](auto x) { return std::erfc(x); }),
-      Unary<AnalyticTypes, kExp>("Exp", [](auto x) { return std::exp(x); }),
-      Unary<FloatTypes>("Expm1", [](auto x) { return std::expm1(x); }),
-      Unary<AnalyticTypes, kLog>("Log", [](auto x) { return std::log(x); }),
-      Unary<FloatTypes>("Log1p", [](auto x) { return std::log1p(x); }),
-      Unary<AnalyticTypes, kRsqrt>("Rsqrt", []<typename T>(T x) { return T{1} / std::sqrt(x); }),
-      Unary<AnalyticTypes>("Sin", [](auto x) { return std::sin(x); }),
-      Unary<AnalyticTypes, kSqrt>("Sqrt", [](auto x) { return std::sqrt(x); }),
-      Unary<AnalyticTypes>("Tan", [](auto x) { return std::tan(x); }),
+      Unary<InexactTypes, kExp>("Exp", [](auto x) { return std::exp(x); }),
+      Unary<InexactTypes>("Expm1", kExpm1),
+      Unary<InexactTypes, kLog>("Log", [](auto x) { return std::log(x); }),
+      Unary<InexactTypes>("Log1p", kLog1p),
+      Unary<InexactTypes, kRsqrt>("Rsqrt", []<typename T>(T x) { return T{1} / std::sqrt(x); }),
+      Unary<InexactTypes>("Sin", [](auto x) { return std::sin(x); }),
+      Unary<InexactTypes, kSqrt>("Sqrt", [](auto x) { return std::sqrt(x); }),
+      Unary<InexactTypes>("Tan", [](auto x) { return std::tan(x); }),
 
       Unary<FloatTypes, kElu>("Elu", [](auto x) { return x < 0 ? std::expm1(x) : x; }),
       ElementwiseOp("LeakyRelu", LeakyReluCpu),
       Unary<RealTypes, kRelu>("Relu", []<typename T>(T x) { return std::max<T>(x, 0); }),
       Unary<RealTypes, kRelu6>("Relu6", []<typename T>(T x) { return std::clamp<T>(x, 0, 6); }),
       Unary<FloatTypes>("Selu", kSelu),
-      Unary<FloatTypes, kSigmoid>("Sigmoid", [](auto x) { return 1 / (1 + std::exp(-x)); }),
+      Unary<InexactTypes, kSigmoid>("Sigmoid",
+                                    []<typename T>(T x) { return T{1} / (T{1} + std::exp(-x)); }),
       Unary<FloatTypes>("Softplus", kSoftplus),
       Unary<FloatTypes>("Softsign", [](auto x) { return x / (1 + std::abs(x)); }),
-      Unary<AnalyticTypes, kTanh>("Tanh", [](auto x) { return std::tanh(x); }),
+      Unary<InexactTypes, kTanh>("Tanh", [](auto x) { return std::tanh(x); }),
 
       Unary<FloatTypes>("IsFinite", [](auto x) { return std::isfinite(x); }),
       Unary<FloatTypes>("IsInf", [](auto x) { return std::isinf(x); }),

@@ -33,11 +33,11 @@ absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, 
   return Spatial(attrs, name, rank, 1, 1);
 }
 
-absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& input, const Dims& sizes) {
+absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& image, const Dims& sizes) {
   const int rank = static_cast<int>(sizes.size()) + 2;
   GRAPHKIT_REQUIRE(attrs.Get<std::string>("data_format") != "NCHW_VECT_C",
                    "NCHW_VECT_C is not supported");
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(input, rank, "the input"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape input, WithRank(image, rank, "the input"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims strides, SpatialEntries(attrs, "strides", rank));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims dilations, SpatialEntries(attrs, "dilations", rank));
   const auto& padding = attrs.Get<std::string>("padding");
@@ -49,7 +49,7 @@ absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& input, 
   cpu::Window window{.batch = input[0], .channels_first = IsChannelsFirst(attrs)};
   window.in_channels = window.out_channels = input[window.channels_first ? 1 : -1];
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
-    GRAPHKIT_REQUIRE(sizes[i] > 0 && sizes[i] <= kMaxEntry, "the window ", FormatDims(sizes),
+    GRAPHKIT_REQUIRE(sizes[i] != 0 && sizes[i] <= kMaxEntry, "the window ", FormatDims(sizes),
                      " is out of range");
     cpu::WindowAxis axis{.input = input[i + (window.channels_first ? 2 : 1)],
                          .size = sizes[i],
@@ -57,7 +57,9 @@ absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& input, 
                          .dilation = dilations[i],
                          .pad_before = pads[2 * i],
                          .pad_after = pads[2 * i + 1]};
-    if (padding == "SAME") {
+    if (axis.input == kUnknownDim || (axis.size == kUnknownDim && padding != "SAME")) {
+      axis.output = kUnknownDim;
+    } else if (padding == "SAME") {
       axis.output = (axis.input + axis.stride - 1) / axis.stride;
       const int64_t total =
           std::max<int64_t>(0, (axis.output - 1) * axis.stride + axis.extent() - axis.input);
@@ -75,21 +77,26 @@ absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& input, 
 }
 
 absl::StatusOr<cpu::Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
-                                              const Shape& input, const Shape& filter) {
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRank(filter, kind == ConvolutionKind::k3D ? 5 : 4, "the filter"));
+                                              const Shape& input, const Shape& weights) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape filter,
+                            WithRank(weights, kind == ConvolutionKind::k3D ? 5 : 4, "the filter"));
   GRAPHKIT_ASSIGN_OR_RETURN(
-      cpu::Window window,
-      SlideWindow(attrs, input, Dims(filter.dims().begin(), filter.dims().end() - 2)));
-  const bool depthwise = kind == ConvolutionKind::kDepthwise;
+      cpu::Window window, SlideWindow(attrs, input, SubShape(filter, 0, filter.rank() - 2).dims()));
+  const int64_t channels = window.in_channels;
   const int64_t depth = filter[-2];
   const auto mismatch = [&] {
     return Invalid("a filter of shape ", filter, " does not suit the channels of ", input);
   };
-  if (depth == 0 || window.in_channels == 0 || window.in_channels % depth != 0) return mismatch();
-  window.groups = depthwise ? depth : window.in_channels / depth;
-  window.out_channels = depthwise ? depth * filter[-1] : filter[-1];
-  if (depthwise ? depth != window.in_channels : window.out_channels % window.groups != 0)
-    return mismatch();
+  if (depth == 0 || channels == 0 || !Divides(depth, channels)) return mismatch();
+  if (kind == ConvolutionKind::kDepthwise) {
+    if (!Compatible(depth, channels)) return mismatch();
+    window.groups = std::max(depth, channels);
+    window.out_channels = MultiplySizes(window.groups, filter[-1]);
+  } else {
+    window.groups = DivideSize(channels, depth);
+    window.out_channels = filter[-1];
+    if (!Divides(window.groups, window.out_channels)) return mismatch();
+  }
   return window;
 }
 

@@ -1,14 +1,14 @@
-// From the attrs of convolution and pooling ops to their geometry.
+// From the attrs of convolution and pooling ops to their geometry. Sizes may be unknown.
 #pragma once
 
-#include "graphkit/graph/ops/op.h"
+#include "graphkit/graph/ops/rules.h"
 #include "graphkit/kernels/cpu/window.h"
 
 namespace graphkit {
 
-// How a window of `sizes` slides over `input`, by the attrs strides, dilations, padding,
+// How a window of `sizes` slides over `image`, by the attrs strides, dilations, padding,
 // explicit_paddings and data_format. The output keeps the input's channels.
-absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& input, const Dims& sizes);
+absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& image, const Dims& sizes);
 
 // The spatial entries of an attr that has one for each axis, and 1 for the batch and the channels.
 absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, int rank);
@@ -16,6 +16,6 @@ absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, 
 enum class ConvolutionKind : uint8_t { k2D, k3D, kDepthwise };
 
 absl::StatusOr<cpu::Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
-                                              const Shape& input, const Shape& filter);
+                                              const Shape& input, const Shape& weights);
 
 }  // namespace graphkit

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/ops/rules.h"
 
 namespace graphkit {
 namespace {

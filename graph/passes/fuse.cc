@@ -69,7 +69,7 @@ std::optional<Chain> Start(const Program& program, NodeId id) {
 // Reads past a Pad of the spatial axes. It stays in the graph if anything else needs it.
 void AbsorbPad(const Program& program, Chain& chain) {
   const Node& pad = program.graph.node(chain.input.node);
-  if (pad.op != "Pad" || program.constant(chain.input) != nullptr ||
+  if (pad.op != "Pad" || program.steps[chain.input.node].kind != Step::Kind::kStatic ||
       program.value(chain.input)->shape() != chain.window.input_shape())
     return;
   const Dims pads = ToInts(*program.constant(pad.inputs[1]));

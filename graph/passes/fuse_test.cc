@@ -12,28 +12,28 @@ using ::testing::ElementsAre;
 
 std::string Conv(const std::string& name, const std::string& input, int size,
                  const char* padding = "SAME") {
-  return Const(name + "/w", Random({size, size, 8, 8}, std::hash<std::string>{}(name))) +
-         Op(name, "Conv2D", {input, name + "/w"},
-            {{"strides", "list { i: [1, 1, 1, 1] }"}, {"padding", Cat("s: '", padding, "'")}});
+  return ConstText(name + "/w", Random({size, size, 8, 8}, std::hash<std::string>{}(name))) +
+         OpText(name, "Conv2D", {input, name + "/w"},
+                {{"strides", "list { i: [1, 1, 1, 1] }"}, {"padding", Cat("s: '", padding, "'")}});
 }
 
 std::string WithConstant(const std::string& name, const std::string& op, const std::string& input,
                          const Tensor& constant) {
-  return Const(name + "/c", constant) + Op(name, op, {input, name + "/c"});
+  return ConstText(name + "/c", constant) + OpText(name, op, {input, name + "/c"});
 }
 
 std::string BatchNorm(const std::string& name, const std::string& input,
                       const std::string& op = "FusedBatchNormV3") {
-  return Const(name + "/p", Random({8}, 1)) + Const(name + "/q", Random({8}, 2)) +
-         Op(name + "/v", "Square", {name + "/q"}) +
-         Op(name, op, {input, name + "/p", name + "/q", name + "/p", name + "/v"},
-            {{"is_training", "b: false"}, {"epsilon", "f: 0.5"}});
+  return ConstText(name + "/p", Random({8}, 1)) + ConstText(name + "/q", Random({8}, 2)) +
+         OpText(name + "/v", "Square", {name + "/q"}) +
+         OpText(name, op, {input, name + "/p", name + "/q", name + "/p", name + "/v"},
+                {{"is_training", "b: false"}, {"epsilon", "f: 0.5"}});
 }
 
 // Checks that optimising changes no result, and returns the steps that it leaves.
 std::vector<std::string> Steps(const std::string& graph, const std::vector<std::string>& fetches,
                                const Shape& shape = {2, 8, 8, 8}) {
-  const Model model = ModelOf(Placeholder("x") + graph);
+  const Model model = ModelOf(PlaceholderText("x") + graph);
   const Feeds feeds = {{"x", Random(shape, 7)}};
   std::vector<StepProfile> profile;
   const std::vector<Tensor> fused =
@@ -52,32 +52,33 @@ TEST(Fuse, TakesTheWholeChain) {
   const std::string graph =
       WithConstant("pad", "Pad", "x", Tensor::Of<int32_t>({4, 2}, {0, 0, 1, 1, 2, 0, 0, 0})) +
       Conv("conv", "pad", 3, "VALID") + WithConstant("bias", "BiasAdd", "conv", Random({8}, 3)) +
-      BatchNorm("norm", "bias") + Op("id", "Identity", {"norm"}) + Op("sum", "AddV2", {"x", "id"}) +
-      Op("y", "Relu", {"sum"});
+      BatchNorm("norm", "bias") + OpText("id", "Identity", {"norm"}) +
+      OpText("sum", "AddV2", {"x", "id"}) + OpText("y", "Relu", {"sum"});
   EXPECT_THAT(Steps(graph, {"y"}), ElementsAre("Pad+Conv2D+BiasAdd+FusedBatchNormV3+AddV2+Relu"));
 }
 
 TEST(Fuse, TakesBatchNormSpeltOut) {
   const std::string graph =
       Conv("conv", "x", 1) + WithConstant("a", "Sub", "conv", Random({1, 1, 1, 8}, 1)) +
-      WithConstant("b", "RealDiv", "a", Tensor::Scalar(3.0F)) + Op("c", "Sub", {"a/c", "b"}) +
-      Op("d", "Mul", {"a/c", "c"}) + Op("y", "Relu6", {"d"});
+      WithConstant("b", "RealDiv", "a", Tensor::Scalar(3.0F)) + OpText("c", "Sub", {"a/c", "b"}) +
+      OpText("d", "Mul", {"a/c", "c"}) + OpText("y", "Relu6", {"d"});
   EXPECT_THAT(Steps(graph, {"y"}), ElementsAre("Conv2D+Sub+RealDiv+Sub+Mul+Relu6"));
 }
 
 TEST(Fuse, TreatsAMatrixProductAlike) {
-  const std::string graph = Const("w", Random({3, 5}, 1)) +
-                            Op("p", "MatMul", {"x", "w"}, {{"transpose_b", "b: true"}}) +
-                            WithConstant("b", "Mul", "p", Random({3}, 2)) + Op("y", "Tanh", {"b"});
+  const std::string graph = ConstText("w", Random({3, 5}, 1)) +
+                            OpText("p", "MatMul", {"x", "w"}, {{"transpose_b", "b: true"}}) +
+                            WithConstant("b", "Mul", "p", Random({3}, 2)) +
+                            OpText("y", "Tanh", {"b"});
   EXPECT_THAT(Steps(graph, {"y"}, {4, 5}), ElementsAre("MatMul+Mul+Tanh"));
 }
 
 TEST(Fuse, StopsAtAValueThatIsWantedElsewhere) {
   const std::string graph = Conv("conv", "x", 1) + BatchNorm("norm", "conv", "FusedBatchNormV2") +
-                            Op("y", "Relu", {"norm"});
+                            OpText("y", "Relu", {"norm"});
   EXPECT_THAT(Steps(graph, {"y", "norm"}), ElementsAre("Conv2D+FusedBatchNormV2", "Relu"));
   EXPECT_THAT(Steps(graph, {"y", "norm:1"}), ElementsAre("Conv2D", "FusedBatchNormV2", "Relu"));
-  EXPECT_THAT(Steps(graph + Op("z", "Mul", {"y", "conv"}), {"z"}),
+  EXPECT_THAT(Steps(graph + OpText("z", "Mul", {"y", "conv"}), {"z"}),
               ElementsAre("Conv2D", "FusedBatchNormV2", "Relu", "Mul"));
 }
 
@@ -87,8 +88,8 @@ TEST(Fuse, LeavesWhatIsNotPerChannelOrNotFinite) {
               ElementsAre("Conv2D", "Mul"));
   EXPECT_THAT(Steps(conv + WithConstant("y", "RealDiv", "conv", Tensor::Scalar(0.0F)), {"y"}),
               ElementsAre("Conv2D", "RealDiv"));
-  EXPECT_THAT(Steps(conv + Const("b", Random({8}, 1)) +
-                        Op("y", "BiasAdd", {"conv", "b"}, {{"data_format", "s: 'NCHW'"}}),
+  EXPECT_THAT(Steps(conv + ConstText("b", Random({8}, 1)) +
+                        OpText("y", "BiasAdd", {"conv", "b"}, {{"data_format", "s: 'NCHW'"}}),
                     {"y"}),
               ElementsAre("Conv2D", "BiasAdd"));
 }
@@ -100,7 +101,8 @@ TEST(Fuse, RandomNetworksKeepTheirResults) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     std::vector<std::string> values = {"x"};
-    std::string graph = Const("flat", Tensor::Of<int32_t>({1}, {-1})) + Op("shape", "Shape", {"x"});
+    std::string graph =
+        ConstText("flat", Tensor::Of<int32_t>({1}, {-1})) + OpText("shape", "Shape", {"x"});
     for (int i = 0; i < 14; ++i) {
       const auto recent = [&] {
         return values[values.size() - 1 - random() % std::min<size_t>(values.size(), 3)];
@@ -112,14 +114,14 @@ TEST(Fuse, RandomNetworksKeepTheirResults) {
           Conv(name + "/conv", a, 3) +
               WithConstant(name, "Mul", name + "/conv", Tensor::Scalar(0.2F)),
           Conv(name, a, 1),
-          Op(name, "AddV2", {a, b}),
-          Op(name, "AddV2", {b, a}),
-          Op(name, "Maximum", {a, b}),
-          Op(name, "Elu", {a}),
-          Op(name, "Sigmoid", {a}),
+          OpText(name, "AddV2", {a, b}),
+          OpText(name, "AddV2", {b, a}),
+          OpText(name, "Maximum", {a, b}),
+          OpText(name, "Elu", {a}),
+          OpText(name, "Sigmoid", {a}),
           BatchNorm(name, a),
-          Op(name + "/flat", "Reshape", {a, "flat"}) +
-              Op(name, "Reshape", {name + "/flat", "shape"})};
+          OpText(name + "/flat", "Reshape", {a, "flat"}) +
+              OpText(name, "Reshape", {name + "/flat", "shape"})};
       graph += choices[random() % choices.size()];
       values.push_back(name);
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/resources.h"
 
 namespace graphkit {
 namespace {
@@ -10,17 +12,11 @@ namespace {
 // A plan holds its constants for good, so a small input is not blown up into a huge one.
 constexpr int64_t kMaxFoldedGrowth = int64_t{16} << 20;
 
-absl::StatusOr<DType> DTypeOf(const Program& program, Endpoint endpoint) {
-  const DTypes& dtypes = program.steps[endpoint.node].call.output_dtypes;
-  GRAPHKIT_REQUIRE(endpoint.port < std::ssize(dtypes), "there is no tensor ",
-                   Quote(program.graph.TensorName(endpoint)), ": ",
-                   Describe(program.graph.node(endpoint.node)), " has ",
-                   Plural(std::ssize(dtypes), "output"));
-  return dtypes[endpoint.port];
-}
+bool HasKnownShape(const Tensor* tensor) { return tensor->shape().IsKnown(); }
 
 bool IsWorthFolding(const Step& step, TensorRefs inputs) {
-  if (!step.call.op->ignores_values && !std::ranges::all_of(inputs, &Tensor::has_data))
+  const Op& op = *step.call.op;
+  if (op.effect != Effect::kNone || (!op.ignores_values && !std::ranges::all_of(inputs, &Tensor::has_data)))
     return false;
   int64_t growth = 0;
   for (const Tensor& output : step.outputs) growth = AddSizes(growth, output.byte_size());
@@ -28,63 +24,139 @@ bool IsWorthFolding(const Step& step, TensorRefs inputs) {
   return growth <= kMaxFoldedGrowth;
 }
 
-absl::Status InferNode(Inference level, NodeId id, Program& program, Scratch& scratch) {
-  Node& node = program.graph.node(id);
-  Step& step = program.steps[id];
-  DTypes dtypes;
-  absl::InlinedVector<const Tensor*, 4> inputs;
-  for (const Endpoint input : node.inputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(dtypes.emplace_back(), DTypeOf(program, input));
-    inputs.push_back(program.value(input));
-  }
-  GRAPHKIT_ASSIGN_OR_RETURN(step.call, Bind(program.graph, node, dtypes));
-
-  const bool is_const = node.op == "Const";
-  if (!is_const && (level == Inference::kDTypes || std::ranges::count(inputs, nullptr) > 0))
-    return absl::OkStatus();
-  absl::StatusOr<Tensors> outputs = step.call.Infer(inputs);
-  if (absl::IsUnavailable(outputs.status())) return absl::OkStatus();
-  GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, std::move(outputs));
-  step.kind = Step::Kind::kStatic;
-
-  if (is_const) {
-    step.outputs = {step.call.attrs.Get<Tensor>("value")};  // Still a view of the file.
-  } else if (level == Inference::kValues && IsWorthFolding(step, inputs)) {
-    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Evaluate(inputs, scratch));
-  } else {
-    return absl::OkStatus();
-  }
-  step.kind = Step::Kind::kConstant;
-  node.inputs.clear();
-  return absl::OkStatus();
+// The value, if the step reads a variable that stays as it is.
+std::optional<Tensor> ConstantVariable(const Step& step, TensorRefs inputs) {
+  if (step.call.op->name != "ReadVariableOp" || !inputs[0]->is_read_only()) return std::nullopt;
+  auto* cell = inputs[0]->object<VariableCell>();
+  std::optional<Tensor> value = cell != nullptr ? cell->ReadAsConstant() : std::nullopt;
+  return value && value->dtype() == step.call.output_dtypes[0] ? value : std::nullopt;
 }
+
+class Inferrer {
+ public:
+  Inferrer(Inference level, Program& program) : level_(level), program_(program) {}
+
+  absl::Status Run(const Tensors& feeds) {
+    GRAPHKIT_REQUIRE(feeds.size() == program_.feeds.size(), "takes ",
+                     Plural(std::ssize(program_.feeds), "argument"), ", but is given ", feeds.size());
+    for (size_t i = 0; i < feeds.size(); ++i) GRAPHKIT_RETURN_IF_ERROR(Feed(program_.feeds[i], feeds[i]));
+    for (const NodeId id : std::exchange(program_.order, {})) {
+      const Step::Kind kind = program_.steps[id].kind;
+      if (kind != Step::Kind::kFeed && kind != Step::Kind::kConstant)
+        GRAPHKIT_RETURN_IF_ERROR(Visit(id), Describe(program_.graph.node(id)));
+      program_.order.push_back(id);
+    }
+    for (Endpoint& fetch : program_.fetches) {
+      GRAPHKIT_RETURN_IF_ERROR(DTypeOf(fetch).status());
+      fetch = Dereference(fetch, {});
+    }
+    program_.Sweep();
+    return absl::OkStatus();
+  }
+
+ private:
+  absl::Status Feed(const Program::Feed& feed, const Tensor& value) {
+    GRAPHKIT_REQUIRE(!feed.accepts || (value.dtype() == feed.accepts->dtype && feed.accepts->shape.Admits(value.shape())),
+                     Describe(program_.graph.node(feed.node)), ": is fed ", value.spec(), ", but takes ", *feed.accepts);
+    Step& step = program_.steps[feed.node];
+    step.outputs = {value};
+    if (value.has_data()) step.kind = Step::Kind::kConstant;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<DType> DTypeOf(Endpoint endpoint) const {
+    const Tensors& outputs = program_.steps[endpoint.node].outputs;
+    GRAPHKIT_REQUIRE(endpoint.port < std::ssize(outputs), "there is no tensor ",
+                     Quote(program_.graph.TensorName(endpoint)), ": ",
+                     Describe(program_.graph.node(endpoint.node)), " has ",
+                     Plural(std::ssize(outputs), "output"));
+    return outputs[endpoint.port].dtype();
+  }
+
+  // A TensorFlow 1 variable is read just before each use of its value.
+  Endpoint Dereference(Endpoint endpoint, Endpoint guard) {
+    const DType dtype = program_.value(endpoint)->dtype();
+    if (!IsReference(dtype)) return endpoint;
+    const Node& source = program_.graph.node(endpoint.node);
+    const NodeId id = program_.Add({.name = source.name, .op = "read", .inputs = {endpoint}},
+                                   {.call = {.op = FindOp("ReadVariableOp"), .output_dtypes = {Dereferenced(dtype)}}, .guard = guard});
+    Settle(id).IgnoreError();  // A fault in the variable shows when it is read.
+    program_.order.push_back(id);
+    return {.node = id};
+  }
+
+  absl::Status Visit(NodeId id) {
+    DTypes dtypes;
+    for (const Endpoint input : program_.graph.node(id).inputs) {
+      GRAPHKIT_ASSIGN_OR_RETURN(dtypes.emplace_back(), DTypeOf(input));
+    }
+    // A loop is bound already, and takes references as they are.
+    if (program_.steps[id].loop_body == nullptr) {
+      GRAPHKIT_ASSIGN_OR_RETURN(program_.steps[id].call, BindKernel(program_.graph, program_.graph.node(id), dtypes));
+      for (size_t i = program_.steps[id].call.takes_reference ? 1 : 0; i < dtypes.size(); ++i) {
+        const Endpoint value = Dereference(program_.graph.node(id).inputs[i], program_.steps[id].guard);
+        program_.graph.node(id).inputs[i] = value;
+      }
+    }
+    const Effect effect = program_.steps[id].call.op->effect;
+    if (effect == Effect::kWritesVariable || effect == Effect::kOther) program_.targets.push_back(id);
+    const absl::Status status = Settle(id);
+    return program_.steps[id].guard.node == kNoNode ? status : absl::OkStatus();
+  }
+
+  // Fills in the outputs and the kind. After an error they say that nothing is known.
+  absl::Status Settle(NodeId id) {
+    Node& node = program_.graph.node(id);
+    Step& step = program_.steps[id];
+    step.outputs = step.call.UnknownOutputs();
+    const bool is_const = node.op == "Const";
+    if (level_ == Inference::kDTypes && !is_const) return absl::OkStatus();
+
+    absl::InlinedVector<const Tensor*, 4> inputs;
+    for (const Endpoint input : node.inputs) inputs.push_back(program_.value(input));
+    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Infer(inputs));
+    const bool is_sized = std::ranges::all_of(inputs, HasKnownShape) && std::ranges::all_of(RefsTo(step.outputs), HasKnownShape);
+    const bool is_static = is_sized && step.call.op->evaluate == nullptr;
+    const bool folds = level_ == Inference::kValues;
+
+    if (is_const) {
+      step.outputs = {step.call.attrs.Get<Tensor>("value")};  // Still a view of the file.
+    } else if (const auto value = folds ? ConstantVariable(step, inputs) : std::nullopt) {
+      step.outputs = {*value};
+    } else if (folds && is_static && IsWorthFolding(step, inputs)) {
+      GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Evaluate(inputs, {scratch_, environment_}));
+    } else {
+      if (is_static) step.kind = Step::Kind::kStatic;
+      return absl::OkStatus();
+    }
+    step.kind = Step::Kind::kConstant;
+    node.inputs.clear();
+    return absl::OkStatus();
+  }
+
+  const Inference level_;
+  Program& program_;
+  Scratch scratch_;
+  Resources unused_;
+  StandaloneEnvironment environment_{unused_};
+};
 
 }  // namespace
 
-absl::Status Infer(Inference level, Program& program) {
-  for (const auto& [id, spec] : program.feeds) {
-    program.steps[id].call.output_dtypes = {spec.dtype};
-    program.steps[id].outputs = {Tensor::Abstract(spec)};
-  }
-  Scratch scratch;
-  for (const NodeId id : program.order) {
-    if (program.steps[id].kind == Step::Kind::kFeed) continue;
-    GRAPHKIT_RETURN_IF_ERROR(InferNode(level, id, program, scratch),
-                             Describe(program.graph.node(id)));
-  }
-  for (const Endpoint fetch : program.fetches)
-    GRAPHKIT_RETURN_IF_ERROR(DTypeOf(program, fetch).status());
-  program.Sweep();
-  return absl::OkStatus();
+absl::Status Infer(Inference level, const Tensors& feeds, Program& program) {
+  return Inferrer(level, program).Run(feeds);
 }
 
 void BypassIdentities(Program& program) {
   // One hop is enough, because the order has dealt with the view's own input already.
   const auto bypass = [&](Endpoint& endpoint) {
     const Step& step = program.steps[endpoint.node];
-    if (step.kind != Step::Kind::kStatic || !step.call.op->is_view()) return;
+    if (step.kind == Step::Kind::kConstant || step.kind == Step::Kind::kFeed || !step.call.op->is_view()) return;
     const Endpoint source = program.graph.node(endpoint.node).inputs[endpoint.port];
-    if (program.value(source)->spec() == program.value(endpoint)->spec()) endpoint = source;
+    if (ForwardsInputs(*step.call.op) ||
+        (step.kind == Step::Kind::kStatic && program.value(source)->spec() == program.value(endpoint)->spec())) {
+      endpoint = source;
+    }
   };
   for (const NodeId id : program.order)
     std::ranges::for_each(program.graph.node(id).inputs, bypass);

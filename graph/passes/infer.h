@@ -11,8 +11,10 @@ enum class Inference : uint8_t {
   kValues,  // Folds constants. It is one pass with the shapes, since each can depend on the other.
 };
 
-// Binds each node to its op, and fills in its Step. Errors name the node.
-absl::Status Infer(Inference level, Program& program);
+// Binds each node to its op, and fills in its Step. There is one of `feeds` for each of the
+// program's: abstract, or with a value that is the same in every run. Errors name the node. A wrong
+// shape or value in a step with a guard is left for run time, which may never come to it.
+absl::Status Infer(Inference level, const Tensors& feeds, Program& program);
 
 // Makes the users of a view that changes nothing, such as an Identity, read its input instead.
 void BypassIdentities(Program& program);

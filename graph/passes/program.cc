@@ -1,26 +1,42 @@
 #include "graphkit/graph/passes/program.h"
 
 #include <ranges>
+#include <set>
+
+#include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/passes/functions.h"
 
 namespace graphkit {
 
-const Tensor* Program::value(Endpoint endpoint) const {
-  const Step& step = steps[endpoint.node];
-  return step.kind == Step::Kind::kDynamic ? nullptr : &step.outputs[endpoint.port];
-}
-
 const Tensor* Program::constant(Endpoint endpoint) const {
   return steps[endpoint.node].kind == Step::Kind::kConstant ? value(endpoint) : nullptr;
+}
+
+NodeId Program::Add(Node node, Step step) {
+  const NodeId id = graph.Add(std::move(node));
+  steps.resize(graph.size());
+  steps[id] = std::move(step);
+  return id;
+}
+
+void Program::Order() {
+  std::vector<NodeId> roots;
+  roots.reserve(fetches.size() + targets.size());
+  for (const Endpoint fetch : fetches) roots.push_back(fetch.node);
+  roots.insert(roots.end(), targets.begin(), targets.end());
+  order = DependencyOrder(graph, roots);
+  steps.resize(graph.size());
 }
 
 void Program::Sweep() {
   std::vector<bool> live(graph.size(), false);
   for (const Endpoint fetch : fetches) live[fetch.node] = true;
   for (const NodeId id : targets) live[id] = true;
-  for (const auto& [id, spec] : feeds) live[id] = true;
+  for (const Feed& feed : feeds) live[feed.node] = true;
   for (const NodeId id : std::views::reverse(order)) {
     if (!live[id]) continue;
     for (const Endpoint input : graph.node(id).inputs) live[input.node] = true;
+    if (steps[id].guard.node != kNoNode) live[steps[id].guard.node] = true;
   }
   std::erase_if(order, [&](NodeId id) { return !live[id]; });
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -28,6 +44,38 @@ void Program::Sweep() {
     graph.node(id).inputs.clear();
     graph.node(id).controls.clear();
     steps[id] = {};
+  }
+}
+
+void ForEachReachableOp(const MetaGraph& meta, const Program& program,
+                        absl::FunctionRef<void(const Node&, bool)> visit) {
+  std::set<const Function*> seen;
+  std::vector<const Function*> functions;
+  const auto visit_node = [&](const Graph& graph, const Node& node, bool is_nested) {
+    if (node.role == Node::Role::kOp && meta.FindFunction(node.op) == nullptr) visit(node, is_nested);
+    for (const FunctionName& name : FunctionsOf(meta, graph, node)) {
+      const Function* function = meta.FindFunction(name.name);
+      if (function != nullptr && seen.insert(function).second) functions.push_back(function);
+    }
+  };
+  for (std::vector<const Program*> programs = {&program}; !programs.empty();) {
+    const Program& next = *programs.back();
+    programs.pop_back();
+    for (const NodeId id : next.order) {
+      const Step& step = next.steps[id];
+      if (step.loop_body != nullptr) {
+        programs.push_back(step.loop_body.get());
+      } else if (step.kind != Step::Kind::kFeed) {
+        visit_node(next.graph, next.graph.node(id), &next != &program);
+      }
+    }
+  }
+  while (!functions.empty()) {
+    const Graph& body = functions.back()->body;
+    functions.pop_back();
+    std::vector<NodeId> roots = NodesWithRole(body, Node::Role::kResult);
+    std::ranges::copy(EffectsOf(body), std::back_inserter(roots));
+    for (const NodeId id : DependencyOrder(body, roots)) visit_node(body, body.node(id), true);
   }
 }
 

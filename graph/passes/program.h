@@ -1,48 +1,71 @@
-// What the passes work on: a copy of the graph, cut down to one request, with all that is known
-// about each node. A Session runs them in this order:
+// What the passes work on: a copy of a graph, cut down to one request, with all that is known about
+// each node. A Session runs them in this order, the second line once for each set of feed shapes:
 //
-//   Prune -> Infer -> BypassIdentities -> FuseConvolutions
+//   inline -> prune -> extract loops -> add guards -> bind resources ->
+//   infer and fold -> bypass identities -> fuse
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "graphkit/graph/model/graph.h"
+#include "absl/functional/function_ref.h"
+#include "graphkit/graph/model/meta_graph.h"
 #include "graphkit/graph/ops/call.h"
 
 namespace graphkit {
+
+// How deep function calls, branches and loops may nest.
+inline constexpr int kMaxCallDepth = 200;
+
+struct Program;
 
 struct Step {
   enum class Kind : uint8_t {
     kFeed,      // The caller gives its one output.
     kConstant,  // `outputs` have their values.
-    kStatic,    // `outputs` are abstract.
-    kDynamic,   // The shapes depend on data, and `outputs` is empty.
+    kStatic,    // A kernel or a view, with the shapes of all its inputs and outputs known.
+    kDynamic,   // Any other.
   };
 
   Kind kind = Kind::kDynamic;
   Call call;
   Tensors outputs;
   std::optional<Kernel> fused;  // Stands in for `call`.
+  // The step is skipped when this value is dead. Its node is kNoNode if the step always runs.
+  Endpoint guard;
+  std::shared_ptr<const Program> loop_body;
 };
 
 struct Program {
-  // Null for the output of a dynamic step.
-  const Tensor* value(Endpoint endpoint) const;
-  // Null unless the value is known.
+  struct Feed {
+    NodeId node;
+    std::optional<Spec> accepts;
+  };
+
+  // These two are for use after inference. The second is null unless the value is known.
+  const Tensor* value(Endpoint endpoint) const { return &steps[endpoint.node].outputs[endpoint.port]; }
   const Tensor* constant(Endpoint endpoint) const;
 
-  // Takes nodes that no fetch or target needs any more out of `order`, and out of the graph's
-  // edges.
+  // The node is not in `order` yet. Invalidates references to nodes and steps.
+  NodeId Add(Node node, Step step = {});
+  // Sets `order` to all that the fetches and the targets need.
+  void Order();
+  // Takes nodes that they no longer need out of `order`, and out of the graph's edges.
   void Sweep();
 
   Graph graph;
   std::vector<Step> steps;    // By NodeId.
-  std::vector<NodeId> order;  // Of execution. Control edges are settled by it, and are gone.
-  std::vector<std::pair<NodeId, Spec>> feeds;
+  std::vector<NodeId> order;  // Of execution. Once guards are added, it replaces control edges.
+  std::vector<Feed> feeds;
   std::vector<Endpoint> fetches;
   std::vector<NodeId> targets;  // Run for their effect.
 };
+
+// Visits the nodes that running `program` can reach, each once: its own, and those of its loops and
+// of the functions that it refers to. Feeds and calls by name are left out.
+void ForEachReachableOp(const MetaGraph& meta, const Program& program,
+                        absl::FunctionRef<void(const Node&, bool is_nested)> visit);
 
 }  // namespace graphkit

@@ -4,40 +4,27 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/passes/guards.h"
+#include "graphkit/graph/passes/inline.h"
+#include "graphkit/graph/passes/loops.h"
 
 namespace graphkit {
 namespace {
 
 using Replacements = absl::flat_hash_map<Endpoint, Endpoint>;
 
-absl::Status CheckFeed(const MetaGraph& meta, const Node& node, int port, const Spec& fed) {
-  if (!IsPlaceholder(node) && node.op != "PlaceholderWithDefault") return absl::OkStatus();
-  GRAPHKIT_REQUIRE(port == 0, Describe(node), ": has no output ", port);
-  const Spec wanted = meta.PlaceholderSpec(node);
-  GRAPHKIT_REQUIRE(fed.dtype == wanted.dtype && wanted.shape.Admits(fed.shape), Describe(node),
-                   ": is fed ", fed, ", but takes ", wanted);
-  return absl::OkStatus();
-}
-
 // Gives each feed a node of its own, because the node that it replaces may have other outputs.
-absl::StatusOr<Replacements> AddFeeds(const MetaGraph& meta, const Request& request,
-                                      Program& program) {
-  Graph& graph = program.graph;
-  Replacements replacements;
-  for (const NamedTensor& feed : request.feeds) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint fed, meta.graph().FindTensor(feed.name), "feed ",
-                              Quote(feed.name));
-    GRAPHKIT_RETURN_IF_ERROR(CheckFeed(meta, graph.node(fed.node), fed.port, feed.spec));
-    const NodeId id = graph.Add({.name = graph.node(fed.node).name, .op = "feed"});
-    GRAPHKIT_REQUIRE(replacements.try_emplace(fed, Endpoint{.node = id}).second,
-                     Quote(graph.TensorName(fed)), " is fed twice");
-    program.feeds.emplace_back(id, feed.spec);
-  }
-  program.steps.resize(graph.size());
-  for (const auto& [id, spec] : program.feeds) program.steps[id].kind = Step::Kind::kFeed;
-  return replacements;
+absl::Status AddFeed(Endpoint fed, std::optional<Spec> accepts, Program& program, Replacements& replacements) {
+  const Node& node = program.graph.node(fed.node);
+  GRAPHKIT_REQUIRE(!accepts || fed.port == 0, Describe(node), ": has no output ", fed.port);
+  GRAPHKIT_REQUIRE(!replacements.contains(fed), Quote(program.graph.TensorName(fed)), " is fed twice");
+  const NodeId id = program.Add({.name = node.name, .op = accepts ? node.op : "feed"}, {.kind = Step::Kind::kFeed});
+  replacements[fed] = {.node = id};
+  program.feeds.push_back({.node = id, .accepts = std::move(accepts)});
+  return absl::OkStatus();
 }
 
 void Redirect(const Replacements& replacements, Program& program) {
@@ -49,7 +36,7 @@ void Redirect(const Replacements& replacements, Program& program) {
   // To wait for a placeholder is to wait for its feed. Any other node still runs for its effect.
   const auto redirect_control = [&](NodeId& id) {
     Endpoint endpoint{.node = id};
-    if (IsPlaceholder(graph.node(id))) redirect(endpoint);
+    if (IsPlaceholder(graph.node(id)) || graph.node(id).role == Node::Role::kArgument) redirect(endpoint);
     id = endpoint.node;
   };
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -69,7 +56,7 @@ absl::Status ForEachSource(const Node& node, absl::FunctionRef<absl::Status(Node
   return absl::OkStatus();
 }
 
-absl::Status CheckNothingDangles(const Program& program, absl::Span<const NodeId> roots) {
+absl::Status CheckNothingDangles(const Program& program) {
   const auto exists = [&](NodeId id) {
     const Node& node = program.graph.node(id);
     return node.role != Node::Role::kMissing
@@ -78,21 +65,15 @@ absl::Status CheckNothingDangles(const Program& program, absl::Span<const NodeId
   };
   for (const NodeId id : program.order)
     GRAPHKIT_RETURN_IF_ERROR(ForEachSource(program.graph.node(id), exists));
-  for (const NodeId id : roots) GRAPHKIT_RETURN_IF_ERROR(exists(id), "the run");
+  for (const NodeId id : program.order) GRAPHKIT_RETURN_IF_ERROR(exists(id), "the run");
   return absl::OkStatus();
 }
 
 absl::Status CheckKernelsAndFeeds(const MetaGraph& meta, const Program& program) {
   std::map<absl::string_view, std::vector<absl::string_view>> without_kernel;
-  std::vector<std::string> unfed;
-  for (const NodeId id : program.order) {
-    const Node& node = program.graph.node(id);
-    if (IsPlaceholder(node)) {
-      unfed.push_back(Cat(Quote(node.name), " (", meta.PlaceholderSpec(node), ")"));
-    } else if (program.steps[id].kind != Step::Kind::kFeed && FindOp(node.op) == nullptr) {
-      without_kernel[node.op].push_back(node.name);
-    }
-  }
+  ForEachReachableOp(meta, program, [&](const Node& node, bool /*is_nested*/) {
+    if (!IsPlaceholder(node) && FindOp(node.op) == nullptr) without_kernel[node.op].push_back(node.name);
+  });
   if (!without_kernel.empty()) {
     std::string message =
         Cat("there is no kernel for ", Plural(std::ssize(without_kernel), "op"), ":");
@@ -102,6 +83,12 @@ absl::Status CheckKernelsAndFeeds(const MetaGraph& meta, const Program& program)
               nodes.size() > 1 ? Cat(" and ", FormatCount(std::ssize(nodes) - 1), " more") : "");
     }
     return Unimplemented(message);
+  }
+  std::vector<std::string> unfed;
+  for (const NodeId id : program.order) {
+    const Node& node = program.graph.node(id);
+    if (IsPlaceholder(node) && program.steps[id].kind != Step::Kind::kFeed)
+      unfed.push_back(Cat(Quote(node.name), " (", meta.PlaceholderSpec(node), ")"));
   }
   GRAPHKIT_REQUIRE(unfed.empty(), "nothing is fed to the placeholder",
                    unfed.size() > 1 ? "s " : " ", absl::StrJoin(unfed, ", "));
@@ -121,38 +108,61 @@ absl::Status CheckNoCycle(const Program& program) {
   return absl::OkStatus();
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): ExtractLoops limits the depth.
+absl::Status Linearize(Program& program) {
+  GRAPHKIT_RETURN_IF_ERROR(ExtractLoops(program, Linearize));
+  GRAPHKIT_RETURN_IF_ERROR(CheckNoCycle(program));
+  return AddGuards(program);
+}
+
+// Feeds are redirected first, so that no call before one is inlined.
+absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, Inliner& inliner, Program& program) {
+  Redirect(replacements, program);
+  std::vector<NodeId> roots = program.targets;
+  for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
+  GRAPHKIT_RETURN_IF_ERROR(inliner.InlineBefore(roots));
+  program.Order();
+  GRAPHKIT_RETURN_IF_ERROR(CheckNothingDangles(program));
+  GRAPHKIT_RETURN_IF_ERROR(CheckKernelsAndFeeds(meta, program));
+  return Linearize(program);
+}
+
 }  // namespace
 
 absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
   Program program{.graph = meta.graph()};
-  GRAPHKIT_ASSIGN_OR_RETURN(const Replacements replacements, AddFeeds(meta, request, program));
+  Inliner inliner(meta, program.graph);
   for (const std::string& name : request.fetches) {
-    GRAPHKIT_ASSIGN_OR_RETURN(program.fetches.emplace_back(), meta.graph().FindTensor(name),
-                              "fetch ", Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(program.fetches.emplace_back(), inliner.FindTensor(name), "fetch ", Quote(name));
   }
   for (const std::string& name : request.targets) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint target, meta.graph().FindTensor(name), "target ",
-                              Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint target, inliner.FindTensor(name), "target ", Quote(name));
     program.targets.push_back(target.node);
   }
-  Redirect(replacements, program);
-
-  std::vector<NodeId> roots;
-  roots.reserve(program.fetches.size() + program.targets.size());
-  for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
-  roots.insert(roots.end(), program.targets.begin(), program.targets.end());
-  program.order = DependencyOrder(program.graph, roots);
-  GRAPHKIT_RETURN_IF_ERROR(CheckNothingDangles(program, roots));
-  GRAPHKIT_RETURN_IF_ERROR(CheckKernelsAndFeeds(meta, program));
-  GRAPHKIT_RETURN_IF_ERROR(CheckNoCycle(program));
-
-  // The order now honours the control edges. As targets, their sources outlive any rewrite.
-  for (const NodeId id : program.order) {
-    auto& controls = program.graph.node(id).controls;
-    program.targets.insert(program.targets.end(), controls.begin(), controls.end());
-    controls.clear();
+  Replacements replacements;
+  for (const std::string& name : request.feeds) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint fed, inliner.FindTensor(name), "feed ", Quote(name));
+    const Node& node = program.graph.node(fed.node);
+    const bool declares = IsPlaceholder(node) || node.op == "PlaceholderWithDefault";
+    GRAPHKIT_RETURN_IF_ERROR(AddFeed(fed, declares ? std::optional(meta.PlaceholderSpec(node)) : std::nullopt, program, replacements));
   }
-  program.Sweep();
+  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program));
+  return program;
+}
+
+absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function) {
+  Program program;
+  GRAPHKIT_ASSIGN_OR_RETURN(program.graph, Instantiate(meta, function));
+  const Graph& body = program.graph;
+  for (const NodeId id : NodesWithRole(body, Node::Role::kResult)) program.fetches.push_back(body.node(id).inputs[0]);
+  program.targets = EffectsOf(body);
+  Replacements replacements;
+  for (const NodeId id : NodesWithRole(body, Node::Role::kArgument)) {
+    const Spec accepts = {TypeAttr(body.node(id), "T").value_or(DType::kInvalid), Shape::UnknownRank()};
+    GRAPHKIT_RETURN_IF_ERROR(AddFeed({.node = id}, accepts, program, replacements));
+  }
+  Inliner inliner(meta, program.graph);
+  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program), "function ", Quote(function.name));
   return program;
 }
 

@@ -122,8 +122,11 @@ std::string ToJson(const Summary& summary) {
   for (const NamedTensor& input : summary.inputs)
     json["inputs"].emplace_back(SpecToJson(input.spec))["name"] = input.name;
   json["outputs"] = Json::array();
-  for (const Summary::Output& output : summary.outputs)
-    json["outputs"].push_back({{"name", output.name}, {"op", output.op}});
+  for (const Summary::Output& output : summary.outputs) {
+    Json& entry = json["outputs"].emplace_back(output.spec ? SpecToJson(*output.spec) : Json::object());
+    entry["name"] = output.name;
+    entry["op"] = output.op;
+  }
   json["signatures"] = Json::object();
   for (const auto& [key, signature] : summary.signatures) {
     json["signatures"][key] = {{"method", signature.method},
@@ -145,6 +148,8 @@ std::string ToJson(const NodeSummary& node) {
   json["op"] = node.op;
   json["device"] = node.device;
   json["inputs"] = node.inputs;
+  json["outputs"] = Json::array();
+  for (const Spec& spec : node.outputs) json["outputs"].push_back(SpecToJson(spec));
   json["attrs"] = node.attrs;
   json["consumers"] = node.consumers;
   return Render(json);

@@ -17,17 +17,17 @@ Diff DiffOf(const std::string& a, const std::string& b) {
 std::string Chain(int count,
                   absl::FunctionRef<std::string(const std::string&, const std::string&, int)> link,
                   const std::string& scope = "") {
-  std::string graph = Placeholder("x");
+  std::string graph = PlaceholderText("x");
   for (int i = 0; i < count; ++i)
     graph += link(Cat(scope, "n", i), i == 0 ? "x" : Cat(scope, "n", i - 1), i);
-  return graph + Op("y", "Identity", {Cat(scope, "n", count - 1)});
+  return graph + OpText("y", "Identity", {Cat(scope, "n", count - 1)});
 }
 
 std::string Norms(const std::string& epsilon, const std::string& scope = "") {
   return Chain(
       48,
       [&](const std::string& name, const std::string& input, int) {
-        return Op(name, "Norm", {input}, {{"epsilon", "f: " + epsilon}});
+        return OpText(name, "Norm", {input}, {{"epsilon", "f: " + epsilon}});
       },
       scope);
 }
@@ -47,8 +47,8 @@ Renamed
 
 TEST(DiffText, PutsWhatBreaksCallersFirst) {
   const auto model = [](const char* dtype, float last, const char* output) {
-    return Const("a", Tensor::Of<float>({3}, {1, last, 3 * last})) + Placeholder("x", dtype) +
-           Op(output, "Mul", {"a", "x"});
+    return ConstText("a", Tensor::Of<float>({3}, {1, last, 3 * last})) +
+           PlaceholderText("x", dtype) + OpText(output, "Mul", {"a", "x"});
   };
   EXPECT_EQ(ToText(DiffOf(model("DT_FLOAT", 2, "y"), model("DT_HALF", 3, "z"))),
             R"(a -> b: 2 nodes changed, 1 renamed
@@ -72,7 +72,7 @@ Renamed
 TEST(DiffText, KeepsALargeDiffShortUnlessAllIsWanted) {
   const auto numbered = [](int start) {
     return Chain(500, [=](const std::string& name, const std::string& input, int i) {
-      return Op(name, "Op", {input}, {{"k", Cat("i: ", start + i)}});
+      return OpText(name, "Op", {input}, {{"k", Cat("i: ", start + i)}});
     });
   };
   const Diff diff = DiffOf(numbered(0), numbered(1000));
@@ -82,15 +82,15 @@ TEST(DiffText, KeepsALargeDiffShortUnlessAllIsWanted) {
 }
 
 TEST(DiffText, SaysWhatWasIgnored) {
-  EXPECT_EQ(ToText(DiffOf(Op("n", "A"), Op("n", "A") + "versions { producer: 1 }")),
+  EXPECT_EQ(ToText(DiffOf(OpText("n", "A"), OpText("n", "A") + "versions { producer: 1 }")),
             "a -> b: equal\nIgnored: versions\n");
 }
 
 TEST(Reports, AModelsTextStaysText) {
   const std::string evil = R"(\033[2J\302\233\n)";
-  const std::string graph = Op(evil, evil, {"^" + evil + "2"}, {{evil, "s: '" + evil + "\\377'"}},
-                               "device: '" + evil + "'");
-  const Diff diff = DiffOf(Op(evil, "A"), graph);
+  const std::string graph = OpText(evil, evil, {"^" + evil + "2"},
+                                   {{evil, "s: '" + evil + "\\377'"}}, "device: '" + evil + "'");
+  const Diff diff = DiffOf(OpText(evil, "A"), graph);
   const Model model = ModelOf(graph);
   const NodeSummary node = Must(SummarizeNode(model, "\x1b[2J\xc2\x9b\n"));
   for (const std::string& report : {ToText(diff), ToJson(diff), ToText(Must(Summarize(model))),
@@ -103,10 +103,10 @@ TEST(Reports, AModelsTextStaysText) {
 }
 
 TEST(DiffJson, HasTheDocumentedKeys) {
-  const std::string a =
-      Const("w", Tensor::Of<float>({2}, {1, 2})) + Op("drop", "Mul", {"w"}) + Op("old", "Neg");
+  const std::string a = ConstText("w", Tensor::Of<float>({2}, {1, 2})) +
+                        OpText("drop", "Mul", {"w"}) + OpText("old", "Neg");
   const std::string b =
-      Const("w", Tensor::Of<float>({2}, {1, 4})) + Op("pad", "Pad") + Op("new", "Neg");
+      ConstText("w", Tensor::Of<float>({2}, {1, 4})) + OpText("pad", "Pad") + OpText("new", "Neg");
   const auto json = nlohmann::json::parse(ToJson(DiffOf(a, b)));
   EXPECT_EQ(json["schema"], 1);
   EXPECT_EQ(json["equal"], false);

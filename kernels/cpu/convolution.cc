@@ -68,23 +68,26 @@ Layout PlainFilterLayout(const Window& window) {
 }
 
 dnnl::primitive_attr AttributesFor(const Epilogue& epilogue) {
-  using enum dnnl::algorithm;
   dnnl::post_ops ops;
   if (epilogue.adds_residual) ops.append_sum();
-  // clang-format off
-  switch (epilogue.activation) {
-    case Activation::kNone: break;
-    case Activation::kRelu: onednn::AppendEltwise(ops, eltwise_relu); break;
-    case Activation::kRelu6: onednn::AppendEltwise(ops, eltwise_clip, 0, 6); break;
-    case Activation::kLeakyRelu: onednn::AppendEltwise(ops, eltwise_relu, epilogue.slope); break;
-    case Activation::kElu: onednn::AppendEltwise(ops, eltwise_elu, 1); break;
-    case Activation::kSigmoid: onednn::AppendEltwise(ops, eltwise_logistic); break;
-    case Activation::kTanh: onednn::AppendEltwise(ops, eltwise_tanh); break;
-  }
-  // clang-format on
   dnnl::primitive_attr attributes = onednn::Attributes();
   attributes.set_post_ops(ops);
   return attributes;
+}
+
+// oneDNN could do this within the convolution, but its activations turn NaN into a number.
+void Activate(Activation activation, float slope, const Tensor& x) {
+  // clang-format off
+  switch (activation) {
+    case Activation::kNone: return;
+    case Activation::kRelu: return Apply(UnaryMath::kRelu, x, x);
+    case Activation::kRelu6: return Apply(UnaryMath::kRelu6, x, x);
+    case Activation::kLeakyRelu: return Apply(BinaryMath::kLeakyRelu, x, Tensor::Borrow(DType::kFloat32, {}, &slope), x);
+    case Activation::kElu: return Apply(UnaryMath::kElu, x, x);
+    case Activation::kSigmoid: return Apply(UnaryMath::kSigmoid, x, x);
+    case Activation::kTanh: return Apply(UnaryMath::kTanh, x, x);
+  }
+  // clang-format on
 }
 
 // The convolution itself, and the reorder that puts a filter in the layout that it prefers.
@@ -184,16 +187,17 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
       cache.Get(onednn::LayoutId(convolution.layout(DNNL_ARG_WEIGHTS)), {&dense, &epilogue.scale},
                 [&] { return ScaleAndPack(made, dense, epilogue.scale); }));
 
-  const auto run = [convolution, packed, bias = epilogue.bias, sums = epilogue.adds_residual](
-                       const Tensor& input, const Tensor& residual, const Tensor& output,
-                       Scratch& scratch) {
+  const auto run = [convolution, packed, epilogue](const Tensor& input, const Tensor& residual,
+                                                   const Tensor& output, Scratch& scratch) {
     // oneDNN adds to what the output already holds.
-    if (sums && residual.bytes() != output.bytes()) Copy(residual, output);
-    return convolution.Run({{DNNL_ARG_SRC, input.bytes()},
-                            {DNNL_ARG_WEIGHTS, packed->bytes()},
-                            {DNNL_ARG_BIAS, bias.bytes()},
-                            {DNNL_ARG_DST, output.mutable_bytes()}},
-                           scratch);
+    if (epilogue.adds_residual && residual.bytes() != output.bytes()) Copy(residual, output);
+    GRAPHKIT_RETURN_IF_ERROR(convolution.Run({{DNNL_ARG_SRC, input.bytes()},
+                                              {DNNL_ARG_WEIGHTS, packed->bytes()},
+                                              {DNNL_ARG_BIAS, epilogue.bias.bytes()},
+                                              {DNNL_ARG_DST, output.mutable_bytes()}},
+                                             scratch));
+    Activate(epilogue.activation, epilogue.slope, output);
+    return absl::OkStatus();
   };
   return Routine{.run = run, .implementation = convolution.implementation()};
 }

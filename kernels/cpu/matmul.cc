@@ -74,7 +74,7 @@ absl::StatusOr<Routine> MatMul(DType dtype, const Product& product) {
     return Routine{.run = run, .implementation = primitive.implementation()};
   }
   const auto run = [product, rank](const Tensor& a, const Tensor& b, const Tensor& out, Scratch&) {
-    return Dispatch<FloatTypes::And<int32_t, int64_t, Complex64>>(a.dtype(), [&]<typename T>() {
+    return Dispatch<NumberTypes>(a.dtype(), [&]<typename T>() {
       MultiplyInLoops<T>(AsOperand(a, rank, product.transpose_a),
                          AsOperand(b, rank, product.transpose_b), out);
     });

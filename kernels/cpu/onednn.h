@@ -85,15 +85,6 @@ dnnl::convolution_backward_data::primitive_desc DescribeTransposed(
 #endif
 }
 
-inline void AppendEltwise(dnnl::post_ops& ops, dnnl::algorithm kind, float alpha = 0,
-                          float beta = 0) {
-#if DNNL_VERSION_MAJOR < 3
-  ops.append_eltwise(1, kind, alpha, beta);
-#else
-  ops.append_eltwise(kind, alpha, beta);
-#endif
-}
-
 #if DNNL_VERSION_MAJOR < 3
 using Pooling = dnnl::pooling_v2_forward;
 inline dnnl::memory::dims DimsOf(const Layout& layout) { return layout.dims(); }

@@ -20,8 +20,10 @@ using FloatTypes = Types<float, double>;
 using IntegerTypes =
     Types<int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t>;
 using RealTypes = IntegerTypes::And<float, double>;
-using NumberTypes = RealTypes::And<Complex64>;
-using FixedWidthTypes = NumberTypes::And<Complex128, bool, Float16, BFloat16>;
+using ComplexTypes = Types<Complex64, Complex128>;
+using InexactTypes = FloatTypes::And<Complex64, Complex128>;
+using NumberTypes = RealTypes::And<Complex64, Complex128>;
+using FixedWidthTypes = NumberTypes::And<bool, Float16, BFloat16>;
 using AllTypes = FixedWidthTypes::And<std::string>;
 
 template <typename T>

@@ -67,6 +67,13 @@ std::string ToString(DType dtype) {
   return Cat("dtype ", static_cast<int32_t>(dtype));
 }
 
+std::optional<DType> ParseDType(absl::string_view name) {
+  for (size_t number = 1; number < kTraits.size(); ++number) {
+    if (name == kTraits[number].name) return static_cast<DType>(number);
+  }
+  return std::nullopt;
+}
+
 int64_t SizeOf(DType dtype) { return TraitsOf(dtype).size; }
 
 DType StorageType(DType dtype) {
@@ -86,6 +93,20 @@ bool IsInteger(DType dtype) {
 }
 
 bool IsComplex(DType dtype) { return dtype == DType::kComplex64 || dtype == DType::kComplex128; }
+
+bool IsReference(DType dtype) { return static_cast<uint32_t>(dtype) - kRefOffset < kTraits.size(); }
+
+DType ReferenceTo(DType dtype) {
+  return static_cast<DType>(static_cast<uint32_t>(Dereferenced(dtype)) + kRefOffset);
+}
+
+DType Dereferenced(DType dtype) {
+  return IsReference(dtype) ? static_cast<DType>(static_cast<uint32_t>(dtype) - kRefOffset) : dtype;
+}
+
+bool IsHandle(DType dtype) {
+  return dtype == DType::kResource || dtype == DType::kVariant || IsReference(dtype);
+}
 
 Float16::Float16(float value) : bits(std::bit_cast<uint16_t>(static_cast<_Float16>(value))) {}
 

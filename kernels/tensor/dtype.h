@@ -3,12 +3,15 @@
 
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "absl/strings/string_view.h"
 
 namespace graphkit {
 
-// The numbers are those of TensorFlow's DataType. A model may name others (quantised types,
-// resources); those have a name here, and can be shown and compared but not computed with.
+// The numbers are those of TensorFlow's DataType. A model may name others, such as the 8-bit
+// floats; those have a name too, and can be shown and compared but not computed with.
 enum class DType : int32_t {  // NOLINT(performance-enum-size): must hold any number in a file.
   kInvalid = 0,
   kFloat32 = 1,
@@ -21,7 +24,12 @@ enum class DType : int32_t {  // NOLINT(performance-enum-size): must hold any nu
   kComplex64 = 8,
   kInt64 = 9,
   kBool = 10,
+  kQInt8 = 11,
+  kQUInt8 = 12,
+  kQInt32 = 13,
   kBFloat16 = 14,
+  kQInt16 = 15,
+  kQUInt16 = 16,
   kUInt16 = 17,
   kComplex128 = 18,
   kFloat16 = 19,
@@ -33,8 +41,9 @@ enum class DType : int32_t {  // NOLINT(performance-enum-size): must hold any nu
 
 // NumPy's name where it has one: "float32", "uint8", "string", "float32_ref".
 std::string ToString(DType dtype);
+std::optional<DType> ParseDType(absl::string_view name);
 
-// The bytes that one element takes in a Tensor, or 0 if a Tensor cannot hold `dtype`.
+// The bytes that one element takes in a Tensor, or 0 if `dtype` has no such elements.
 int64_t SizeOf(DType dtype);
 
 // The plain type with the same bits and the same meaning as a number: int8 for qint8, and so on.
@@ -43,6 +52,15 @@ DType StorageType(DType dtype);
 bool IsFloat(DType dtype);
 bool IsInteger(DType dtype);
 bool IsComplex(DType dtype);
+
+// A TensorFlow 1 variable yields a reference, whose dtype names that of its value.
+bool IsReference(DType dtype);
+DType ReferenceTo(DType dtype);
+DType Dereferenced(DType dtype);
+
+// Whether a value of `dtype` stands for an object, not for elements: a resource, a variant or a
+// reference.
+bool IsHandle(DType dtype);
 
 // The two 16-bit floats are for storage; arithmetic goes through float. Both round to nearest even.
 struct Float16 {

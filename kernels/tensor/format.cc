@@ -52,6 +52,7 @@ std::string FormatElement(const Tensor& tensor, int64_t offset) {
 }
 
 std::string FormatValues(const Tensor& tensor, int64_t max_elements) {
+  if (IsHandle(tensor.dtype())) return Cat("<", tensor.dtype(), ">");
   if (tensor.rank() == 0) return FormatElement(tensor, 0);
   std::string text = "{";
   for (int64_t i = 0; i < std::min(tensor.size(), max_elements); ++i) {
@@ -61,7 +62,9 @@ std::string FormatValues(const Tensor& tensor, int64_t max_elements) {
 }
 
 std::string ToString(const Tensor& tensor) {
-  return tensor.is_null() ? "null" : Cat(tensor.spec(), " ", FormatValues(tensor));
+  if (tensor.is_null()) return "null";
+  if (IsHandle(tensor.dtype()) || !tensor.has_data()) return ToString(tensor.spec());
+  return Cat(tensor.spec(), " ", FormatValues(tensor));
 }
 
 }  // namespace graphkit

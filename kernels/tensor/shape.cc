@@ -22,19 +22,27 @@ bool Shape::IsKnown() const {
 }
 
 absl::Status Shape::Validate() const {
-  GRAPHKIT_REQUIRE(rank() <= kMaxRank, "rank ", rank(), " is above the limit of ", kMaxRank);
   GRAPHKIT_REQUIRE(IsKnown(), "shape ", *this, " has an unknown or negative size");
+  return ValidateKnownPart();
+}
+
+absl::Status Shape::ValidateKnownPart() const {
+  GRAPHKIT_REQUIRE(rank() <= kMaxRank, "rank ", rank(), " is above the limit of ", kMaxRank);
   // A zero does not excuse the other sizes, which still make up the strides.
   int64_t count = 1;
-  for (const int64_t dim : dims_) count = MultiplySizes(count, std::max<int64_t>(dim, 1));
+  for (const int64_t dim : dims_) {
+    GRAPHKIT_REQUIRE(dim >= kUnknownDim, "shape ", *this, " has a negative size");
+    count = MultiplySizes(count, std::max<int64_t>(dim, 1));
+  }
   GRAPHKIT_REQUIRE(count <= kMaxElements, "shape ", *this, " is too large");
   return absl::OkStatus();
 }
 
-bool Shape::Admits(const Shape& known) const {
-  return !has_rank_ || std::ranges::equal(dims_, known.dims_, [](int64_t want, int64_t have) {
+bool Shape::Admits(const Shape& other) const {
+  const auto admits = [](int64_t want, int64_t have) {
     return want == kUnknownDim || want == have;
-  });
+  };
+  return !has_rank_ || (other.has_rank_ && std::ranges::equal(dims_, other.dims_, admits));
 }
 
 int64_t Shape::num_elements(int64_t begin, int64_t end) const {
@@ -61,22 +69,45 @@ std::string ToString(const Shape& shape) {
 }
 
 absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return Shape::UnknownRank();
   Dims dims = (a.rank() >= b.rank() ? a : b).dims();
   for (int back = 1; back <= std::min(a.rank(), b.rank()); ++back) {
     const int64_t x = a[-back];
     const int64_t y = b[-back];
-    GRAPHKIT_REQUIRE(x == y || x == 1 || y == 1, "cannot broadcast ", a, " with ", b);
-    dims[dims.size() - back] = x == 1 ? y : x;
+    GRAPHKIT_REQUIRE(Compatible(x, y) || x == 1 || y == 1, "cannot broadcast ", a, " with ", b);
+    dims[dims.size() - back] = x == 1 ? y : y == 1 ? x : std::max(x, y);
   }
   return Shape(std::move(dims));
 }
 
+std::optional<Shape> MergeShapes(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank()) return a.has_rank() ? a : b;
+  if (a.rank() != b.rank()) return std::nullopt;
+  Dims dims = a.dims();
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (!Compatible(a[axis], b[axis])) return std::nullopt;
+    if (a[axis] == Shape::kUnknownDim) dims[axis] = b[axis];
+  }
+  return dims;
+}
+
+Shape CommonShape(const Shape& a, const Shape& b) {
+  if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return Shape::UnknownRank();
+  Dims dims = a.dims();
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a[axis] != b[axis]) dims[axis] = Shape::kUnknownDim;
+  }
+  return dims;
+}
+
 int64_t AddSizes(int64_t a, int64_t b) {
+  if (a < 0 || b < 0) return Shape::kUnknownDim;
   int64_t sum = 0;
   return __builtin_add_overflow(a, b, &sum) ? std::numeric_limits<int64_t>::max() : sum;
 }
 
 int64_t MultiplySizes(int64_t a, int64_t b) {
+  if (a < 0 || b < 0) return Shape::kUnknownDim;
   int64_t product = 0;
   return __builtin_mul_overflow(a, b, &product) ? std::numeric_limits<int64_t>::max() : product;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string>
 
 #include "absl/container/inlined_vector.h"
@@ -29,6 +30,7 @@ class Shape {
   Shape(std::initializer_list<int64_t> dims) : dims_(dims) {}
   Shape(Dims dims) : dims_(std::move(dims)) {}  // NOLINT(google-explicit-constructor)
   static Shape UnknownRank();
+  static Shape UnknownDims(int64_t rank) { return Dims(rank, kUnknownDim); }
 
   bool has_rank() const { return has_rank_; }
   int rank() const { return static_cast<int>(dims_.size()); }
@@ -39,8 +41,10 @@ class Shape {
   bool IsKnown() const;
   // OK if a tensor can have this shape: it is known, and within the limits above.
   absl::Status Validate() const;
-  // Whether a known shape could be an instance of this one.
-  bool Admits(const Shape& known) const;
+  // The same for the parts of it that are known.
+  absl::Status ValidateKnownPart() const;
+  // Whether every instance of `other` is an instance of this shape.
+  bool Admits(const Shape& other) const;
 
   // These need a valid shape. The second counts over the axes in [begin, end).
   int64_t num_elements() const { return num_elements(0, rank()); }
@@ -59,10 +63,21 @@ class Shape {
 // "[?,224,224,3]", "[]" for a scalar, "[...]" for an unknown rank.
 std::string ToString(const Shape& shape);
 
-// The shape that two known shapes broadcast to, by NumPy's rule.
+// The shape that two shapes broadcast to, by NumPy's rule, as far as it can be known.
 absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b);
 
-// Arithmetic on non-negative sizes from a model. Overflow gives a size that Validate() rejects.
+// All that is known of a shape that is both `a` and `b`. Nothing if they contradict each other.
+std::optional<Shape> MergeShapes(const Shape& a, const Shape& b);
+inline bool Compatible(const Shape& a, const Shape& b) { return MergeShapes(a, b).has_value(); }
+inline bool Compatible(int64_t a, int64_t b) {
+  return a == b || a == Shape::kUnknownDim || b == Shape::kUnknownDim;
+}
+
+// All that is known of a shape that is either `a` or `b`.
+Shape CommonShape(const Shape& a, const Shape& b);
+
+// Arithmetic on sizes from a model. Overflow gives a size that Validate() rejects, and an unknown
+// size gives another.
 int64_t AddSizes(int64_t a, int64_t b);
 int64_t MultiplySizes(int64_t a, int64_t b);
 

@@ -88,6 +88,22 @@ Tensor Tensor::Borrow(DType dtype, Shape shape, void* data, std::shared_ptr<cons
   return tensor;
 }
 
+Tensor Tensor::Abstract(Spec spec) {
+  Tensor tensor;
+  if (spec.shape.IsKnown()) tensor.strides_ = RowMajorStrides(spec.shape);
+  tensor.spec_ = std::move(spec);
+  return tensor;
+}
+
+Tensor Tensor::Handle(DType dtype, std::shared_ptr<Object> object) {
+  GRAPHKIT_CHECK(IsHandle(dtype) && object != nullptr);
+  Tensor tensor;
+  tensor.spec_.dtype = dtype;
+  tensor.data_ = reinterpret_cast<std::byte*>(object.get());
+  tensor.owner_ = std::move(object);
+  return tensor;
+}
+
 Tensor Tensor::View(DType dtype, Shape shape, Bytes bytes) {
   Tensor tensor =
       Borrow(dtype, std::move(shape), const_cast<char*>(bytes.view.data()), std::move(bytes.owner));
@@ -183,7 +199,13 @@ absl::StatusOr<Tensor> Tensor::Contiguous() const {
   return Clone();
 }
 
+absl::StatusOr<Tensor> Tensor::Owned() const {
+  if (owner_ != nullptr) return *this;
+  return Clone();
+}
+
 absl::StatusOr<Tensor> Tensor::Clone() const {
+  if (IsHandle(dtype())) return *this;
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor copy, Allocate(dtype(), shape()));
   Copy(*this, copy);
   return copy;

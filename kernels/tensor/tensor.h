@@ -22,6 +22,12 @@ struct Spec {
 // "float32[?,10]"
 std::string ToString(const Spec& spec);
 
+// What a handle stands for: a variable, a table, a list of tensors.
+class Object {
+ public:
+  virtual ~Object() = default;
+};
+
 // An n-dimensional array: a dtype, a shape, strides, and a share in a buffer.
 //
 //   Tensor x = Tensor::Of<float>({2, 3}, {1, 2, 3, 4, 5, 6});
@@ -52,8 +58,17 @@ class Tensor {
   // Views read-only bytes, which need not be aligned. Not for strings.
   static Tensor View(DType dtype, Shape shape, Bytes bytes);
 
-  // Has a dtype and a shape but no elements: it stands for a value that is yet to be computed.
-  static Tensor Abstract(Spec spec) { return Borrow(spec.dtype, std::move(spec.shape), nullptr); }
+  // Has no elements: it stands for a value that is yet to be computed. Its shape may be partly
+  // unknown, in which case it has neither a size nor views.
+  static Tensor Abstract(Spec spec);
+
+  // A scalar that stands for `object`. `dtype` is one for which IsHandle() holds.
+  static Tensor Handle(DType dtype, std::shared_ptr<Object> object);
+  // Null unless this is a handle to a T.
+  template <typename T>
+  T* object() const {
+    return IsHandle(dtype()) ? dynamic_cast<T*>(reinterpret_cast<Object*>(data_)) : nullptr;
+  }
 
   bool is_null() const { return dtype() == DType::kInvalid; }
   bool has_data() const { return data_ != nullptr; }
@@ -67,6 +82,8 @@ class Tensor {
   // In elements. Zero on a broadcast axis, negative on a reversed one.
   const Dims& strides() const { return strides_; }
   bool is_read_only() const { return read_only_; }
+  // Whether nothing else shares the memory or the object, or can see it change.
+  bool is_sole_owner() const { return owner_.use_count() == 1 && !read_only_; }
   bool IsContiguous() const;
   bool IsAligned() const;
 
@@ -106,7 +123,9 @@ class Tensor {
 
   // This tensor if it is contiguous and aligned, else a copy that is.
   absl::StatusOr<Tensor> Contiguous() const;
-  // Always a copy: contiguous, aligned and writable.
+  // This tensor if it keeps its memory alive, else a copy that does.
+  absl::StatusOr<Tensor> Owned() const;
+  // A copy: contiguous, aligned and writable. A handle goes on standing for the same object.
   absl::StatusOr<Tensor> Clone() const;
 
  private:

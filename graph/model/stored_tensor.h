@@ -8,9 +8,9 @@ namespace graphkit {
 
 // A tensor as a model stores it, whichever of TensorProto's encodings it uses. Decoding costs no
 // more memory than the file does, however large the shape.
-struct Constant {
+struct StoredTensor {
   // Raw content is viewed in place.
-  static absl::StatusOr<Constant> Decode(const Bytes& tensor_proto);
+  static absl::StatusOr<StoredTensor> Decode(const Bytes& tensor_proto);
 
   // All the elements. Without a copy (and so perhaps unaligned) if all are stored.
   absl::StatusOr<Tensor> Expand() const;
@@ -24,6 +24,6 @@ struct Constant {
 };
 
 // "float32[2,2] {1, 2, 3, 4}"
-std::string ToString(const Constant& constant);
+std::string ToString(const StoredTensor& constant);
 
 }  // namespace graphkit

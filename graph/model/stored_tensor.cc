@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/constant.h"
+#include "graphkit/graph/model/stored_tensor.h"
 
 #include <bit>
 
@@ -83,7 +83,7 @@ absl::StatusOr<Tensor> DecodeValues(const Spec& spec, const proto::TensorProto& 
 
 }  // namespace
 
-absl::StatusOr<Constant> Constant::Decode(const Bytes& tensor_proto) {
+absl::StatusOr<StoredTensor> StoredTensor::Decode(const Bytes& tensor_proto) {
   Bytes content{.owner = tensor_proto.owner};
   std::string other_fields;
   WireReader reader(tensor_proto.view);
@@ -97,7 +97,7 @@ absl::StatusOr<Constant> Constant::Decode(const Bytes& tensor_proto) {
   proto::TensorProto proto;
   GRAPHKIT_REQUIRE(reader.ok() && ParseBinary(other_fields, proto), "the tensor is damaged");
 
-  Constant constant{.spec = {static_cast<DType>(proto.dtype()), ToShape(proto.tensor_shape())}};
+  StoredTensor constant{.spec = {static_cast<DType>(proto.dtype()), ToShape(proto.tensor_shape())}};
   GRAPHKIT_RETURN_IF_ERROR(constant.spec.shape.Validate());
   if (SizeOf(constant.spec.dtype) > 0) {
     GRAPHKIT_ASSIGN_OR_RETURN(constant.stored, DecodeValues(constant.spec, proto, content));
@@ -110,7 +110,7 @@ absl::StatusOr<Constant> Constant::Decode(const Bytes& tensor_proto) {
   return constant;
 }
 
-absl::StatusOr<Tensor> Constant::Expand() const {
+absl::StatusOr<Tensor> StoredTensor::Expand() const {
   if (stored.is_null()) return Unimplemented("constants of ", spec.dtype, " are not supported");
   const int64_t size = spec.shape.num_elements();
   const int64_t count = stored.size();
@@ -122,7 +122,7 @@ absl::StatusOr<Tensor> Constant::Expand() const {
   return all;
 }
 
-std::string ToString(const Constant& constant) {
+std::string ToString(const StoredTensor& constant) {
   constexpr int64_t kShown = 8;
   const Tensor& stored = constant.stored;
   if (stored.is_null())

@@ -1,0 +1,164 @@
+// Looking up, replacing and pruning nodes, and what describes the graph.
+#include "graphkit/graph/builder/graph_builder.h"
+
+#include <algorithm>
+
+#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/registry.h"
+
+namespace graphkit {
+namespace {
+
+using internal::Draft;
+
+absl::StatusOr<Endpoint> Locate(const Draft& draft, const Expr& expr) {
+  GRAPHKIT_RETURN_IF_ERROR(expr.status());
+  GRAPHKIT_REQUIRE(expr.draft().get() == &draft && !IsMissing(draft.graph().node(expr.endpoint().node)),
+                   ToString(expr), " is not part of this graph");
+  return expr.endpoint();
+}
+
+std::vector<bool> Upstream(const Graph& graph, absl::Span<const NodeId> roots) {
+  std::vector<bool> found(graph.size(), false);
+  for (const NodeId id : DependencyOrder(graph, roots)) found[id] = true;
+  return found;
+}
+
+template <typename Visit>
+void ForEachSignatureTensor(Draft& draft, Visit visit) {
+  for (auto& [key, signature] : draft.signatures) {
+    for (auto* tensors : {&signature.inputs, &signature.outputs}) {
+      for (auto& [name, tensor] : *tensors) visit(tensor, tensors == &signature.outputs);
+    }
+  }
+}
+
+// A node without a rule, such as a call, keeps what was found when it was made.
+absl::Status InferAgain(Draft& draft, std::vector<bool> changed) {
+  const Graph& graph = draft.graph();
+  for (const NodeId id : DataflowOrder(graph)) {
+    const Node& node = graph.node(id);
+    changed[id] = changed[id] || std::ranges::any_of(node.inputs, [&](Endpoint input) { return changed[input.node]; });
+    const Op* op = FindOp(node.op);
+    const auto is_known = [&](Endpoint input) { return draft.Find(input) != nullptr; };
+    if (!changed[id] || op == nullptr || op->shape == nullptr || !std::ranges::all_of(node.inputs, is_known)) continue;
+    DTypes dtypes;
+    for (const Endpoint input : node.inputs) dtypes.push_back(draft.Find(input)->spec().dtype);
+    GRAPHKIT_ASSIGN_OR_RETURN(const Call call, Bind(*FindSignature(node.op), graph, node, dtypes), Describe(node));
+    GRAPHKIT_ASSIGN_OR_RETURN(draft.known()[id], draft.Infer(call, node.inputs), Describe(node));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+GraphBuilder::GraphBuilder(const GraphOptions& options) : draft_(std::make_shared<Draft>(options, /*is_function=*/false)) {}
+
+const absl::Status& GraphBuilder::status() const { return draft_->first_error; }
+
+Expr GraphBuilder::Find(absl::string_view name) const {
+  const absl::StatusOr<Endpoint> found = draft_->graph().FindTensor(name);
+  if (!found.ok()) return Expr(found.status());
+  const Node& node = draft_->graph().node(found->node);
+  if (IsMissing(node)) return Expr(NotFound("there is no node ", Quote(node.name)));
+  if (found->port > 0 && draft_->Find({.node = found->node}) != nullptr && draft_->Find(*found) == nullptr)
+    return Expr(NotFound(Describe(node), " has no output ", found->port));
+  return draft_->ExprAt(*found);
+}
+
+std::vector<std::string> GraphBuilder::NodeNames() const {
+  std::vector<std::string> names;
+  for (const Node& node : draft_->graph().nodes()) {
+    if (!IsMissing(node)) names.emplace_back(node.name);
+  }
+  return names;
+}
+
+absl::Status GraphBuilder::Replace(const Expr& old, const Expr& replacement) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint from, Locate(*draft_, old));
+  GRAPHKIT_RETURN_IF_ERROR(replacement.status());
+  GRAPHKIT_REQUIRE(old.dtype() == replacement.dtype(), "cannot replace ", ToString(old), " by ", ToString(replacement));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint to, draft_->Adopt(replacement));
+  Graph& graph = draft_->graph();
+  const std::vector<bool> upstream = Upstream(graph, {to.node});
+  std::vector<bool> changed(graph.size(), false);
+  std::vector<Endpoint*> uses;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (Endpoint& input : graph.node(id).inputs) {
+      if (upstream[id] || input != from) continue;
+      uses.push_back(&input);
+      input = to;
+      changed[id] = true;
+    }
+  }
+  std::vector<Knowns> before = draft_->known();
+  if (absl::Status status = InferAgain(*draft_, std::move(changed)); !status.ok()) {
+    for (Endpoint* use : uses) *use = from;
+    draft_->known() = std::move(before);
+    return status;
+  }
+  ForEachSignatureTensor(*draft_, [&](Endpoint& tensor, bool is_output) {
+    if (tensor == from && (is_output || !upstream[from.node])) tensor = to;
+  });
+  for (auto& [name, tensors] : draft_->collections) std::ranges::replace(tensors, from, to);
+  return absl::OkStatus();
+}
+
+absl::Status GraphBuilder::Prune(const Exprs& keep) {
+  std::vector<NodeId> roots;
+  for (const Expr& expr : keep) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint root, Locate(*draft_, expr));
+    roots.push_back(root.node);
+  }
+  ForEachSignatureTensor(*draft_, [&](Endpoint& tensor, bool /*is_output*/) { roots.push_back(tensor.node); });
+  Graph& graph = draft_->graph();
+  std::vector<bool> needed;
+  // One variable's initial value may read another.
+  for (size_t seen = roots.size() + 1; seen != roots.size();) {
+    seen = roots.size();
+    needed = Upstream(graph, roots);
+    for (const internal::VariableNodes& variable : draft_->variables) {
+      if (needed[variable.handle] && !(needed[variable.initializer] && needed[variable.read]))
+        roots.insert(roots.end(), {variable.initializer, variable.read});
+    }
+  }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!needed[id]) draft_->Remove(id);
+  }
+  std::erase_if(draft_->variables, [&](const auto& variable) { return !needed[variable.handle]; });
+  for (auto& [name, tensors] : draft_->collections) std::erase_if(tensors, [&](Endpoint tensor) { return !needed[tensor.node]; });
+  return absl::OkStatus();
+}
+
+void GraphBuilder::AddToCollection(const std::string& name, const Expr& node, Location location) {
+  const GraphScope scope(*this);
+  absl::StatusOr<Endpoint> found = Locate(*draft_, node);
+  if (name == "variables" || name == "trainable_variables") found = Invalid("it is filled from the graph's variables");
+  found.ok() ? draft_->collections[name].push_back(*found) : void(internal::Fail(WithContext(found.status(), "collection ", Quote(name)), location));
+}
+
+Exprs GraphBuilder::Collection(const std::string& name) const {
+  Exprs members;
+  if (const auto found = draft_->collections.find(name); found != draft_->collections.end()) {
+    for (const Endpoint tensor : found->second) members.push_back(draft_->ExprAt(tensor));
+  }
+  return members;
+}
+
+void GraphBuilder::AddSignature(const std::string& key, const std::map<std::string, Expr>& inputs,
+                                const std::map<std::string, Expr>& outputs, Location location) {
+  const GraphScope scope(*this);
+  const auto adopt = [&](const std::map<std::string, Expr>& exprs) {
+    std::map<std::string, Endpoint> tensors;
+    for (const auto& [name, expr] : exprs) {
+      const absl::StatusOr<Endpoint> tensor = draft_->Adopt(expr);
+      tensor.ok() ? void(tensors[name] = *tensor) : void(internal::Fail(WithContext(tensor.status(), "signature ", Quote(key), ": ", Quote(name)), location));
+    }
+    return tensors;
+  };
+  draft_->signatures[key] = {.inputs = adopt(inputs), .outputs = adopt(outputs)};
+}
+
+}  // namespace graphkit

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/model/model.h"
+
+namespace graphkit {
+
+struct FreezeOptions {
+  // The tensors that are to be computed, and any inputs to keep though nothing needs them.
+  std::vector<std::string> keep;
+  // The prefix of a checkpoint to take the values from, in place of the model's own.
+  std::filesystem::path checkpoint;
+};
+
+// A GraphDef with just what `keep` needs, in which calls are inlined and each variable is a
+// constant. Tensors keep their names. Branches and loops stay, and take values in place of
+// variables. Fails if what is kept changes a variable or uses a lookup table.
+absl::StatusOr<Model> Freeze(const Model& model, const FreezeOptions& options);
+
+}  // namespace graphkit

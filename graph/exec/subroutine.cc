@@ -1,0 +1,107 @@
+#include "graphkit/graph/exec/subroutine.h"
+
+#include <algorithm>
+
+#include "graphkit/graph/passes/fuse.h"
+#include "graphkit/graph/passes/prune.h"
+
+namespace graphkit {
+namespace {
+
+// A constant is kept alive, so nothing else can come to have its address.
+bool Fits(const Tensor& planned, const Tensor& argument) {
+  if (planned.has_data()) return planned.bytes() == argument.bytes() && planned.spec() == argument.spec();
+  return planned.dtype() == argument.dtype() && planned.shape().Admits(argument.shape());
+}
+
+}  // namespace
+
+// A plan, with the frames of its finished runs for later ones to borrow.
+struct Subroutine::Variant {
+  Tensors feeds;
+  int64_t epoch;
+  Plan plan;
+  std::vector<std::unique_ptr<Frame>> idle;
+};
+
+Subroutine::Subroutine(Executor& executor, Program program) : executor_(executor), program_(std::move(program)) {}
+
+Subroutine::~Subroutine() = default;
+
+absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state) {
+  std::unique_lock lock(mutex_);
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::shared_ptr<Variant> variant, FindVariant(arguments));
+  std::unique_ptr<Frame> frame;
+  if (!variant->idle.empty()) {
+    frame = std::move(variant->idle.back());
+    variant->idle.pop_back();
+  }
+  lock.unlock();
+
+  if (frame == nullptr) {
+    GRAPHKIT_ASSIGN_OR_RETURN(frame, Frame::Make(variant->plan, *this));
+  }
+  absl::StatusOr<Tensors> results = frame->Run(std::move(arguments), state);
+  lock.lock();
+  if (results.ok()) variant->idle.push_back(std::move(frame));
+  return results;
+}
+
+absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(const Tensors& arguments) {
+  const int64_t epoch = *executor_.resources.epoch;
+  variants_.remove_if([&](const auto& variant) { return variant->epoch != epoch; });
+  const auto found = std::ranges::find_if(variants_, [&](const auto& variant) {
+    return std::ranges::equal(variant->feeds, arguments, Fits);
+  });
+  if (found != variants_.end()) {
+    variants_.splice(variants_.begin(), variants_, found);
+    return variants_.front();
+  }
+  Tensors feeds = FeedsFor(arguments);
+  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds));
+  const auto variant = std::make_shared<Variant>(std::move(feeds), epoch, std::move(plan));
+  variants_.push_front(variant);
+  if (std::ssize(variants_) > executor_.max_plans) variants_.pop_back();
+  return variant;
+}
+
+Tensors Subroutine::FeedsFor(const Tensors& arguments) {
+  constants_.resize(arguments.size());
+  // A loop whose shapes keep changing gets one plan for them all, and not one for each round.
+  const bool generalizes = caller_ != nullptr && std::ssize(variants_) >= executor_.max_plans;
+  Tensors feeds;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!constants_[i].has_data() || !Fits(constants_[i], arguments[i])) constants_[i] = {};
+    Spec spec = arguments[i].spec();
+    for (const auto& variant : variants_) {
+      if (generalizes && i < variant->feeds.size()) spec.shape = CommonShape(spec.shape, variant->feeds[i].shape());
+    }
+    feeds.push_back(constants_[i].has_data() ? constants_[i] : Tensor::Abstract(std::move(spec)));
+  }
+  return feeds;
+}
+
+absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds) const {
+  Program program = program_;
+  GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program));
+  if (executor_.level == Inference::kValues) {
+    BypassIdentities(program);
+    GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights));
+  }
+  return Plan::Make(std::move(program));
+}
+
+absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const FunctionName& function, const Program* loop_body, Tensors constants) {
+  // A recursive call goes back to the plans that there are. It takes no share, to make no cycle.
+  for (Subroutine* caller = this; loop_body == nullptr && caller->caller_ != nullptr; caller = caller->caller_) {
+    if (caller->function_ == function && !function.name.empty()) return std::shared_ptr<Subroutine>(std::shared_ptr<void>(), caller);
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Program program, loop_body != nullptr ? *loop_body : Prune(executor_.meta, function));
+  auto callee = std::make_shared<Subroutine>(executor_, std::move(program));
+  callee->caller_ = this;
+  callee->function_ = function;
+  if (executor_.level == Inference::kValues) callee->constants_ = std::move(constants);
+  return callee;
+}
+
+}  // namespace graphkit

@@ -1,0 +1,28 @@
+// From a Graph back to wire bytes: the inverse of index.h.
+#pragma once
+
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "graphkit/graph/model/meta_graph.h"
+
+namespace graphkit {
+
+using SignatureFinder = absl::FunctionRef<const proto::OpDef*(absl::string_view op)>;
+
+// The part of a GraphDef that holds these nodes. Encoded parts of a message can be concatenated.
+std::string EncodeNodes(const Graph& graph, absl::Span<const NodeId> nodes);
+
+// The part of a GraphDef that holds a function. Its arguments and results are the nodes of `body`
+// with those roles, in order, and each has its dtype in the attr T. Fails for an unknown op whose
+// outputs are used, because a body refers to outputs by name.
+absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& body,
+                                           SignatureFinder find_signature);
+
+// The same for one that was loaded, with all that its header says.
+absl::StatusOr<std::string> EncodeFunction(const Function& function, SignatureFinder find_signature);
+
+// The part of a GraphDef that holds its version.
+std::string EncodeProducerVersion(int producer);
+
+}  // namespace graphkit

@@ -1,0 +1,28 @@
+// Finding and instantiating the functions that nodes refer to.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graphkit/graph/model/attr_data.h"
+#include "graphkit/graph/model/meta_graph.h"
+
+namespace graphkit {
+
+// What a (Stateful)PartitionedCall or a direct call runs. Nothing for any other node.
+std::optional<FunctionName> CallTarget(const MetaGraph& meta, const Graph& graph, const Node& node);
+
+// That, or the branches of an If or a Case, or the condition and the body of a While.
+std::vector<FunctionName> FunctionsOf(const MetaGraph& meta, const Graph& graph, const Node& node);
+
+// The function's body, with the attrs that it leaves open filled in. Each result has one input.
+absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const FunctionName& name);
+
+// Arguments and results come in their order.
+std::vector<NodeId> NodesWithRole(const Graph& body, Node::Role role);
+
+// The nodes of a body that must run even if no result needs them: those that the function lists,
+// or if it lists none, its stateful ones.
+std::vector<NodeId> EffectsOf(const Graph& body);
+
+}  // namespace graphkit

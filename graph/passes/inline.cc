@@ -1,0 +1,138 @@
+#include "graphkit/graph/passes/inline.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/passes/program.h"
+
+namespace graphkit {
+namespace {
+
+using Role = Node::Role;
+
+bool HasDeadValues(const Graph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
+    return absl::EndsWith(node.op, "Switch") || node.op == "Enter";
+  });
+}
+
+std::vector<DType> DTypesOf(const Graph& body, Role role) {
+  std::vector<DType> dtypes;
+  for (const NodeId id : NodesWithRole(body, role))
+    dtypes.push_back(TypeAttr(body.node(id), "T").value_or(DType::kInvalid));
+  return dtypes;
+}
+
+}  // namespace
+
+Inliner::Inliner(const MetaGraph& meta, Graph& graph)
+    : meta_(meta),
+      graph_(graph),
+      original_size_(graph.size()),
+      has_dead_values_(!meta.functions().empty() && HasDeadValues(graph)),
+      site_of_(graph.size(), 0) {}
+
+absl::Status Inliner::InlineBefore(absl::Span<const NodeId> roots) {
+  std::vector<bool> seen;
+  for (std::vector<NodeId> pending(roots.begin(), roots.end()); !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    seen.resize(graph_.size());
+    if (seen[id]) continue;
+    seen[id] = true;
+    GRAPHKIT_RETURN_IF_ERROR(InlineIfCall(id));
+    const Node& node = graph_.node(id);
+    for (const Endpoint input : node.inputs) pending.push_back(input.node);
+    pending.insert(pending.end(), node.controls.begin(), node.controls.end());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Endpoint> Inliner::FindTensor(absl::string_view name) {
+  for (size_t slash = name.find('/'); slash != absl::string_view::npos; slash = name.find('/', slash + 1)) {
+    if (graph_.Find(SplitTensorName(name).first) != kNoNode) break;
+    if (const NodeId id = graph_.Find(name.substr(0, slash)); id != kNoNode)
+      GRAPHKIT_RETURN_IF_ERROR(InlineIfCall(id));
+  }
+  return graph_.FindTensor(name);
+}
+
+absl::Status Inliner::InlineIfCall(NodeId id) {
+  const std::optional<FunctionName> target = CallTarget(meta_, graph_, graph_.node(id));
+  if (!target) return absl::OkStatus();
+  const std::string context = Describe(graph_.node(id));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Graph body, Instantiate(meta_, *target), context);
+  const std::vector<DType> arguments = DTypesOf(body, Role::kArgument);
+  GRAPHKIT_REQUIRE(arguments.size() == graph_.node(id).inputs.size(), context, ": function ",
+                   Quote(target->name), " takes ", Plural(std::ssize(arguments), "argument"),
+                   ", but is given ", graph_.node(id).inputs.size());
+
+  site_of_.resize(graph_.size());
+  const int parent = site_of_[id];
+  for (int site = parent; site > 0; site = sites_[site].parent) {
+    if (sites_[site].function != target->name) continue;
+    ChangeOp(graph_, id, "StatefulPartitionedCall",
+             {{"f", *target}, {"Tin", arguments}, {"Tout", DTypesOf(body, Role::kResult)}});
+    return absl::OkStatus();
+  }
+  if (sites_[parent].depth == kMaxCallDepth || graph_.size() - original_size_ > kMaxAddedNodes - body.size()) {
+    return absl::ResourceExhaustedError(Cat("function ", Quote(target->name), ": calls nest deeper than ", kMaxCallDepth,
+                                            ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes"));
+  }
+  sites_.push_back({.function = target->name, .parent = parent, .depth = sites_[parent].depth + 1});
+  Inline(id, body, static_cast<int>(sites_.size()) - 1);
+  return absl::OkStatus();
+}
+
+// The body can read the call's inputs directly, unless it must wait for the call's control inputs,
+// or be dead when the call is.
+NodeId Inliner::PassArguments(NodeId id, const Graph& body, std::vector<Endpoint>& ids) {
+  const Node call = graph_.node(id);
+  const bool waits = has_dead_values_ || !call.controls.empty();
+  auto awaited = call.controls;
+  for (size_t i = 0; const NodeId argument : NodesWithRole(body, Role::kArgument)) {
+    ids[argument] = call.inputs[i++];
+    if (!waits) continue;
+    const Node& declared = body.node(argument);
+    const NodeId copy = AddNode(graph_, Cat(call.name, "/", declared.name), "Identity", {ids[argument]},
+                                {{"T", TypeAttr(declared, "T").value_or(DType::kInvalid)}});
+    graph_.node(copy).controls = call.controls;
+    ids[argument] = {.node = copy};
+    awaited.push_back(copy);
+  }
+  if (awaited.empty()) return kNoNode;
+  const NodeId start = AddNode(graph_, Cat(call.name, "/start"), "NoOp", {});
+  graph_.node(start).controls = std::move(awaited);
+  return start;
+}
+
+void Inliner::Inline(NodeId id, const Graph& body, int site) {
+  const std::string prefix = Cat(graph_.node(id).name, "/");
+  std::vector<Endpoint> ids(body.size());
+  const NodeId start = PassArguments(id, body, ids);
+  const NodeId first = graph_.size();
+  CopyNodes(body, prefix, graph_, ids);
+  site_of_.resize(graph_.size(), site);
+  has_dead_values_ = has_dead_values_ || HasDeadValues(body);
+  for (NodeId copy = first; copy < graph_.size(); ++copy) {
+    Node& node = graph_.node(copy);
+    if (start != kNoNode && node.inputs.empty() && node.controls.empty()) node.controls.push_back(start);
+    // Two copies of one loop are two loops.
+    if (const auto frame = StringAttr(node, "frame_name")) SetAttr(graph_, copy, "frame_name", prefix + *frame);
+  }
+
+  const std::vector<DType> results = DTypesOf(body, Role::kResult);
+  results.empty() ? ChangeOp(graph_, id, "NoOp") : ChangeOp(graph_, id, "IdentityN", {{"T", results}});
+  Node& call = graph_.node(id);
+  call.inputs.clear();
+  for (const NodeId result : NodesWithRole(body, Role::kResult))
+    call.inputs.push_back(Copied(ids, body.node(result).inputs[0]));
+  call.controls.clear();
+  if (start != kNoNode) call.controls.push_back(start);
+  for (const NodeId effect : EffectsOf(body)) call.controls.push_back(ids[effect].node);
+}
+
+}  // namespace graphkit

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/model/meta_graph.h"
+
+namespace graphkit {
+
+// Replaces calls by copies of their functions' bodies. The node "dense" in the function that the
+// node "call" runs becomes "call/dense", and "call" itself becomes an IdentityN of the results that
+// waits for the function's side effects. What comes out is still a graph that TensorFlow accepts.
+//
+// A call from within its own function stays, as a StatefulPartitionedCall.
+class Inliner {
+ public:
+  static constexpr NodeId kMaxAddedNodes = 2'000'000;
+
+  // `graph` is `meta`'s own, or the body of one of its functions. Both must outlive this object.
+  Inliner(const MetaGraph& meta, Graph& graph);
+
+  // Inlines the calls that `roots` depend on, to any depth. Errors name the node.
+  absl::Status InlineBefore(absl::Span<const NodeId> roots);
+
+  // As Graph::FindTensor, but also finds "call/dense", by inlining the calls on the way.
+  absl::StatusOr<Endpoint> FindTensor(absl::string_view name);
+
+ private:
+  // A call that has been inlined.
+  struct Site {
+    std::string function;
+    int parent;
+    int depth;
+  };
+
+  absl::Status InlineIfCall(NodeId id);
+  void Inline(NodeId id, const Graph& body, int site);
+  // Returns the node that the body's sources must wait for, or kNoNode.
+  NodeId PassArguments(NodeId id, const Graph& body, std::vector<Endpoint>& ids);
+
+  const MetaGraph& meta_;
+  Graph& graph_;
+  const NodeId original_size_;
+  bool has_dead_values_;
+  std::vector<Site> sites_ = {{.parent = -1, .depth = 0}};
+  std::vector<int> site_of_;  // By NodeId.
+};
+
+}  // namespace graphkit

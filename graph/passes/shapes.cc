@@ -1,0 +1,237 @@
+#include "graphkit/graph/passes/shapes.h"
+
+#include <algorithm>
+
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/stored_tensor.h"
+#include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/passes/program.h"
+#include "graphkit/kernels/tensor/cast.h"
+
+namespace graphkit {
+namespace {
+
+// Enough for any shape, permutation or padding.
+constexpr int64_t kMaxKnownElements = 2 * Shape::kMaxRank;
+
+bool IsSmall(const Spec& spec) {
+  return spec.shape.Validate().ok() && spec.shape.num_elements() <= kMaxKnownElements;
+}
+
+bool MayBePartial(const Spec& spec) {
+  return (spec.dtype == DType::kInt32 || spec.dtype == DType::kInt64) && IsSmall(spec);
+}
+
+Tensor PartialOf(const Spec& spec, Dims values) {
+  std::ranges::replace(values, Shape::kUnknownDim, ShapeContext::kUnknownValue);
+  return Cast(Tensor::Of<int64_t>(spec.shape, {values.begin(), values.end()}), spec.dtype).value();
+}
+
+// How many leading inputs an op only rearranges. Unknown entries pass through it like any others.
+size_t MovedInputs(absl::string_view op, size_t inputs) {
+  if (op == "Pack") return inputs;
+  if (op == "ConcatV2") return inputs - 1;
+  for (const char* name : {"Cast", "ExpandDims", "Gather", "GatherV2", "Identity", "Reshape", "Slice", "Squeeze", "StridedSlice", "Unpack"}) {
+    if (op == name) return 1;
+  }
+  return 0;
+}
+
+absl::StatusOr<Tensors> Evaluate(const Call& call, TensorRefs inputs) {
+  Scratch scratch;
+  Resources resources;
+  StandaloneEnvironment environment(resources);
+  return call.Evaluate(inputs, {scratch, environment});
+}
+
+// Shape arithmetic such as {ShapeOf(x)[0], 10} keeps the sizes that are known.
+void FindPartialValues(const Call& call, absl::Span<const Known* const> inputs, Knowns& outputs) {
+  if (outputs.empty() || !MayBePartial(outputs[0].spec())) return;
+  if (call.op->name == "Shape") {
+    outputs[0].partial = PartialOf(outputs[0].spec(), inputs[0]->spec().shape.dims());
+  } else if (call.op->name == "Rank" && inputs[0]->spec().shape.has_rank()) {
+    outputs[0].tensor = Tensor::Scalar<int32_t>(inputs[0]->spec().shape.rank());
+  }
+  const size_t moved = MovedInputs(call.op->name, inputs.size());
+  Tensors stand_ins;
+  for (const Known* input : inputs) {
+    const Spec& spec = input->spec();
+    if (moved == 0 || (stand_ins.size() < moved ? !MayBePartial(spec) : !input->tensor.has_data())) return;
+    stand_ins.push_back(input->tensor.has_data()    ? input->tensor
+                        : !input->partial.is_null() ? input->partial
+                                                    : PartialOf(spec, Dims(spec.shape.num_elements(), Shape::kUnknownDim)));
+  }
+  const Tensors results = Evaluate(call, RefsTo(stand_ins)).value_or(Tensors());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const bool is_whole = std::ranges::count(ToInts(results[i]), ShapeContext::kUnknownValue) == 0;
+    (is_whole ? outputs[i].tensor : outputs[i].partial) = results[i];
+  }
+}
+
+DTypes DTypesOf(TensorRefs tensors) {
+  DTypes dtypes;
+  for (const Tensor* tensor : tensors) dtypes.push_back(tensor->dtype());
+  return dtypes;
+}
+
+bool CanEvaluate(const Call& call, TensorRefs inputs, const Tensors& outputs) {
+  const Op& op = *call.op;
+  if (op.effect == Effect::kNamesResource || ForwardsInputs(op)) return std::ranges::all_of(inputs, &Tensor::has_data);
+  const auto is_ready = [&](const Tensor* input) {
+    return op.ignores_values ? input->shape().IsKnown() : input->has_data();
+  };
+  return op.effect == Effect::kNone && op.evaluate == nullptr && std::ranges::all_of(inputs, is_ready) &&
+         std::ranges::all_of(outputs, IsSmall, &Tensor::spec);
+}
+
+// A large constant is not expanded.
+Knowns InferConst(const Graph& graph, const Node& node) {
+  const Attr* value = node.FindAttr("value");
+  const auto encoded = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
+  const absl::StatusOr<StoredTensor> stored = StoredTensor::Decode(graph.Share(encoded.value_or("")));
+  if (!encoded || !stored.ok()) return {};
+  const Tensor abstract = Tensor::Abstract(stored->spec);
+  return {{.tensor = IsSmall(stored->spec) ? stored->Expand().value_or(abstract) : abstract}};
+}
+
+Known OfOwnDType(const Node& node) {
+  return KnownSpec({TypeAttr(node, "T").value_or(DType::kInvalid), Shape::UnknownRank()});
+}
+
+// NOLINTBEGIN(misc-no-recursion): over calls, to a limited depth.
+class GraphInference {
+ public:
+  explicit GraphInference(const MetaGraph& meta) : meta_(meta) {}
+
+  void Run(const Graph& graph, std::vector<Knowns>& known, int depth) {
+    known.resize(graph.size());
+    for (const NodeId id : ForwardOrder(graph)) {
+      if (known[id].empty()) known[id] = Visit(graph, graph.node(id), known, depth);
+    }
+  }
+
+ private:
+  // Cuts each loop at the edge that leads back into it.
+  static std::vector<NodeId> ForwardOrder(const Graph& graph) {
+    if (std::ranges::count(graph.nodes(), "NextIteration", &Node::op) == 0) return DataflowOrder(graph);
+    Graph cut = graph;
+    for (NodeId id = 0; id < cut.size(); ++id) {
+      auto& inputs = cut.node(id).inputs;
+      const auto leads_back = [&](Endpoint input) { return graph.node(input.node).op == "NextIteration"; };
+      inputs.erase(std::ranges::remove_if(inputs, leads_back).begin(), inputs.end());
+    }
+    return DataflowOrder(cut);
+  }
+
+  Knowns Visit(const Graph& graph, const Node& node, const std::vector<Knowns>& known, int depth) {
+    if (node.role == Node::Role::kArgument) return {OfOwnDType(node)};
+    if (node.op == "Const") return InferConst(graph, node);
+    if (IsPlaceholder(node)) return {KnownSpec(meta_.PlaceholderSpec(node))};
+    std::vector<Known> inputs;
+    for (const auto [source, port] : node.inputs) {
+      // An input of which nothing is known most likely has the node's own dtype.
+      inputs.push_back(port >= 0 && port < std::ssize(known[source])
+                           ? known[source][port]
+                           : OfOwnDType(node));
+    }
+    if (const auto target = CallTarget(meta_, graph, node)) {
+      if (Knowns results = VisitCall(*target, inputs, depth); !results.empty()) return results;
+    }
+    const proto::OpDef* signature = FindSignature(node.op);
+    if (signature == nullptr) signature = meta_.FindOpSignature(node.op);
+    if (signature == nullptr) return {};
+    DTypes dtypes;
+    std::vector<const Known*> refs;
+    for (const Known& input : inputs) {
+      dtypes.push_back(input.spec().dtype);
+      refs.push_back(&input);
+    }
+    absl::StatusOr<Call> call = Bind(*signature, graph, node, dtypes);
+    if (!call.ok()) return {};
+    if (signature != FindSignature(node.op)) call->op = nullptr;
+    return InferOutputs(*call, refs).value_or(KnownTensors(call->UnknownOutputs()));
+  }
+
+  Knowns VisitCall(const FunctionName& target, const std::vector<Known>& inputs, int depth) {
+    if (depth == kMaxCallDepth || budget_ <= 0) return {};
+    const absl::StatusOr<Graph> body = Instantiate(meta_, target);
+    if (!body.ok()) return {};
+    budget_ -= body->size() + 1;
+    const std::vector<NodeId> arguments = NodesWithRole(*body, Node::Role::kArgument);
+    if (arguments.size() != inputs.size()) return {};
+    std::vector<Knowns> known(body->size());
+    for (size_t i = 0; i < inputs.size(); ++i) known[arguments[i]] = {inputs[i]};
+    Run(*body, known, depth + 1);
+    Knowns results;
+    for (const NodeId id : NodesWithRole(*body, Node::Role::kResult)) {
+      const auto [source, port] = body->node(id).inputs[0];
+      results.push_back(port < std::ssize(known[source])
+                            ? known[source][port]
+                            : OfOwnDType(body->node(id)));
+    }
+    return results;
+  }
+
+  const MetaGraph& meta_;
+  int64_t budget_ = 200'000;  // Of nodes in function bodies, which calls can multiply without end.
+};
+// NOLINTEND(misc-no-recursion)
+
+}  // namespace
+
+Known KnownValue(const Tensor& value) {
+  const Tensor abstract = Tensor::Abstract(value.spec());
+  return {.tensor = IsSmall(value.spec()) ? value.Clone().value_or(abstract) : abstract};
+}
+
+Knowns KnownTensors(const Tensors& tensors) {
+  Knowns knowns;
+  for (const Tensor& tensor : tensors) knowns.push_back({.tensor = tensor});
+  return knowns;
+}
+
+absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* const> inputs) {
+  // These have no kernel, or are there to be fed.
+  if (call.name == "Placeholder" || call.name == "PlaceholderV2" || call.name == "PlaceholderWithDefault") {
+    const auto& shape = call.attrs.Get<Shape>("shape");
+    GRAPHKIT_REQUIRE(inputs.empty() || Compatible(shape, inputs[0]->spec().shape), "the default does not have shape ", shape);
+    return Knowns{KnownSpec({call.output_dtypes[0], IsHandle(call.output_dtypes[0]) ? Shape{} : shape})};
+  }
+  Tensors values;
+  absl::InlinedVector<const Tensor*, 4> partial_values;
+  for (const Known* input : inputs) {
+    const auto* cell = input->tensor.object<VariableCell>();
+    const bool is_read = IsReference(input->spec().dtype) && !(call.takes_reference && values.empty());
+    values.push_back(!is_read ? input->tensor
+                              : Tensor::Abstract({Dereferenced(input->spec().dtype), cell ? cell->spec().shape : Shape::UnknownRank()}));
+    partial_values.push_back(input->partial.is_null() ? nullptr : &input->partial);
+  }
+  if (call.op != nullptr && !CheckRunnable(call, DTypesOf(RefsTo(values))).ok()) return KnownTensors(call.UnknownOutputs());
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs, call.Infer(RefsTo(values), partial_values));
+  if (call.op == nullptr) return KnownTensors(outputs);
+  if (CanEvaluate(call, RefsTo(values), outputs)) {
+    // A fault in the values, such as a failing Assert, is for run time: the node may never run.
+    return KnownTensors(Evaluate(call, RefsTo(values)).value_or(outputs));
+  }
+  // What a branch or a loop declares is good enough here, though a plan does not rely on it.
+  const auto* declared = call.attrs.Find<std::vector<Shape>>("output_shapes");
+  for (size_t i = 0; declared != nullptr && declared->size() == outputs.size() && i < outputs.size(); ++i) {
+    if (!IsHandle(outputs[i].dtype()) && (*declared)[i].ValidateKnownPart().ok())
+      outputs[i] = Tensor::Abstract({outputs[i].dtype(), (*declared)[i]});
+  }
+  if (call.takes_reference && !outputs.empty() && outputs[0].dtype() == values[0].dtype()) outputs[0] = values[0];
+  Knowns knowns = KnownTensors(outputs);
+  FindPartialValues(call, inputs, knowns);
+  return knowns;
+}
+
+std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph, std::vector<Knowns> known) {
+  GraphInference(meta).Run(graph, known, 0);
+  return known;
+}
+
+}  // namespace graphkit
