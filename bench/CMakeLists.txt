@@ -7,3 +7,4 @@ endfunction()
 
 graphkit_benchmark(small_ops graphkit::runtime)
 graphkit_benchmark(built_models graphkit::runtime)
+graphkit_benchmark(batches graphkit::runtime)

@@ -1,4 +1,4 @@
-"""Frozen Keras models, each with an input to run it on."""
+"""Untrained Keras models, frozen or exported, each with inputs to run it on."""
 
 import pathlib
 from collections.abc import Callable
@@ -16,6 +16,7 @@ ARCHITECTURES: dict[str, Callable[..., Any]] = {
     "mobilenet_v2": keras.applications.MobileNetV2,
 }
 IMAGE_SHAPE = (224, 224, 3)
+SEQUENCE_LENGTH = 128
 
 
 def images(rng: np.random.Generator, count: int) -> common.Floats:
@@ -25,7 +26,7 @@ def images(rng: np.random.Generator, count: int) -> common.Floats:
     return np.asarray(smooth + 0.5 * rng.normal(size=smooth.shape), dtype=np.float32)
 
 
-def calibrate(model: Any, rng: np.random.Generator) -> None:
+def calibrate(model: Any, rng: np.random.Generator, examples: Any) -> None:
     """Gives an untrained model the batch-norm statistics of its own activations.
 
     Without them the signal fades or explodes, and the output hardly depends on
@@ -39,7 +40,9 @@ def calibrate(model: Any, rng: np.random.Generator) -> None:
             layer.beta.assign(rng.normal(0.3, 0.2, layer.beta.shape))
         elif getattr(layer, "bias", None) is not None:
             layer.bias.assign(rng.normal(0, 0.1, layer.bias.shape))
-    model(images(rng, 16), training=True)
+        elif hasattr(layer, "init_values"):  # ConvNeXt starts with its blocks all but switched off.
+            layer.gamma.assign(rng.uniform(0.1, 0.3, layer.gamma.shape))
+    model(examples, training=True)
 
 
 def make(name: str, folder: pathlib.Path) -> pathlib.Path:
@@ -50,7 +53,7 @@ def make(name: str, folder: pathlib.Path) -> pathlib.Path:
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
     model = ARCHITECTURES[name](weights=None, classifier_activation=None)
-    calibrate(model, rng)
+    calibrate(model, rng, images(rng, 16))
 
     def logits(image: Any) -> Any:
         return model(image, training=False)
@@ -59,4 +62,60 @@ def make(name: str, folder: pathlib.Path) -> pathlib.Path:
     graph = convert_variables_to_constants_v2(traced).graph.as_graph_def()
     np.save(folder / f"{name}.input.npy", images(rng, 1))
     path.write_bytes(graph.SerializeToString())
+    return path
+
+
+def bert_base() -> Any:
+    width, heads, vocabulary = 768, 12, 30522
+    tokens = keras.Input((SEQUENCE_LENGTH,), dtype="int32")
+    positions = keras.ops.cumsum(keras.ops.ones_like(tokens), axis=1)
+    x = keras.layers.Embedding(vocabulary, width)(tokens) + keras.layers.Embedding(512, width)(positions)
+    x = keras.layers.LayerNormalization(epsilon=1e-12)(x)
+    for _ in range(12):
+        attended = keras.layers.MultiHeadAttention(heads, width // heads)(x, x)
+        x = keras.layers.LayerNormalization(epsilon=1e-12)(x + attended)
+        transformed = keras.layers.Dense(width)(keras.layers.Dense(4 * width, activation="gelu")(x))
+        x = keras.layers.LayerNormalization(epsilon=1e-12)(x + transformed)
+    return keras.Model(tokens, keras.layers.Dense(16)(x[:, 0]))
+
+
+def lstm() -> Any:
+    layers = [keras.layers.LSTM(256, return_sequences=True), keras.layers.LSTM(256), keras.layers.Dense(10)]
+    return keras.Sequential([keras.Input((SEQUENCE_LENGTH, 64)), *layers])
+
+
+def classifier(architecture: Callable[..., Any]) -> Callable[[], Any]:
+    return lambda: architecture(weights=None, classifier_activation=None, input_shape=IMAGE_SHAPE)
+
+
+def pixels(rng: np.random.Generator, count: int) -> common.Floats:
+    """For the models that scale their own input from 0 to 255."""
+    return 128 + 50 * images(rng, count)
+
+
+# Each with what makes examples for it.
+EXPORTED: dict[str, tuple[Callable[[], Any], Callable[[np.random.Generator, int], Any]]] = {
+    "resnet50": (classifier(keras.applications.ResNet50), images),
+    "mobilenet_v3": (classifier(keras.applications.MobileNetV3Large), pixels),
+    "efficientnet_b0": (classifier(keras.applications.EfficientNetB0), pixels),
+    "convnext_tiny": (classifier(keras.applications.ConvNeXtTiny), pixels),
+    "bert_base": (bert_base, lambda rng, count: rng.integers(0, 30522, (count, SEQUENCE_LENGTH), np.int32)),
+    "lstm": (lstm, lambda rng, count: rng.standard_normal((count, SEQUENCE_LENGTH, 64), np.float32)),
+}
+
+
+def export(name: str, folder: pathlib.Path) -> pathlib.Path:
+    """Writes the SavedModel NAME and NAME.examples.npy unless they exist, and returns the first."""
+    path = folder / name
+    if path.exists():
+        return path
+    keras.utils.set_random_seed(0)
+    rng = np.random.default_rng(0)
+    build, make_examples = EXPORTED[name]
+    model = build()
+    calibrate(model, rng, make_examples(rng, 8))
+    examples = make_examples(rng, 3)
+    np.save(folder / f"{name}.examples.npy", examples)
+    spec = tf.TensorSpec((None, *examples.shape[1:]), examples.dtype, name="x")
+    model.export(str(path), input_signature=[spec], verbose=False)
     return path

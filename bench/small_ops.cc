@@ -19,7 +19,9 @@ double MedianMicroseconds(int repeats, Work work) {
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < repeats; ++i) work();
-    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() / repeats;
+    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+               .count() /
+           repeats;
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
@@ -54,7 +56,8 @@ absl::Status Measure(const char* chain_file) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const absl::Status status = argc == 2 ? Measure(argv[1]) : Invalid("usage: bench_small_ops CHAIN.pb");
+  const absl::Status status =
+      argc == 2 ? Measure(argv[1]) : Invalid("usage: bench_small_ops CHAIN.pb");
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

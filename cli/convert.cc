@@ -33,10 +33,13 @@ Encoding EncodingFor(const Arguments& args) {
 // A GraphDef has no signatures, so the note says which tensors the keys stood for.
 absl::StatusOr<Model> FreezeInterface(const Model& model, const Arguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
-  GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature), model.name());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature),
+                            model.name());
   FreezeOptions options = {.checkpoint = args.checkpoint};
   for (const std::string& name : args.outputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(options.keep.emplace_back(), ResolveName(name, interface.outputs, meta->graph()), model.name(), ": output ", Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(options.keep.emplace_back(),
+                              ResolveName(name, interface.outputs, meta->graph()), model.name(),
+                              ": output ", Quote(name));
   }
   std::string note = "note: the frozen graph has";
   for (const auto* tensors : {&interface.inputs, &interface.outputs}) {
@@ -52,7 +55,8 @@ absl::StatusOr<Model> FreezeInterface(const Model& model, const Arguments& args)
 }
 
 absl::StatusOr<Exit> Convert(const Arguments& args) {
-  GRAPHKIT_REQUIRE(args.freeze || (args.signature.empty() && args.outputs.empty() && args.checkpoint.empty() && args.load.tags.empty()),
+  GRAPHKIT_REQUIRE(args.freeze || (args.signature.empty() && args.outputs.empty() &&
+                                   args.checkpoint.empty() && args.load.tags.empty()),
                    "--signature, --output, --checkpoint and --tags are for --freeze");
   GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.in, args.load));
   if (args.freeze) {
@@ -88,9 +92,14 @@ Action ConvertCommand(Flags flags) {
       .OneOf({"text", "binary"});
   flags.Switch("--freeze", args->freeze, "Write a GraphDef in which the variables are constants");
   flags.Tags(args->load);
-  flags.Value("--signature", args->signature, "The one to freeze (default: serving_default)").Named("KEY");
-  flags.Value("--output", args->outputs, "Freeze just what this needs (default: the evident outputs)").Named("NAME");
-  flags.Value("--checkpoint", args->checkpoint, "Freeze with these values, and not the model's own").Named("PREFIX");
+  flags.Value("--signature", args->signature, "The one to freeze (default: serving_default)")
+      .Named("KEY");
+  flags
+      .Value("--output", args->outputs,
+             "Freeze just what this needs (default: the evident outputs)")
+      .Named("NAME");
+  flags.Value("--checkpoint", args->checkpoint, "Freeze with these values, and not the model's own")
+      .Named("PREFIX");
   flags.Example("graphdiff convert model.pb model.pbtxt");
   return [args] { return Convert(*args); };
 }

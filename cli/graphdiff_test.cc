@@ -101,8 +101,9 @@ TEST_F(Graphdiff, ShowsAndChecks) {
                         "v2.pbtxt: node \"probabilities\" is Softmax, not Relu\nv2.pbtxt: has no "
                         "Softmx; did you mean \"Softmax\"?\nv2.pbtxt: has 1 Tanh node\n",
                         ""));
-  EXPECT_THAT(Shell("graphdiff check testdata/tables/exported --runnable"),
-              FieldsAre(1, HasSubstr("HashTableV2"), ""));
+  folder_.Write("odd.pbtxt", PlaceholderText("x") + OpText("y", "Lgamma", {"x"}));
+  EXPECT_EQ(Shell("graphdiff check testdata/tables/exported --runnable").status, 0);
+  EXPECT_THAT(Shell("graphdiff check odd.pbtxt --runnable"), FieldsAre(1, HasSubstr("Lgamma"), ""));
 }
 
 TEST_F(Graphdiff, ConvertsFilesAndFolders) {

@@ -101,7 +101,8 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
     GRAPHKIT_REQUIRE(names.insert(name).second, "input ", Quote(name), " is given twice");
     // A signature may have several keys for one tensor.
     if (!feeds.insert_or_assign(tensor, value).second)
-      Note(Cat("note: input ", Quote(name), " is the same tensor as an earlier one, and replaces it"));
+      Note(Cat("note: input ", Quote(name),
+               " is the same tensor as an earlier one, and replaces it"));
   }
   return feeds;
 }
@@ -114,7 +115,8 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
   for (const std::string& fetch : fetches) {
     // A tensor inside a call needs what the call does.
     absl::string_view name = SplitTensorName(fetch).first;
-    while (graph.Find(name) == kNoNode && absl::StrContains(name, '/')) name = name.substr(0, name.rfind('/'));
+    while (graph.Find(name) == kNoNode && absl::StrContains(name, '/'))
+      name = name.substr(0, name.rfind('/'));
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(name));
     roots.push_back(endpoint.node);
   }
@@ -142,9 +144,11 @@ absl::StatusOr<std::string> ResolveName(const std::string& name,
   const absl::Status in_graph = graph.FindTensor(name).status();
   if (in_graph.ok()) return name;
   // What is inside a call is for the Session to find.
-  for (size_t slash = name.find('/'); slash != std::string::npos; slash = name.find('/', slash + 1)) {
+  for (size_t slash = name.find('/'); slash != std::string::npos;
+       slash = name.find('/', slash + 1)) {
     const NodeId id = graph.Find(name.substr(0, slash));
-    if (id != kNoNode && (absl::EndsWith(graph.node(id).op, "PartitionedCall") || FindSignature(graph.node(id).op) == nullptr))
+    if (id != kNoNode && (absl::EndsWith(graph.node(id).op, "PartitionedCall") ||
+                          FindSignature(graph.node(id).op) == nullptr))
       return name;
   }
   std::vector<absl::string_view> keys;

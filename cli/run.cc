@@ -59,7 +59,8 @@ absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const Arguments& ar
 
 absl::Status Save(const RunReport::Output& output) {
   if (output.file.empty()) return absl::OkStatus();
-  GRAPHKIT_REQUIRE(!IsHandle(output.value.dtype()), "output ", Quote(output.name), " is a ", output.value.dtype(), ", which has no elements to save");
+  GRAPHKIT_REQUIRE(!IsHandle(output.value.dtype()), "output ", Quote(output.name), " is a ",
+                   output.value.dtype(), ", which has no elements to save");
   if (output.value.dtype() != DType::kBFloat16) return SaveNpy(output.value, output.file);
   Note(Cat("note: NumPy has no bfloat16, so ", Quote(output.name), " is saved as float32"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(output.value, DType::kFloat32));
@@ -102,7 +103,8 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
       const Session session,
       Session::Create(model, {.mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
                               .optimize = !args.no_optimize,
-                              .threads = args.threads, .checkpoint = args.checkpoint}));
+                              .threads = args.threads,
+                              .checkpoint = args.checkpoint}));
   report.load_ms = MillisecondsSince(start);
 
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
@@ -135,7 +137,8 @@ Action RunCommand(Flags flags) {
   flags.Tags(args->load);
   flags.Value("--signature", args->signature, "Whose keys the names are (default: serving_default)")
       .Named("KEY");
-  flags.Value("--checkpoint", args->checkpoint, "Restore from this, and not from the model's own").Named("PREFIX");
+  flags.Value("--checkpoint", args->checkpoint, "Restore from this, and not from the model's own")
+      .Named("PREFIX");
   args->inputs.Declare(flags);
   flags.Value("--output", args->outputs, "Fetch a tensor, and save it (default: the evident ones)")
       .Named("NAME[=FILE.npy]");

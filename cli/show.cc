@@ -23,7 +23,8 @@ std::vector<Spec> OutputsOf(const MetaGraph& meta, absl::string_view name) {
   }
   const std::vector<Knowns> known = InferShapes(meta, *graph);
   std::vector<Spec> specs;
-  for (const Known& output : known[graph->Find(SplitTensorName(name).first)]) specs.push_back(output.spec());
+  for (const Known& output : known[graph->Find(SplitTensorName(name).first)])
+    specs.push_back(output.spec());
   return specs;
 }
 

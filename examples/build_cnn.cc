@@ -37,7 +37,8 @@ static absl::Status BuildSaveAndRun(const char* folder) {
 }
 
 int main(int argc, char** argv) {
-  const absl::Status status = argc == 2 ? BuildSaveAndRun(argv[1]) : Invalid("usage: build_cnn DIR");
+  const absl::Status status =
+      argc == 2 ? BuildSaveAndRun(argv[1]) : Invalid("usage: build_cnn DIR");
   if (!status.ok()) std::cerr << status.message() << "\n";
   return status.ok() ? 0 : 1;
 }

@@ -37,15 +37,18 @@ absl::StatusOr<Attrs> Conform(const proto::OpDef& signature, const Attrs& given)
       for (const AttrDef& known : signature.attr()) names.emplace_back(known.name());
       return Invalid("there is no attr ", Quote(name), DidYouMean(name, names));
     }
-    if (const auto* number = std::get_if<int64_t>(&value); number != nullptr && def->type() == "float") {
+    if (const auto* number = std::get_if<int64_t>(&value);
+        number != nullptr && def->type() == "float") {
       value = static_cast<float>(*number);
-    } else if (const auto* list = std::get_if<Dims>(&value); list != nullptr && def->type() == "shape") {
+    } else if (const auto* list = std::get_if<Dims>(&value);
+               list != nullptr && def->type() == "shape") {
       value = Shape(*list);
     } else if (list != nullptr && def->type() == "list(float)") {
       value = std::vector<float>(list->begin(), list->end());
     }
     if (const auto* tensor = std::get_if<Tensor>(&value))
-      GRAPHKIT_REQUIRE(tensor->has_data() && !IsHandle(tensor->dtype()), "attr ", Quote(name), " has no elements");
+      GRAPHKIT_REQUIRE(tensor->has_data() && !IsHandle(tensor->dtype()), "attr ", Quote(name),
+                       " has no elements");
     value.Settle(def->type());
     attrs.Add(name, std::move(value));
   }
@@ -61,7 +64,8 @@ DType ChooseDType(const AttrDef& def, absl::Span<const Input* const> literals) {
   }
   const auto& allowed = def.allowed_values().list().type();
   if (allowed.empty() || std::ranges::count(allowed, static_cast<int>(dtype)) > 0) return dtype;
-  return std::ranges::count(allowed, proto::DT_FLOAT) > 0 ? DType::kFloat32 : static_cast<DType>(allowed[0]);
+  return std::ranges::count(allowed, proto::DT_FLOAT) > 0 ? DType::kFloat32
+                                                          : static_cast<DType>(allowed[0]);
 }
 
 DType WantedDType(const proto::OpDef& signature, const Attrs& attrs, const Inputs& inputs,
@@ -83,13 +87,16 @@ absl::StatusOr<Tensors> Evaluate(const Call& call, TensorRefs inputs, const Cont
   return call.Evaluate(inputs, {context.eager->scratch, environment});
 }
 
-absl::StatusOr<Exprs> RunEagerly(const Call& call, const Exprs& operands, absl::Span<const DType> dtypes) {
+absl::StatusOr<Exprs> RunEagerly(const Call& call, const Exprs& operands,
+                                 absl::Span<const DType> dtypes) {
   GRAPHKIT_RETURN_IF_ERROR(CheckRunnable(call, dtypes));
   absl::InlinedVector<const Tensor*, 4> values;
   for (const Expr& operand : operands) {
-    GRAPHKIT_REQUIRE(!operand.is_node(), Quote(operand.name()), " is part of a graph, but no GraphScope for it is open");
+    GRAPHKIT_REQUIRE(!operand.is_node(), Quote(operand.name()),
+                     " is part of a graph, but no GraphScope for it is open");
     GRAPHKIT_REQUIRE(operand.tensor().has_data(), "an operand has no value");
-    GRAPHKIT_REQUIRE(!IsReference(operand.dtype()) || (call.takes_reference && values.empty()), "only a graph reads a reference");
+    GRAPHKIT_REQUIRE(!IsReference(operand.dtype()) || (call.takes_reference && values.empty()),
+                     "only a graph reads a reference");
     values.push_back(&operand.tensor());
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, Evaluate(call, values, Context::Current()));
@@ -99,19 +106,24 @@ absl::StatusOr<Exprs> RunEagerly(const Call& call, const Exprs& operands, absl::
 }
 
 // Constants are named after the node and the argument, as in "AddV2/y".
-absl::StatusOr<Exprs> AddToGraph(const proto::OpDef& signature, const Call& call, const Exprs& operands,
-                                 absl::Span<const int> arguments, const Attrs& given) {
+absl::StatusOr<Exprs> AddToGraph(const proto::OpDef& signature, const Call& call,
+                                 const Exprs& operands, absl::Span<const int> arguments,
+                                 const Attrs& given) {
   const Context& context = Context::Current();
   Draft& draft = *context.draft;
   const std::string name = draft.UniqueName(context.scope + signature.name());
   std::vector<Endpoint> inputs;
   for (const Expr& operand : operands) {
     const std::string& argument = signature.input_arg(arguments[inputs.size()]).name();
-    GRAPHKIT_ASSIGN_OR_RETURN(inputs.emplace_back(), draft.Adopt(operand, Cat(name, "/", argument)));
+    GRAPHKIT_ASSIGN_OR_RETURN(inputs.emplace_back(),
+                              draft.Adopt(operand, Cat(name, "/", argument)));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Knowns outputs, draft.Infer(call, inputs));
-  const bool has_effect = signature.is_stateful() && (call.op == nullptr || call.op->effect != Effect::kNamesResource);
-  GRAPHKIT_ASSIGN_OR_RETURN(const NodeId id, internal::AddInContext(name, signature.name(), inputs, call.attrs, std::move(outputs), has_effect));
+  const bool has_effect =
+      signature.is_stateful() && (call.op == nullptr || call.op->effect != Effect::kNamesResource);
+  GRAPHKIT_ASSIGN_OR_RETURN(const NodeId id,
+                            internal::AddInContext(name, signature.name(), inputs, call.attrs,
+                                                   std::move(outputs), has_effect));
   for (const auto& [key, value] : given.entries()) {
     if (absl::StartsWith(key, "_")) SetAttr(draft.graph(), id, key, value);
   }
@@ -126,31 +138,37 @@ absl::StatusOr<Exprs> Dispatch(absl::string_view op, const Inputs& inputs, const
     return NotFound("there is no such op", DidYouMean(op, names));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Attrs attrs, Conform(*signature, given));
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<int> arguments, AssignArguments(*signature, attrs, std::ssize(inputs)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<int> arguments,
+                            AssignArguments(*signature, attrs, std::ssize(inputs)));
   Exprs operands;
   DTypes dtypes;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const DType wanted = inputs[i].is_literal() ? WantedDType(*signature, attrs, inputs, arguments, i) : DType::kInvalid;
+    const DType wanted = inputs[i].is_literal()
+                             ? WantedDType(*signature, attrs, inputs, arguments, i)
+                             : DType::kInvalid;
     GRAPHKIT_ASSIGN_OR_RETURN(Expr operand, inputs[i].As(wanted));
-    GRAPHKIT_REQUIRE(operand.dtype() != DType::kInvalid, "input ", i, " has no value, or one of an unknown dtype");
+    GRAPHKIT_REQUIRE(operand.dtype() != DType::kInvalid, "input ", i,
+                     " has no value, or one of an unknown dtype");
     dtypes.push_back(operand.dtype());
     operands.push_back(std::move(operand));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Call call, Bind(*signature, attrs, dtypes));
-  return IsEager() ? RunEagerly(call, operands, dtypes) : AddToGraph(*signature, call, operands, arguments, given);
+  return IsEager() ? RunEagerly(call, operands, dtypes)
+                   : AddToGraph(*signature, call, operands, arguments, given);
 }
 
 // "MatMul(float32[2,3], float32[3,?])"
 std::string Describe(absl::string_view op, const Inputs& inputs) {
   const auto append = [](std::string* out, const Input& input) {
-    *out += input.is_literal() ? Cat("literal", input.expr().shape()) : ToString(input.expr().spec());
+    *out +=
+        input.is_literal() ? Cat("literal", input.expr().shape()) : ToString(input.expr().spec());
   };
   return Cat(Printable(op), "(", absl::StrJoin(inputs, ", ", append), ")");
 }
 
 // Checking an op against its signature takes longer than a small op does, so the commonest eager
-// calls, of one or two tensors and no attrs, remember the outcome. Null if this is not one, or if it
-// is wrong.
+// calls, of one or two tensors and no attrs, remember the outcome. Null if this is not one, or if
+// it is wrong.
 const Call* RememberedCall(absl::string_view op, absl::Span<const Input* const> inputs) {
   std::array<DType, 2> dtypes{};
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -158,12 +176,17 @@ const Call* RememberedCall(absl::string_view op, absl::Span<const Input* const> 
     if (inputs[i]->is_literal() || !value.has_data() || IsHandle(value.dtype())) return nullptr;
     dtypes[i] = value.dtype();
   }
-  thread_local absl::flat_hash_map<std::tuple<absl::string_view, DType, DType>, std::unique_ptr<Call>> calls;
-  if (const auto found = calls.find(std::tuple(op, dtypes[0], dtypes[1])); found != calls.end()) return found->second.get();
+  thread_local absl::flat_hash_map<std::tuple<absl::string_view, DType, DType>,
+                                   std::unique_ptr<Call>>
+      calls;
+  if (const auto found = calls.find(std::tuple(op, dtypes[0], dtypes[1])); found != calls.end())
+    return found->second.get();
   const auto given = absl::MakeConstSpan(dtypes).first(inputs.size());
   absl::StatusOr<Call> call = Bind(*FindSignature(op), {}, given);
-  if (!call.ok() || !CheckRunnable(*call, given).ok() || call->output_dtypes.size() != 1) return nullptr;
-  return (calls[std::tuple(call->op->name, dtypes[0], dtypes[1])] = std::make_unique<Call>(*call)).get();
+  if (!call.ok() || !CheckRunnable(*call, given).ok() || call->output_dtypes.size() != 1)
+    return nullptr;
+  return (calls[std::tuple(call->op->name, dtypes[0], dtypes[1])] = std::make_unique<Call>(*call))
+      .get();
 }
 
 template <typename... Operands>
@@ -178,12 +201,14 @@ Expr ApplyQuickly(absl::string_view op, const Operands&... inputs) {
 
 }  // namespace
 
-Exprs CallMultiOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs, Location location) {
+Exprs CallMultiOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs,
+                  Location location) {
   for (const Input& input : inputs) {
     if (!input.expr().ok()) return input.expr();
   }
   absl::StatusOr<Exprs> outputs = Dispatch(op, inputs, attrs);
-  return outputs.ok() ? *std::move(outputs) : Fail(WithContext(outputs.status(), Describe(op, inputs)), location);
+  return outputs.ok() ? *std::move(outputs)
+                      : Fail(WithContext(outputs.status(), Describe(op, inputs)), location);
 }
 
 Expr CallOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs, Location location) {
@@ -191,7 +216,9 @@ Expr CallOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs, Loca
 }
 
 Expr internal::Apply(absl::string_view op, const Input& x) { return ApplyQuickly(op, x); }
-Expr internal::Apply(absl::string_view op, const Input& a, const Input& b) { return ApplyQuickly(op, a, b); }
+Expr internal::Apply(absl::string_view op, const Input& a, const Input& b) {
+  return ApplyQuickly(op, a, b);
+}
 
 Expr Constant(const Input& value, DType dtype) {
   if (!value.expr().ok()) return value.expr();
@@ -200,13 +227,15 @@ Expr Constant(const Input& value, DType dtype) {
   if (dtype != DType::kInvalid && typed->dtype() != dtype)
     return Fail(Invalid("the constant is ", typed->dtype(), ", not ", dtype), value.location());
   if (typed->is_node() || IsEager()) return *typed;
-  return CallOp("Const", {}, {{"dtype", typed->dtype()}, {"value", typed->tensor()}}, value.location());
+  return CallOp("Const", {}, {{"dtype", typed->dtype()}, {"value", typed->tensor()}},
+                value.location());
 }
 
 Expr Placeholder(absl::string_view name, DType dtype, const Shape& shape, Location location) {
   if (IsEager() || Context::Current().draft->is_function)
     return Fail(Invalid("only a graph can have the placeholder ", Quote(name)), location);
-  return CallOp("Placeholder", {}, {{"dtype", dtype}, {"shape", shape}}, location).Named(name, location);
+  return CallOp("Placeholder", {}, {{"dtype", dtype}, {"shape", shape}}, location)
+      .Named(name, location);
 }
 
 Expr Group(const Exprs& first, Location location) {
@@ -215,7 +244,8 @@ Expr Group(const Exprs& first, Location location) {
   return CallOp("NoOp", {}, {}, location);
 }
 
-Exprs HostCall(HostCallable callable, const Inputs& inputs, const std::vector<Spec>& outputs, Location location) {
+Exprs HostCall(HostCallable callable, const Inputs& inputs, const std::vector<Spec>& outputs,
+               Location location) {
   const std::shared_ptr<const std::string> token = MakeHostToken(std::move(callable));
   if (!IsEager()) Context::Current().draft->definitions.host_calls.push_back(token);
   std::vector<DType> dtypes;
@@ -224,7 +254,8 @@ Exprs HostCall(HostCallable callable, const Inputs& inputs, const std::vector<Sp
     dtypes.push_back(spec.dtype);
     shapes.push_back(spec.shape);
   }
-  return CallMultiOp(kHostCallOp, inputs, {{"token", *token}, {"Tout", dtypes}, {"output_shapes", shapes}}, location);
+  return CallMultiOp(kHostCallOp, inputs,
+                     {{"token", *token}, {"Tout", dtypes}, {"output_shapes", shapes}}, location);
 }
 
 }  // namespace graphkit

@@ -16,10 +16,12 @@ namespace graphkit {
 // Attrs that follow from the inputs, or have a default, can be left out. Lists of inputs are given
 // one after the other. An op needs a kernel only to run. For a node without outputs, the result
 // stands for the node.
-Expr CallOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {}, Location location = Location::current());
+Expr CallOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {},
+            Location location = Location::current());
 
 // The same, with all the outputs.
-Exprs CallMultiOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {}, Location location = Location::current());
+Exprs CallMultiOp(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {},
+                  Location location = Location::current());
 
 // A literal or a Tensor as an Expr. `dtype` is for a literal.
 Expr Constant(const Input& value, DType dtype = DType::kInvalid);
@@ -42,9 +44,12 @@ namespace internal {
 Expr Apply(absl::string_view op, const Input& x);
 Expr Apply(absl::string_view op, const Input& a, const Input& b);
 inline Exprs ApplyAll(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {}) {
-  return CallMultiOp(op, inputs, attrs, inputs.empty() ? Location::current() : inputs[0].location());
+  return CallMultiOp(op, inputs, attrs,
+                     inputs.empty() ? Location::current() : inputs[0].location());
 }
-inline Expr ApplyTo(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {}) { return ApplyAll(op, inputs, attrs)[0]; }
+inline Expr ApplyTo(absl::string_view op, const Inputs& inputs, const Attrs& attrs = {}) {
+  return ApplyAll(op, inputs, attrs)[0];
+}
 
 }  // namespace internal
 }  // namespace graphkit

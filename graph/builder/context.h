@@ -22,7 +22,9 @@ struct Context {
   static const Context& Current();
 
   // What a function that is traced here is built with.
-  const GraphOptions& graph_options() const { return draft != nullptr ? draft->options : eager->options.tracing; }
+  const GraphOptions& graph_options() const {
+    return draft != nullptr ? draft->options : eager->options.tracing;
+  }
 
   std::shared_ptr<Draft> draft;  // Null if ops run at once.
   std::shared_ptr<EagerState> eager;
@@ -36,8 +38,9 @@ struct Context {
 Expr Fail(const absl::Status& error, Location location);
 
 // Adds a node to the current draft, with the context's device and control inputs.
-absl::StatusOr<NodeId> AddInContext(std::string name, absl::string_view op, absl::Span<const Endpoint> inputs,
-                                    const Attrs& attrs, Knowns outputs, bool is_stateful);
+absl::StatusOr<NodeId> AddInContext(std::string name, absl::string_view op,
+                                    absl::Span<const Endpoint> inputs, const Attrs& attrs,
+                                    Knowns outputs, bool is_stateful);
 
 // The outputs of a node of the current draft, or the node itself if it has none.
 Exprs OutputsOf(NodeId id);

@@ -18,7 +18,8 @@ using internal::Trace;
 using Outcome = absl::StatusOr<Exprs>;
 
 absl::Status CheckPredicate(const Spec& spec) {
-  GRAPHKIT_REQUIRE(spec.dtype == DType::kBool && Compatible(spec.shape, {}), "the condition must be a scalar bool, not ", spec);
+  GRAPHKIT_REQUIRE(spec.dtype == DType::kBool && Compatible(spec.shape, {}),
+                   "the condition must be a scalar bool, not ", spec);
   return absl::OkStatus();
 }
 
@@ -35,40 +36,56 @@ std::vector<Spec> SpecsOf(const Exprs& exprs) {
 }
 
 // All that is known of values that are either `a` or `b`.
-absl::StatusOr<std::vector<Spec>> CommonSpecs(std::vector<Spec> a, const std::vector<Spec>& b, absl::string_view what) {
+absl::StatusOr<std::vector<Spec>> CommonSpecs(std::vector<Spec> a, const std::vector<Spec>& b,
+                                              absl::string_view what) {
   const auto list = [](const std::vector<Spec>& specs) {
-    return Cat("(", absl::StrJoin(specs, ", ", [](std::string* out, const Spec& spec) { *out += ToString(spec); }), ")");
+    return Cat("(",
+               absl::StrJoin(specs, ", ",
+                             [](std::string* out, const Spec& spec) { *out += ToString(spec); }),
+               ")");
   };
-  GRAPHKIT_REQUIRE(internal::DTypesOf(a) == internal::DTypesOf(b), what, " differ: ", list(a), " and ", list(b));
+  GRAPHKIT_REQUIRE(internal::DTypesOf(a) == internal::DTypesOf(b), what, " differ: ", list(a),
+                   " and ", list(b));
   for (size_t i = 0; i < a.size(); ++i) a[i].shape = CommonShape(a[i].shape, b[i].shape);
   return a;
 }
 
-Outcome AddFunctionalNode(absl::string_view name, absl::string_view op, const std::vector<Endpoint>& inputs, Attrs attrs,
+Outcome AddFunctionalNode(absl::string_view name, absl::string_view op,
+                          const std::vector<Endpoint>& inputs, Attrs attrs,
                           const std::vector<Spec>& outputs, bool is_stateful) {
   std::vector<Shape> shapes(outputs.size());
   std::ranges::transform(outputs, shapes.begin(), &Spec::shape);
   attrs.Add("output_shapes", shapes);
   const Context& context = Context::Current();
-  GRAPHKIT_ASSIGN_OR_RETURN(const NodeId id, internal::AddInContext(context.draft->UniqueName(Cat(context.scope, name)), op, inputs, attrs,
-                                                                    internal::KnownSpecs(outputs), is_stateful));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const NodeId id,
+      internal::AddInContext(context.draft->UniqueName(Cat(context.scope, name)), op, inputs, attrs,
+                             internal::KnownSpecs(outputs), is_stateful));
   return internal::OutputsOf(id);
 }
 
-Outcome BuildCond(const Expr& predicate, const std::function<Exprs()>& if_true, const std::function<Exprs()>& if_false, Location location) {
+Outcome BuildCond(const Expr& predicate, const std::function<Exprs()>& if_true,
+                  const std::function<Exprs()>& if_false, Location location) {
   GRAPHKIT_RETURN_IF_ERROR(CheckPredicate(predicate.spec()));
-  absl::StatusOr<Trace> yes = Trace::Record({}, {}, [&](const Exprs&) { return if_true(); }, location);
+  absl::StatusOr<Trace> yes =
+      Trace::Record({}, {}, [&](const Exprs&) { return if_true(); }, location);
   if (!yes.ok()) return Expr(yes.status());
-  const absl::StatusOr<Trace> no = Trace::Record({}, yes->captures(), [&](const Exprs&) { return if_false(); }, location);
+  const absl::StatusOr<Trace> no =
+      Trace::Record({}, yes->captures(), [&](const Exprs&) { return if_false(); }, location);
   if (!no.ok()) return Expr(no.status());
   yes->Capture(no->captures());
-  GRAPHKIT_ASSIGN_OR_RETURN(const auto outputs, CommonSpecs(yes->result_specs(), no->result_specs(), "the branches"));
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Endpoint> inputs, internal::AdoptAll(predicate, no->captures()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto outputs,
+                            CommonSpecs(yes->result_specs(), no->result_specs(), "the branches"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Endpoint> inputs,
+                            internal::AdoptAll(predicate, no->captures()));
 
   internal::Draft& draft = *Context::Current().draft;
-  if (draft.options.control_flow == ControlFlow::kV1) return internal::LowerCond(inputs, *yes, *no, outputs);
-  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName then_branch, yes->Define("cond_true", draft.definitions));
-  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName else_branch, no->Define("cond_false", draft.definitions));
+  if (draft.options.control_flow == ControlFlow::kV1)
+    return internal::LowerCond(inputs, *yes, *no, outputs);
+  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName then_branch,
+                            yes->Define("cond_true", draft.definitions));
+  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName else_branch,
+                            no->Define("cond_false", draft.definitions));
   const bool is_stateful = yes->is_stateful() || no->is_stateful();
   return AddFunctionalNode("cond", is_stateful ? "If" : "StatelessIf", inputs,
                            {{"Tcond", DType::kBool},
@@ -85,7 +102,7 @@ constexpr absl::string_view kLoopValues = "the values before and after the body"
 
 Outcome RunWhile(const Condition& condition, const Body& body, Exprs state) {
   while (true) {
-    const Expr verdict = condition(state);
+    Expr verdict = condition(state);
     if (!verdict.ok()) return verdict;
     GRAPHKIT_ASSIGN_OR_RETURN(const bool goes_on, IsTrue(verdict));
     if (!goes_on) return state;
@@ -96,7 +113,8 @@ Outcome RunWhile(const Condition& condition, const Body& body, Exprs state) {
   }
 }
 
-Outcome BuildWhile(const Condition& condition, const Body& body, const Exprs& initial, Location location) {
+Outcome BuildWhile(const Condition& condition, const Body& body, const Exprs& initial,
+                   Location location) {
   std::vector<Spec> specs = SpecsOf(initial);
   std::vector<Known> known;
   absl::StatusOr<Trace> step;
@@ -108,45 +126,59 @@ Outcome BuildWhile(const Condition& condition, const Body& body, const Exprs& in
     if (!step.ok()) return Expr(step.status());
     GRAPHKIT_ASSIGN_OR_RETURN(specs, CommonSpecs(specs, step->result_specs(), kLoopValues));
   }
-  const absl::StatusOr<Trace> test = Trace::Record(known, step->captures(), [&](const Exprs& state) { return Exprs(condition(state)); }, location);
+  const absl::StatusOr<Trace> test = Trace::Record(
+      known, step->captures(), [&](const Exprs& state) { return Exprs(condition(state)); },
+      location);
   if (!test.ok()) return Expr(test.status());
-  GRAPHKIT_RETURN_IF_ERROR(CheckPredicate(test->results().empty() ? Spec{} : test->result_specs()[0]));
+  GRAPHKIT_RETURN_IF_ERROR(
+      CheckPredicate(test->results().empty() ? Spec{} : test->result_specs()[0]));
   step->Capture(test->captures());
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Endpoint> inputs, internal::AdoptAll(initial, test->captures()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Endpoint> inputs,
+                            internal::AdoptAll(initial, test->captures()));
 
   internal::Draft& draft = *Context::Current().draft;
-  if (draft.options.control_flow == ControlFlow::kV1) return internal::LowerWhile(inputs, *test, *step, specs);
+  if (draft.options.control_flow == ControlFlow::kV1)
+    return internal::LowerWhile(inputs, *test, *step, specs);
   step->ReturnCaptures();
   for (const Expr& capture : step->captures()) specs.push_back(capture.spec());
-  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName cond_name, test->Define("while_cond", draft.definitions));
-  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName body_name, step->Define("while_body", draft.definitions));
+  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName cond_name,
+                            test->Define("while_cond", draft.definitions));
+  GRAPHKIT_ASSIGN_OR_RETURN(const FunctionName body_name,
+                            step->Define("while_body", draft.definitions));
   const bool is_stateful = test->is_stateful() || step->is_stateful();
-  GRAPHKIT_ASSIGN_OR_RETURN(const Exprs all, AddFunctionalNode("while", is_stateful ? "While" : "StatelessWhile", inputs,
-                                                               {{"T", internal::DTypesOf(specs)}, {"cond", cond_name}, {"body", body_name}},
-                                                               specs, is_stateful));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Exprs all,
+      AddFunctionalNode(
+          "while", is_stateful ? "While" : "StatelessWhile", inputs,
+          {{"T", internal::DTypesOf(specs)}, {"cond", cond_name}, {"body", body_name}}, specs,
+          is_stateful));
   return std::vector(all.begin(), all.begin() + initial.size());
 }
 
 }  // namespace
 
-Exprs Cond(const Input& predicate, const std::function<Exprs()>& if_true, const std::function<Exprs()>& if_false) {
+Exprs Cond(const Input& predicate, const std::function<Exprs()>& if_true,
+           const std::function<Exprs()>& if_false) {
   if (!predicate.expr().ok()) return predicate.expr();
   const auto outcome = [&]() -> Outcome {
     if (!IsEager()) return BuildCond(predicate.expr(), if_true, if_false, predicate.location());
     GRAPHKIT_ASSIGN_OR_RETURN(const bool truth, IsTrue(predicate.expr()));
     return truth ? if_true() : if_false();
   }();
-  return outcome.ok() ? *outcome : internal::Fail(WithContext(outcome.status(), "Cond"), predicate.location());
+  return outcome.ok() ? *outcome
+                      : internal::Fail(WithContext(outcome.status(), "Cond"), predicate.location());
 }
 
-Exprs While(const Condition& condition, const Body& body, const Inputs& initial, Location location) {
+Exprs While(const Condition& condition, const Body& body, const Inputs& initial,
+            Location location) {
   for (const Input& input : initial) {
     if (!input.expr().ok()) return input.expr();
   }
   const auto outcome = [&]() -> Outcome {
     GRAPHKIT_REQUIRE(!initial.empty(), "a loop needs at least one value");
     GRAPHKIT_ASSIGN_OR_RETURN(const Exprs state, internal::ToExprs(initial));
-    return IsEager() ? RunWhile(condition, body, state) : BuildWhile(condition, body, state, location);
+    return IsEager() ? RunWhile(condition, body, state)
+                     : BuildWhile(condition, body, state, location);
   }();
   return outcome.ok() ? *outcome : internal::Fail(WithContext(outcome.status(), "While"), location);
 }

@@ -21,9 +21,13 @@ absl::Status Definitions::Merge(const Definitions& other) {
 }
 
 absl::Status CheckNodeName(absl::string_view name) {
-  const auto is_allowed = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("_.-/>", c); };
-  GRAPHKIT_REQUIRE(!name.empty() && (absl::ascii_isalnum(name[0]) || name[0] == '.') && std::ranges::all_of(name, is_allowed),
-                   Quote(name), " cannot name a node: use letters, digits and _.-/ after a letter or a digit");
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_.-/>", c);
+  };
+  GRAPHKIT_REQUIRE(!name.empty() && (absl::ascii_isalnum(name[0]) || name[0] == '.') &&
+                       std::ranges::all_of(name, is_allowed),
+                   Quote(name),
+                   " cannot name a node: use letters, digits and _.-/ after a letter or a digit");
   return absl::OkStatus();
 }
 
@@ -34,8 +38,10 @@ const Known* Draft::Find(Endpoint endpoint) const {
 
 absl::StatusOr<Tensor> Draft::ConstantValue(Endpoint endpoint) const {
   const Node& node = graph_.node(endpoint.node);
-  if (const Known* known = Find(endpoint); known != nullptr && known->tensor.has_data()) return known->tensor;
-  const std::optional<Tensor> value = node.op == "Const" ? AttrAs<Tensor>(graph_, node, "value") : std::nullopt;
+  if (const Known* known = Find(endpoint); known != nullptr && known->tensor.has_data())
+    return known->tensor;
+  const std::optional<Tensor> value =
+      node.op == "Const" ? AttrAs<Tensor>(graph_, node, "value") : std::nullopt;
   GRAPHKIT_REQUIRE(value, Quote(node.name), " is not a constant");
   return *value;
 }
@@ -43,14 +49,16 @@ absl::StatusOr<Tensor> Draft::ConstantValue(Endpoint endpoint) const {
 absl::StatusOr<Knowns> Draft::Infer(const Call& call, absl::Span<const Endpoint> inputs) const {
   std::vector<const Known*> known;
   for (const Endpoint input : inputs) known.push_back(Find(input));
-  return options.infer_shapes || inputs.empty() ? InferOutputs(call, known) : KnownTensors(call.UnknownOutputs());
+  return options.infer_shapes || inputs.empty() ? InferOutputs(call, known)
+                                                : KnownTensors(call.UnknownOutputs());
 }
 
 std::string Draft::UniqueName(absl::string_view wanted) {
   // Starts from the last number again, because Rename() may have given it back.
   for (int64_t& number = last_number_[absl::AsciiStrToLower(wanted)];; ++number) {
     std::string name = number == 0 ? std::string(wanted) : Cat(wanted, "_", number);
-    if (graph_.Find(name) == kNoNode && taken_.insert(absl::AsciiStrToLower(name)).second) return name;
+    if (graph_.Find(name) == kNoNode && taken_.insert(absl::AsciiStrToLower(name)).second)
+      return name;
   }
 }
 
@@ -73,18 +81,23 @@ absl::Status Draft::Rename(NodeId id, const std::string& wanted) {
   return absl::OkStatus();
 }
 
-NodeId Draft::Add(std::string name, absl::string_view op, absl::Span<const Endpoint> inputs, const Attrs& attrs, Knowns outputs) {
+NodeId Draft::Add(std::string name, absl::string_view op, absl::Span<const Endpoint> inputs,
+                  const Attrs& attrs, Knowns outputs) {
   const auto encoded = std::make_shared<std::vector<Attr>>();
   for (const auto& [key, value] : attrs.entries())
     encoded->push_back({.name = key, .encoded = graph_.Retain(EncodeAttr(value))});
   std::ranges::sort(*encoded, std::less{}, &Attr::name);
   graph_.Retain(encoded);
   known_.push_back(std::move(outputs));
-  return graph_.Add({.name = graph_.Retain(std::move(name)), .op = op, .inputs = {inputs.begin(), inputs.end()}, .attrs = *encoded});
+  return graph_.Add({.name = graph_.Retain(std::move(name)),
+                     .op = op,
+                     .inputs = {inputs.begin(), inputs.end()},
+                     .attrs = *encoded});
 }
 
 NodeId Draft::AddConstant(std::string name, const Tensor& value) {
-  return Add(std::move(name), "Const", {}, {{"dtype", value.dtype()}, {"value", value}}, {KnownValue(value)});
+  return Add(std::move(name), "Const", {}, {{"dtype", value.dtype()}, {"value", value}},
+             {KnownValue(value)});
 }
 
 // Its id stays, so that an Expr for it can still say that it is gone.
@@ -106,21 +119,26 @@ NodeId Draft::AddArgument(absl::string_view name, Known known) {
 
 absl::StatusOr<Endpoint> Draft::Adopt(const Expr& expr, absl::string_view name) {
   GRAPHKIT_RETURN_IF_ERROR(expr.status());
-  GRAPHKIT_REQUIRE(expr.dtype() != DType::kInvalid, expr.is_node() ? Quote(expr.name()) : "an operand",
+  GRAPHKIT_REQUIRE(expr.dtype() != DType::kInvalid,
+                   expr.is_node() ? Quote(expr.name()) : "an operand",
                    " has no value, or one of an unknown dtype");
   if (expr.draft().get() == this) return expr.endpoint();
   if (!expr.is_node() && !IsHandle(expr.dtype())) {
     GRAPHKIT_REQUIRE(expr.tensor().has_data(), "an operand has no value");
     return Endpoint{.node = AddConstant(UniqueName(name), expr.tensor())};
   }
-  GRAPHKIT_REQUIRE(is_function, expr.is_node() ? Cat(Quote(expr.name()), " belongs to another graph or function")
-                                               : "a variable or a list that was made eagerly cannot be used in a graph");
+  GRAPHKIT_REQUIRE(is_function,
+                   expr.is_node()
+                       ? Cat(Quote(expr.name()), " belongs to another graph or function")
+                       : "a variable or a list that was made eagerly cannot be used in a graph");
   const auto found = std::ranges::find_if(captures, [&](const Expr& other) {
-    return other.draft() == expr.draft() && other.endpoint() == expr.endpoint() && other.tensor().bytes() == expr.tensor().bytes();
+    return other.draft() == expr.draft() && other.endpoint() == expr.endpoint() &&
+           other.tensor().bytes() == expr.tensor().bytes();
   });
   if (found != captures.end()) return Endpoint{.node = capture_arguments[found - captures.begin()]};
   captures.push_back(expr);
-  capture_arguments.push_back(AddArgument("capture", expr.is_node() ? *expr.draft()->Find(expr.endpoint()) : Known{expr.tensor()}));
+  capture_arguments.push_back(AddArgument(
+      "capture", expr.is_node() ? *expr.draft()->Find(expr.endpoint()) : Known{expr.tensor()}));
   return Endpoint{.node = capture_arguments.back()};
 }
 

@@ -36,7 +36,8 @@ struct SignatureNodes {
 // A graph or a function body while it is being built.
 class Draft : public std::enable_shared_from_this<Draft> {
  public:
-  Draft(const GraphOptions& options, bool is_function) : options(options), is_function(is_function) {}
+  Draft(const GraphOptions& options, bool is_function)
+      : options(options), is_function(is_function) {}
 
   Graph& graph() { return graph_; }
   const Graph& graph() const { return graph_; }
@@ -54,7 +55,8 @@ class Draft : public std::enable_shared_from_this<Draft> {
   absl::Status Rename(NodeId id, const std::string& wanted);
 
   // `name` comes from UniqueName(), and `op` and the names of `attrs` live for ever.
-  NodeId Add(std::string name, absl::string_view op, absl::Span<const Endpoint> inputs, const Attrs& attrs, Knowns outputs);
+  NodeId Add(std::string name, absl::string_view op, absl::Span<const Endpoint> inputs,
+             const Attrs& attrs, Knowns outputs);
   NodeId AddConstant(std::string name, const Tensor& value);
   void Remove(NodeId id);
   // Of a function.

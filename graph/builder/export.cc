@@ -43,20 +43,23 @@ proto::SaverDef AddSaver(const Draft& draft, Graph& graph) {
     dtypes.push_back(draft.Find({.node = variable.read})->spec().dtype);
   }
   const Shape count = {std::ssize(keys)};
-  std::vector<Endpoint> inputs = {AddConstant(graph, "save/filename", Tensor::Scalar<std::string>("model")),
-                                  AddConstant(graph, "save/keys", Tensor::Of(count, keys)),
-                                  AddConstant(graph, "save/slices", Tensor::Of(count, std::vector<std::string>(keys.size())))};
+  std::vector<Endpoint> inputs = {
+      AddConstant(graph, "save/filename", Tensor::Scalar<std::string>("model")),
+      AddConstant(graph, "save/keys", Tensor::Of(count, keys)),
+      AddConstant(graph, "save/slices", Tensor::Of(count, std::vector<std::string>(keys.size())))};
   const NodeId read = AddNode(graph, "save/RestoreV2", "RestoreV2", inputs, {{"dtypes", dtypes}});
   const NodeId restore = AddNode(graph, "save/restore_all", "NoOp", {});
   for (int32_t port = 0; const VariableNodes& variable : draft.variables) {
     const NodeId assign = AddNode(graph, Cat("save/Assign_", port), "AssignVariableOp",
-                                  {{.node = variable.handle}, {.node = read, .port = port}}, {{"dtype", dtypes[port]}});
+                                  {{.node = variable.handle}, {.node = read, .port = port}},
+                                  {{"dtype", dtypes[port]}});
     graph.node(restore).controls.push_back(assign);
     inputs.push_back({.node = variable.read});
     ++port;
   }
   const NodeId write = AddNode(graph, "save/SaveV2", "SaveV2", inputs, {{"dtypes", dtypes}});
-  const NodeId save = AddNode(graph, "save/saved", "Identity", {inputs[0]}, {{"T", DType::kString}});
+  const NodeId save =
+      AddNode(graph, "save/saved", "Identity", {inputs[0]}, {{"T", DType::kString}});
   graph.node(save).controls = {write};
 
   proto::SaverDef saver;
@@ -79,7 +82,8 @@ void DescribeVariables(const Draft& draft, proto::MetaGraphDef& header) {
     def.set_trainable(variable.trainable);
     auto& collections = *header.mutable_collection_def();
     collections["variables"].mutable_bytes_list()->add_value(SerializeBinary(def));
-    if (variable.trainable) collections["trainable_variables"].mutable_bytes_list()->add_value(SerializeBinary(def));
+    if (variable.trainable)
+      collections["trainable_variables"].mutable_bytes_list()->add_value(SerializeBinary(def));
   }
 }
 
@@ -110,7 +114,8 @@ proto::MetaGraphDef Describe(const Draft& draft) {
   }
   for (const auto& [name, tensors] : draft.collections) {
     for (const Endpoint tensor : tensors) {
-      (*header.mutable_collection_def())[name].mutable_node_list()->add_value(graph.TensorName(tensor, /*terse=*/draft.Find(tensor) == nullptr));
+      (*header.mutable_collection_def())[name].mutable_node_list()->add_value(
+          graph.TensorName(tensor, /*terse=*/draft.Find(tensor) == nullptr));
     }
   }
   DescribeVariables(draft, header);
@@ -124,7 +129,8 @@ absl::StatusOr<std::string> Encode(const Draft& draft, ModelKind kind) {
   proto::MetaGraphDef header = Describe(draft);
   if (!draft.variables.empty()) {
     const NodeId init = AddNode(graph, InitName(draft), "NoOp", {});
-    for (const VariableNodes& variable : draft.variables) graph.node(init).controls.push_back(variable.initializer);
+    for (const VariableNodes& variable : draft.variables)
+      graph.node(init).controls.push_back(variable.initializer);
     if (kind != ModelKind::kGraphDef) *header.mutable_saver_def() = AddSaver(draft, graph);
   }
   std::string encoded = EncodeNodes(graph, NodesWithRole(graph, Node::Role::kOp));
@@ -135,13 +141,15 @@ absl::StatusOr<std::string> Encode(const Draft& draft, ModelKind kind) {
   proto::MetaGraphDef info;
   info.mutable_meta_info_def()->Swap(header.mutable_meta_info_def());
   header.clear_meta_info_def();
-  encoded.insert(0, SerializeBinary(info) + FieldHeader(proto::MetaGraphDef::kGraphDefFieldNumber, encoded.size()));
+  encoded.insert(0, SerializeBinary(info) +
+                        FieldHeader(proto::MetaGraphDef::kGraphDefFieldNumber, encoded.size()));
   encoded += SerializeBinary(header);
   if (kind == ModelKind::kMetaGraph) return encoded;
 
   proto::SavedModel saved;
   saved.set_saved_model_schema_version(1);
-  encoded.insert(0, SerializeBinary(saved) + FieldHeader(proto::SavedModel::kMetaGraphsFieldNumber, encoded.size()));
+  encoded.insert(0, SerializeBinary(saved) +
+                        FieldHeader(proto::SavedModel::kMetaGraphsFieldNumber, encoded.size()));
   return encoded;
 }
 
@@ -149,18 +157,23 @@ template <typename Message>
 absl::StatusOr<Message> EncodeAs(const Draft& draft, ModelKind kind) {
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded, Encode(draft, kind));
   Message message;
-  GRAPHKIT_REQUIRE(ParseBinary(encoded, message), "the graph is too large for a message, or has a name that is not UTF-8");
+  GRAPHKIT_REQUIRE(ParseBinary(encoded, message),
+                   "the graph is too large for a message, or has a name that is not UTF-8");
   return message;
 }
 
-absl::Status SaveVariables(const GraphBuilder& builder, const Draft& draft, const Session* given, const fs::path& prefix) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Session session, given != nullptr ? *given : builder.CreateSession({.optimize = false}));
+absl::Status SaveVariables(const GraphBuilder& builder, const Draft& draft, const Session* given,
+                           const fs::path& prefix) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Session session,
+                            given != nullptr ? *given : builder.CreateSession({.optimize = false}));
   std::vector<std::string> reads;
   reads.reserve(draft.variables.size());
-  for (const VariableNodes& variable : draft.variables) reads.push_back(draft.graph().TensorName({.node = variable.read}));
+  for (const VariableNodes& variable : draft.variables)
+    reads.push_back(draft.graph().TensorName({.node = variable.read}));
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run({}, reads));
   std::map<std::string, Tensor> tensors;
-  for (size_t i = 0; i < values.size(); ++i) tensors[KeyOf(draft.graph(), draft.variables[i])] = values[i];
+  for (size_t i = 0; i < values.size(); ++i)
+    tensors[KeyOf(draft.graph(), draft.variables[i])] = values[i];
   return WriteCheckpoint(tensors, prefix);
 }
 
@@ -168,13 +181,19 @@ absl::Status SaveVariables(const GraphBuilder& builder, const Draft& draft, cons
 
 absl::StatusOr<Model> GraphBuilder::ToModel(ModelKind kind) const {
   GRAPHKIT_ASSIGN_OR_RETURN(std::string encoded, Encode(*draft_, kind));
-  const auto kept = std::make_shared<std::pair<std::string, std::vector<std::shared_ptr<const void>>>>(std::move(encoded), draft_->definitions.host_calls);
+  const auto kept =
+      std::make_shared<std::pair<std::string, std::vector<std::shared_ptr<const void>>>>(
+          std::move(encoded), draft_->definitions.host_calls);
   return Model::FromBinary(kind, {.view = kept->first, .owner = kept}, "graph");
 }
 
-absl::StatusOr<proto::GraphDef> GraphBuilder::ToGraphDef() const { return EncodeAs<proto::GraphDef>(*draft_, ModelKind::kGraphDef); }
+absl::StatusOr<proto::GraphDef> GraphBuilder::ToGraphDef() const {
+  return EncodeAs<proto::GraphDef>(*draft_, ModelKind::kGraphDef);
+}
 
-absl::StatusOr<proto::MetaGraphDef> GraphBuilder::ToMetaGraphDef() const { return EncodeAs<proto::MetaGraphDef>(*draft_, ModelKind::kMetaGraph); }
+absl::StatusOr<proto::MetaGraphDef> GraphBuilder::ToMetaGraphDef() const {
+  return EncodeAs<proto::MetaGraphDef>(*draft_, ModelKind::kMetaGraph);
+}
 
 absl::StatusOr<Session> GraphBuilder::CreateSession(const SessionOptions& options) const {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, ToModel());
@@ -182,7 +201,8 @@ absl::StatusOr<Session> GraphBuilder::CreateSession(const SessionOptions& option
   if (draft_->variables.empty() || !options.checkpoint.empty()) return session;
   // In the order of their making, since one may start from another's value.
   RunOptions initialize;
-  for (const VariableNodes& variable : draft_->variables) initialize.targets.emplace_back(draft_->graph().node(variable.initializer).name);
+  for (const VariableNodes& variable : draft_->variables)
+    initialize.targets.emplace_back(draft_->graph().node(variable.initializer).name);
   GRAPHKIT_RETURN_IF_ERROR(session.Run({}, {}, initialize).status());
   return session;
 }
@@ -192,13 +212,20 @@ absl::Status GraphBuilder::Save(const fs::path& path, const SaveOptions& options
   const bool has_variables = !draft_->variables.empty();
   if (options.kind != ModelKind::kSavedModel) {
     if (has_variables && options.kind == ModelKind::kMetaGraph)
-      GRAPHKIT_RETURN_IF_ERROR(SaveVariables(*this, *draft_, options.session, fs::path(path).replace_extension()));
+      GRAPHKIT_RETURN_IF_ERROR(
+          SaveVariables(*this, *draft_, options.session, fs::path(path).replace_extension()));
     return SaveFile(model, path, options.encoding);
   }
   return WriteFolder(path, [&](const fs::path& folder) {
-    if (std::error_code error; !fs::create_directory(folder / "variables", error)) return FileError(path, error);
-    if (has_variables) GRAPHKIT_RETURN_IF_ERROR(SaveVariables(*this, *draft_, options.session, folder / "variables" / "variables"));
-    return SaveFile(model, folder / (options.encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb"), options.encoding);
+    if (std::error_code error; !fs::create_directory(folder / "variables", error))
+      return FileError(path, error);
+    if (has_variables)
+      GRAPHKIT_RETURN_IF_ERROR(
+          SaveVariables(*this, *draft_, options.session, folder / "variables" / "variables"));
+    return SaveFile(
+        model,
+        folder / (options.encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb"),
+        options.encoding);
   });
 }
 

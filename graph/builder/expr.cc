@@ -39,7 +39,8 @@ Spec Expr::spec() const {
 
 absl::StatusOr<Tensor> Expr::value() const {
   GRAPHKIT_RETURN_IF_ERROR(status_);
-  GRAPHKIT_REQUIRE(!is_node(), Quote(name()), " is part of a graph, and has a value only when a Session runs it");
+  GRAPHKIT_REQUIRE(!is_node(), Quote(name()),
+                   " is part of a graph, and has a value only when a Session runs it");
   GRAPHKIT_REQUIRE(!value_.is_null(), "there is no value");
   return value_;
 }
@@ -48,7 +49,8 @@ std::string Expr::name() const { return is_node() ? draft_->graph().TensorName(e
 
 Expr Expr::Named(absl::string_view name, Location location) const {
   if (!is_node()) return *this;
-  const absl::Status status = draft_->Rename(endpoint_.node, Cat(internal::Context::Current().scope, name));
+  const absl::Status status =
+      draft_->Rename(endpoint_.node, Cat(internal::Context::Current().scope, name));
   return status.ok() ? *this : internal::Fail(status, location);
 }
 

@@ -53,7 +53,8 @@ class Expr : internal::Operators {
   // Shares the tensor's elements, which must not change while it is in use.
   explicit Expr(Tensor value) : value_(std::move(value)) {}
   explicit Expr(absl::Status error) : status_(std::move(error)) {}
-  Expr(std::shared_ptr<internal::Draft> draft, Endpoint endpoint) : draft_(std::move(draft)), endpoint_(endpoint) {}
+  Expr(std::shared_ptr<internal::Draft> draft, Endpoint endpoint)
+      : draft_(std::move(draft)), endpoint_(endpoint) {}
 
   bool ok() const { return status_.ok(); }
   // An error begins with the file and the line of the call that failed.
@@ -113,16 +114,18 @@ class Exprs {
   absl::InlinedVector<Expr, 2> items_;
 };
 
-// An operand: an Expr, a Tensor, a Variable, or a literal such as 2, 0.5, "text" or {{1, 2}, {3, 4}}.
-// A list may hold Exprs too, and is then stacked. An Input notes where it was written.
+// An operand: an Expr, a Tensor, a Variable, or a literal such as 2, 0.5, "text" or {{1, 2}, {3,
+// 4}}. A list may hold Exprs too, and is then stacked. An Input notes where it was written.
 //
 // A literal takes the dtype that the op and its other operands call for, and else is int32 or
 // float32. One that does not fit, such as 0.5 beside integers, is an error.
 class Input {
  public:
   // NOLINTBEGIN(google-explicit-constructor): converting is this class's job.
-  Input(Expr expr, Location location = Location::current()) : expr_(std::move(expr)), location_(location) {}
-  Input(Tensor tensor, Location location = Location::current()) : expr_(std::move(tensor)), location_(location) {}
+  Input(Expr expr, Location location = Location::current())
+      : expr_(std::move(expr)), location_(location) {}
+  Input(Tensor tensor, Location location = Location::current())
+      : expr_(std::move(tensor)), location_(location) {}
   Input(const Variable& variable, Location location = Location::current());
 
   template <typename T>
@@ -132,12 +135,16 @@ class Input {
   template <typename T>
     requires std::is_arithmetic_v<T>
   Input(const std::vector<T>& numbers, Location location = Location::current())
-      : Input(Literal(Tensor::Of<Widest<T>>({std::ssize(numbers)}, {numbers.begin(), numbers.end()}), location)) {}
+      : Input(
+            Literal(Tensor::Of<Widest<T>>({std::ssize(numbers)}, {numbers.begin(), numbers.end()}),
+                    location)) {}
   Input(const Dims& numbers, Location location = Location::current())
       : Input(std::vector(numbers.begin(), numbers.end()), location) {}
   Input(const Shape& sizes, Location location = Location::current());
-  Input(const char* text, Location location = Location::current()) : Input(std::string(text), location) {}
-  Input(const std::string& text, Location location = Location::current()) : Input(Tensor::Scalar(text), location) {}
+  Input(const char* text, Location location = Location::current())
+      : Input(std::string(text), location) {}
+  Input(const std::string& text, Location location = Location::current())
+      : Input(Tensor::Scalar(text), location) {}
   Input(std::initializer_list<Input> items, Location location = Location::current());
   // NOLINTEND(google-explicit-constructor)
 
@@ -169,7 +176,8 @@ class Inputs : public absl::InlinedVector<Input, 3> {
   Inputs(const Exprs& items, Location location = Location::current()) {
     for (const Expr& item : items) emplace_back(item, location);
   }
-  Inputs(const std::vector<Expr>& items, Location location = Location::current()) : Inputs(Exprs(items), location) {}
+  Inputs(const std::vector<Expr>& items, Location location = Location::current())
+      : Inputs(Exprs(items), location) {}
   // NOLINTEND(google-explicit-constructor)
 
   // With one more at the end.

@@ -15,8 +15,9 @@ using internal::Draft;
 
 absl::StatusOr<Endpoint> Locate(const Draft& draft, const Expr& expr) {
   GRAPHKIT_RETURN_IF_ERROR(expr.status());
-  GRAPHKIT_REQUIRE(expr.draft().get() == &draft && !IsMissing(draft.graph().node(expr.endpoint().node)),
-                   ToString(expr), " is not part of this graph");
+  GRAPHKIT_REQUIRE(
+      expr.draft().get() == &draft && !IsMissing(draft.graph().node(expr.endpoint().node)),
+      ToString(expr), " is not part of this graph");
   return expr.endpoint();
 }
 
@@ -40,13 +41,18 @@ absl::Status InferAgain(Draft& draft, std::vector<bool> changed) {
   const Graph& graph = draft.graph();
   for (const NodeId id : DataflowOrder(graph)) {
     const Node& node = graph.node(id);
-    changed[id] = changed[id] || std::ranges::any_of(node.inputs, [&](Endpoint input) { return changed[input.node]; });
+    changed[id] = changed[id] || std::ranges::any_of(node.inputs, [&](Endpoint input) {
+                    return changed[input.node];
+                  });
     const Op* op = FindOp(node.op);
     const auto is_known = [&](Endpoint input) { return draft.Find(input) != nullptr; };
-    if (!changed[id] || op == nullptr || op->shape == nullptr || !std::ranges::all_of(node.inputs, is_known)) continue;
+    if (!changed[id] || op == nullptr || op->shape == nullptr ||
+        !std::ranges::all_of(node.inputs, is_known))
+      continue;
     DTypes dtypes;
     for (const Endpoint input : node.inputs) dtypes.push_back(draft.Find(input)->spec().dtype);
-    GRAPHKIT_ASSIGN_OR_RETURN(const Call call, Bind(*FindSignature(node.op), graph, node, dtypes), Describe(node));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Call call, Bind(*FindSignature(node.op), graph, node, dtypes),
+                              Describe(node));
     GRAPHKIT_ASSIGN_OR_RETURN(draft.known()[id], draft.Infer(call, node.inputs), Describe(node));
   }
   return absl::OkStatus();
@@ -54,7 +60,8 @@ absl::Status InferAgain(Draft& draft, std::vector<bool> changed) {
 
 }  // namespace
 
-GraphBuilder::GraphBuilder(const GraphOptions& options) : draft_(std::make_shared<Draft>(options, /*is_function=*/false)) {}
+GraphBuilder::GraphBuilder(const GraphOptions& options)
+    : draft_(std::make_shared<Draft>(options, /*is_function=*/false)) {}
 
 const absl::Status& GraphBuilder::status() const { return draft_->first_error; }
 
@@ -63,7 +70,8 @@ Expr GraphBuilder::Find(absl::string_view name) const {
   if (!found.ok()) return Expr(found.status());
   const Node& node = draft_->graph().node(found->node);
   if (IsMissing(node)) return Expr(NotFound("there is no node ", Quote(node.name)));
-  if (found->port > 0 && draft_->Find({.node = found->node}) != nullptr && draft_->Find(*found) == nullptr)
+  if (found->port > 0 && draft_->Find({.node = found->node}) != nullptr &&
+      draft_->Find(*found) == nullptr)
     return Expr(NotFound(Describe(node), " has no output ", found->port));
   return draft_->ExprAt(*found);
 }
@@ -79,7 +87,8 @@ std::vector<std::string> GraphBuilder::NodeNames() const {
 absl::Status GraphBuilder::Replace(const Expr& old, const Expr& replacement) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint from, Locate(*draft_, old));
   GRAPHKIT_RETURN_IF_ERROR(replacement.status());
-  GRAPHKIT_REQUIRE(old.dtype() == replacement.dtype(), "cannot replace ", ToString(old), " by ", ToString(replacement));
+  GRAPHKIT_REQUIRE(old.dtype() == replacement.dtype(), "cannot replace ", ToString(old), " by ",
+                   ToString(replacement));
   GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint to, draft_->Adopt(replacement));
   Graph& graph = draft_->graph();
   const std::vector<bool> upstream = Upstream(graph, {to.node});
@@ -112,7 +121,8 @@ absl::Status GraphBuilder::Prune(const Exprs& keep) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint root, Locate(*draft_, expr));
     roots.push_back(root.node);
   }
-  ForEachSignatureTensor(*draft_, [&](Endpoint& tensor, bool /*is_output*/) { roots.push_back(tensor.node); });
+  ForEachSignatureTensor(
+      *draft_, [&](Endpoint& tensor, bool /*is_output*/) { roots.push_back(tensor.node); });
   Graph& graph = draft_->graph();
   std::vector<bool> needed;
   // One variable's initial value may read another.
@@ -128,15 +138,19 @@ absl::Status GraphBuilder::Prune(const Exprs& keep) {
     if (!needed[id]) draft_->Remove(id);
   }
   std::erase_if(draft_->variables, [&](const auto& variable) { return !needed[variable.handle]; });
-  for (auto& [name, tensors] : draft_->collections) std::erase_if(tensors, [&](Endpoint tensor) { return !needed[tensor.node]; });
+  for (auto& [name, tensors] : draft_->collections)
+    std::erase_if(tensors, [&](Endpoint tensor) { return !needed[tensor.node]; });
   return absl::OkStatus();
 }
 
 void GraphBuilder::AddToCollection(const std::string& name, const Expr& node, Location location) {
   const GraphScope scope(*this);
   absl::StatusOr<Endpoint> found = Locate(*draft_, node);
-  if (name == "variables" || name == "trainable_variables") found = Invalid("it is filled from the graph's variables");
-  found.ok() ? draft_->collections[name].push_back(*found) : void(internal::Fail(WithContext(found.status(), "collection ", Quote(name)), location));
+  if (name == "variables" || name == "trainable_variables")
+    found = Invalid("it is filled from the graph's variables");
+  found.ok()
+      ? draft_->collections[name].push_back(*found)
+      : void(internal::Fail(WithContext(found.status(), "collection ", Quote(name)), location));
 }
 
 Exprs GraphBuilder::Collection(const std::string& name) const {
@@ -154,7 +168,10 @@ void GraphBuilder::AddSignature(const std::string& key, const std::map<std::stri
     std::map<std::string, Endpoint> tensors;
     for (const auto& [name, expr] : exprs) {
       const absl::StatusOr<Endpoint> tensor = draft_->Adopt(expr);
-      tensor.ok() ? void(tensors[name] = *tensor) : void(internal::Fail(WithContext(tensor.status(), "signature ", Quote(key), ": ", Quote(name)), location));
+      tensor.ok() ? void(tensors[name] = *tensor)
+                  : void(internal::Fail(
+                        WithContext(tensor.status(), "signature ", Quote(key), ": ", Quote(name)),
+                        location));
     }
     return tensors;
   };

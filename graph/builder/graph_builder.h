@@ -57,15 +57,18 @@ class GraphBuilder {
   absl::StatusOr<std::string> Import(const Model& model, const ImportOptions& options = {});
 
   // Makes all that uses `old` use `replacement`, except what the replacement itself is computed
-  // from; so Replace(x, Relu(x)) inserts a Relu. Shapes are inferred again. A failure changes nothing.
+  // from; so Replace(x, Relu(x)) inserts a Relu. Shapes are inferred again. A failure changes
+  // nothing.
   absl::Status Replace(const Expr& old, const Expr& replacement);
   // Removes the nodes that neither `keep` nor a signature needs. A variable stays whole or goes.
   absl::Status Prune(const Exprs& keep = {});
 
-  void AddToCollection(const std::string& name, const Expr& node, Location location = Location::current());
+  void AddToCollection(const std::string& name, const Expr& node,
+                       Location location = Location::current());
   Exprs Collection(const std::string& name) const;
   void AddSignature(const std::string& key, const std::map<std::string, Expr>& inputs,
-                    const std::map<std::string, Expr>& outputs, Location location = Location::current());
+                    const std::map<std::string, Expr>& outputs,
+                    Location location = Location::current());
 
   // The graph as it is now. A MetaGraph and a SavedModel have the tag "serve", the signatures, the
   // collections, and a saver if there are variables. Every kind then has a node that initialises
@@ -77,8 +80,8 @@ class GraphBuilder {
   // A session of ToModel(), with the variables initialised.
   absl::StatusOr<Session> CreateSession(const SessionOptions& options = {}) const;
 
-  // A SavedModel goes to a new or empty folder, and a GraphDef to a file. A MetaGraph goes to a file
-  // such as "model.meta", with the checkpoint "model" beside it.
+  // A SavedModel goes to a new or empty folder, and a GraphDef to a file. A MetaGraph goes to a
+  // file such as "model.meta", with the checkpoint "model" beside it.
   absl::Status Save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
 
  private:

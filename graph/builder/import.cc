@@ -18,23 +18,28 @@ absl::StatusOr<internal::Definitions> FunctionsOf(const MetaGraph& meta) {
   };
   internal::Definitions definitions;
   for (const Function& function : meta.functions()) {
-    GRAPHKIT_ASSIGN_OR_RETURN(definitions.functions[function.name], EncodeFunction(function, find_signature));
+    GRAPHKIT_ASSIGN_OR_RETURN(definitions.functions[function.name],
+                              EncodeFunction(function, find_signature));
   }
   return definitions;
 }
 
 // From tensors of the model to tensors of the draft.
-absl::StatusOr<std::map<Endpoint, Endpoint>> MapInputs(const MetaGraph& meta, const ImportOptions& options, Draft& draft) {
-  const std::vector<Knowns> known = options.inputs.empty() ? std::vector<Knowns>() : InferShapes(meta, meta.graph());
+absl::StatusOr<std::map<Endpoint, Endpoint>> MapInputs(const MetaGraph& meta,
+                                                       const ImportOptions& options, Draft& draft) {
+  const std::vector<Knowns> known =
+      options.inputs.empty() ? std::vector<Knowns>() : InferShapes(meta, meta.graph());
   std::map<Endpoint, Endpoint> mapped;
   for (const auto& [name, expr] : options.inputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint from, meta.graph().FindTensor(name), "input ", Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint from, meta.graph().FindTensor(name), "input ",
+                              Quote(name));
     GRAPHKIT_ASSIGN_OR_RETURN(mapped[from], draft.Adopt(expr), "input ", Quote(name));
     if (known[from.node].empty()) continue;
     GRAPHKIT_REQUIRE(from.port < std::ssize(known[from.node]), "there is no tensor ", Quote(name));
     const Spec& wanted = known[from.node][from.port].spec();
-    GRAPHKIT_REQUIRE(expr.dtype() == Dereferenced(wanted.dtype) && Compatible(expr.shape(), wanted.shape), "input ", Quote(name),
-                     " is ", wanted, ", but is given ", expr.spec());
+    GRAPHKIT_REQUIRE(
+        expr.dtype() == Dereferenced(wanted.dtype) && Compatible(expr.shape(), wanted.shape),
+        "input ", Quote(name), " is ", wanted, ", but is given ", expr.spec());
   }
   return mapped;
 }
@@ -42,7 +47,8 @@ absl::StatusOr<std::map<Endpoint, Endpoint>> MapInputs(const MetaGraph& meta, co
 absl::Status CheckNothingDangles(const Graph& source, const std::map<Endpoint, Endpoint>& mapped) {
   for (const Node& node : source.nodes()) {
     const auto check = [&](NodeId id) -> absl::Status {
-      GRAPHKIT_REQUIRE(!IsMissing(source.node(id)), Describe(node), ": needs ", Quote(source.node(id).name), ", which is not in the graph");
+      GRAPHKIT_REQUIRE(!IsMissing(source.node(id)), Describe(node), ": needs ",
+                       Quote(source.node(id).name), ", which is not in the graph");
       return absl::OkStatus();
     };
     for (const Endpoint input : node.inputs) {
@@ -54,7 +60,8 @@ absl::Status CheckNothingDangles(const Graph& source, const std::map<Endpoint, E
 }
 
 // Some attrs hold names, or mean something else at another version.
-void AdaptAttrs(const MetaGraph& meta, const std::vector<Endpoint>& ids, NodeId copy, Graph& graph, absl::string_view prefix) {
+void AdaptAttrs(const MetaGraph& meta, const std::vector<Endpoint>& ids, NodeId copy, Graph& graph,
+                absl::string_view prefix) {
   if (auto groups = AttrAs<std::vector<std::string>>(graph, graph.node(copy), "_class")) {
     for (std::string& group : *groups) {
       const NodeId other = meta.graph().Find(absl::StripPrefix(group, "loc:@"));
@@ -62,11 +69,14 @@ void AdaptAttrs(const MetaGraph& meta, const std::vector<Endpoint>& ids, NodeId 
     }
     SetAttr(graph, copy, "_class", *groups);
   }
-  if (const auto frame = AttrAs<std::string>(graph, graph.node(copy), "frame_name")) SetAttr(graph, copy, "frame_name", Cat(prefix, *frame));
-  if (IsPlaceholder(graph.node(copy))) SetAttr(graph, copy, "shape", meta.PlaceholderSpec(graph.node(copy)).shape);
+  if (const auto frame = AttrAs<std::string>(graph, graph.node(copy), "frame_name"))
+    SetAttr(graph, copy, "frame_name", Cat(prefix, *frame));
+  if (IsPlaceholder(graph.node(copy)))
+    SetAttr(graph, copy, "shape", meta.PlaceholderSpec(graph.node(copy)).shape);
 }
 
-absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptions& options, Draft& draft) {
+absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptions& options,
+                                        Draft& draft) {
   const Graph& source = meta.graph();
   if (!options.prefix.empty()) GRAPHKIT_RETURN_IF_ERROR(internal::CheckNodeName(options.prefix));
   GRAPHKIT_ASSIGN_OR_RETURN(const auto mapped, MapInputs(meta, options, draft));
@@ -75,16 +85,19 @@ absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptio
   GRAPHKIT_RETURN_IF_ERROR(definitions.Merge(draft.definitions));
   draft.definitions = std::move(definitions);
 
-  std::string prefix = options.prefix.empty() ? "" : draft.UniqueName(absl::StripSuffix(options.prefix, "/")) + "/";
+  std::string prefix =
+      options.prefix.empty() ? "" : draft.UniqueName(absl::StripSuffix(options.prefix, "/")) + "/";
   Graph& graph = draft.graph();
   // Loops must not share a name even if there is no prefix.
-  const std::string frame_prefix = prefix.empty() && graph.size() > 0 ? draft.UniqueName("import") + "/" : prefix;
+  const std::string frame_prefix =
+      prefix.empty() && graph.size() > 0 ? draft.UniqueName("import") + "/" : prefix;
   std::vector<Endpoint> ids(source.size());
   CopyNodes(source, prefix, graph, ids);
   for (NodeId id = 0; id < source.size(); ++id) {
     const auto& inputs = source.node(id).inputs;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (const auto found = mapped.find(inputs[i]); found != mapped.end()) graph.node(ids[id].node).inputs[i] = found->second;
+      if (const auto found = mapped.find(inputs[i]); found != mapped.end())
+        graph.node(ids[id].node).inputs[i] = found->second;
     }
     AdaptAttrs(meta, ids, ids[id].node, graph, frame_prefix);
   }

@@ -16,7 +16,9 @@ namespace {
 absl::StatusOr<Tensor> Narrow(const Tensor& wide, DType dtype) {
   const DType plain = StorageType(dtype);
   if (wide.size() == 0) return Tensor::Allocate(dtype, wide.shape());
-  const auto misfit = [&] { return Invalid("the literal ", FormatValues(wide), " does not fit in ", dtype); };
+  const auto misfit = [&] {
+    return Invalid("the literal ", FormatValues(wide), " does not fit in ", dtype);
+  };
   const absl::StatusOr<Tensor> narrow = Cast(wide, plain);
   if (!narrow.ok() || (wide.dtype() == DType::kBool) != (dtype == DType::kBool)) return misfit();
   if (IsInteger(plain)) {
@@ -24,7 +26,8 @@ absl::StatusOr<Tensor> Narrow(const Tensor& wide, DType dtype) {
     for (const DType common : {wide.dtype(), DType::kFloat64}) {
       GRAPHKIT_ASSIGN_OR_RETURN(const Tensor before, Cast(wide, common));
       GRAPHKIT_ASSIGN_OR_RETURN(const Tensor after, Cast(*narrow, common));
-      if (common == DType::kFloat64 ? before.ToVector<double>() != after.ToVector<double>() : ToInts(before) != ToInts(after))
+      if (common == DType::kFloat64 ? before.ToVector<double>() != after.ToVector<double>()
+                                    : ToInts(before) != ToInts(after))
         return misfit();
     }
   }
@@ -33,14 +36,20 @@ absl::StatusOr<Tensor> Narrow(const Tensor& wide, DType dtype) {
 
 absl::StatusOr<Tensor> StackConstants(std::initializer_list<Input> items) {
   const auto any_is = [&](DType dtype) {
-    return std::ranges::any_of(items, [&](const Input& item) { return item.expr().dtype() == dtype; });
+    return std::ranges::any_of(items,
+                               [&](const Input& item) { return item.expr().dtype() == dtype; });
   };
   using enum DType;
-  const DType dtype = any_is(kString) ? kString : any_is(kFloat64) ? kFloat64 : any_is(kBool) ? kBool : kInt64;
+  const DType dtype = any_is(kString)    ? kString
+                      : any_is(kFloat64) ? kFloat64
+                      : any_is(kBool)    ? kBool
+                                         : kInt64;
   const Shape each = items.size() == 0 ? Shape{} : items.begin()->expr().shape();
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor all, Tensor::Allocate(dtype, WithNewDim(each, 0, std::ssize(items))));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor all,
+                            Tensor::Allocate(dtype, WithNewDim(each, 0, std::ssize(items))));
   for (int64_t row = 0; const Input& item : items) {
-    GRAPHKIT_REQUIRE(item.expr().shape() == each, "the rows of a literal have the shapes ", each, " and ", item.expr().shape());
+    GRAPHKIT_REQUIRE(item.expr().shape() == each, "the rows of a literal have the shapes ", each,
+                     " and ", item.expr().shape());
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor same, Narrow(item.expr().tensor(), dtype));
     Copy(same, all.Slice(0, row++, 1));
   }
@@ -49,10 +58,13 @@ absl::StatusOr<Tensor> StackConstants(std::initializer_list<Input> items) {
 
 }  // namespace
 
-Input::Input(const Variable& variable, Location location) : Input(variable.Read(location), location) {}
+Input::Input(const Variable& variable, Location location)
+    : Input(variable.Read(location), location) {}
 
 Input::Input(const Shape& sizes, Location location) : Input(sizes.dims(), location) {
-  if (!sizes.has_rank()) *this = Input(internal::Fail(Invalid("a shape without a rank is not a value"), location), location);
+  if (!sizes.has_rank())
+    *this =
+        Input(internal::Fail(Invalid("a shape without a rank is not a value"), location), location);
 }
 
 Input::Input(std::initializer_list<Input> items, Location location) : location_(location) {

@@ -13,13 +13,16 @@ namespace {
 using internal::ApplyTo;
 
 bool IsDouble(const Input& x) {
-  return !x.is_literal() && (x.expr().dtype() == DType::kFloat64 || x.expr().dtype() == DType::kComplex128);
+  return !x.is_literal() &&
+         (x.expr().dtype() == DType::kFloat64 || x.expr().dtype() == DType::kComplex128);
 }
 DType RealOf(const Input& x) { return IsDouble(x) ? DType::kFloat64 : DType::kFloat32; }
 DType ComplexOf(const Input& x) { return IsDouble(x) ? DType::kComplex128 : DType::kComplex64; }
 
 Attrs WindowAttrs(int spatial, const WindowOptions& options, const Dims* pool = nullptr) {
-  const std::string format = !options.data_format.empty() ? options.data_format : spatial == 2 ? "NHWC" : "NDHWC";
+  const std::string format = !options.data_format.empty() ? options.data_format
+                             : spatial == 2               ? "NHWC"
+                                                          : "NDHWC";
   const auto for_every_axis = [&](Dims list) {
     if (list.size() == 1) list.resize(spatial, list[0]);
     if (std::ssize(list) != spatial) return list;
@@ -31,7 +34,8 @@ Attrs WindowAttrs(int spatial, const WindowOptions& options, const Dims* pool = 
                  {"data_format", format},
                  {"padding", options.explicit_paddings.empty() ? options.padding : "EXPLICIT"}};
   if (pool != nullptr) attrs.Add("ksize", for_every_axis(*pool));
-  if (pool == nullptr || options.dilations != Dims{1}) attrs.Add("dilations", for_every_axis(options.dilations));
+  if (pool == nullptr || options.dilations != Dims{1})
+    attrs.Add("dilations", for_every_axis(options.dilations));
   if (!options.explicit_paddings.empty()) attrs.Add("explicit_paddings", options.explicit_paddings);
   return attrs;
 }
@@ -58,17 +62,23 @@ Expr ComplexAbs(const Input& z) { return ApplyTo("ComplexAbs", {z}, {{"Tout", Re
 Expr Imag(const Input& z) { return ApplyTo("Imag", {z}, {{"Tout", RealOf(z)}}); }
 Expr Real(const Input& z) { return ApplyTo("Real", {z}, {{"Tout", RealOf(z)}}); }
 Expr MakeComplex(const Input& real, const Input& imaginary) {
-  return ApplyTo("Complex", {real, imaginary}, {{"Tout", ComplexOf(real.is_literal() ? imaginary : real)}});
+  return ApplyTo("Complex", {real, imaginary},
+                 {{"Tout", ComplexOf(real.is_literal() ? imaginary : real)}});
 }
 
-Expr RFFT(const Input& x, const Input& length) { return ApplyTo("RFFT", {x, {length}}, {{"Tcomplex", ComplexOf(x)}}); }
-Expr IRFFT(const Input& x, const Input& length) { return ApplyTo("IRFFT", {x, {length}}, {{"Treal", RealOf(x)}}); }
+Expr RFFT(const Input& x, const Input& length) {
+  return ApplyTo("RFFT", {x, {length}}, {{"Tcomplex", ComplexOf(x)}});
+}
+Expr IRFFT(const Input& x, const Input& length) {
+  return ApplyTo("IRFFT", {x, {length}}, {{"Treal", RealOf(x)}});
+}
 
 Exprs Unpack(const Input& x, int64_t axis, int64_t count) {
   const Shape shape = x.expr().shape();
   if (count < 0 && axis >= -shape.rank() && axis < shape.rank()) count = shape[axis];
   if (count < 0 && x.expr().ok())
-    return internal::Fail(Invalid("Unpack: the size of axis ", axis, " of ", shape, " is not known"), x.location());
+    return internal::Fail(
+        Invalid("Unpack: the size of axis ", axis, " of ", shape, " is not known"), x.location());
   return internal::ApplyAll("Unpack", {x}, {{"num", count}, {"axis", axis}});
 }
 
@@ -87,16 +97,26 @@ Expr Conv3D(const Input& x, const Input& filter, const WindowOptions& options) {
 Expr DepthwiseConv2D(const Input& x, const Input& filter, const WindowOptions& options) {
   return ApplyTo("DepthwiseConv2dNative", {x, filter}, WindowAttrs(2, options));
 }
-Expr Conv2DTranspose(const Input& x, const Input& filter, const Input& output_shape, const WindowOptions& options) {
+Expr Conv2DTranspose(const Input& x, const Input& filter, const Input& output_shape,
+                     const WindowOptions& options) {
   return ApplyTo("Conv2DBackpropInput", {output_shape, filter, x}, WindowAttrs(2, options));
 }
-Expr Conv3DTranspose(const Input& x, const Input& filter, const Input& output_shape, const WindowOptions& options) {
+Expr Conv3DTranspose(const Input& x, const Input& filter, const Input& output_shape,
+                     const WindowOptions& options) {
   return ApplyTo("Conv3DBackpropInputV2", {output_shape, filter, x}, WindowAttrs(3, options));
 }
 
-Expr AvgPool(const Input& x, const Dims& size, const WindowOptions& options) { return ApplyTo("AvgPool", {x}, WindowAttrs(2, options, &size)); }
-Expr AvgPool3D(const Input& x, const Dims& size, const WindowOptions& options) { return ApplyTo("AvgPool3D", {x}, WindowAttrs(3, options, &size)); }
-Expr MaxPool(const Input& x, const Dims& size, const WindowOptions& options) { return ApplyTo("MaxPool", {x}, WindowAttrs(2, options, &size)); }
-Expr MaxPool3D(const Input& x, const Dims& size, const WindowOptions& options) { return ApplyTo("MaxPool3D", {x}, WindowAttrs(3, options, &size)); }
+Expr AvgPool(const Input& x, const Dims& size, const WindowOptions& options) {
+  return ApplyTo("AvgPool", {x}, WindowAttrs(2, options, &size));
+}
+Expr AvgPool3D(const Input& x, const Dims& size, const WindowOptions& options) {
+  return ApplyTo("AvgPool3D", {x}, WindowAttrs(3, options, &size));
+}
+Expr MaxPool(const Input& x, const Dims& size, const WindowOptions& options) {
+  return ApplyTo("MaxPool", {x}, WindowAttrs(2, options, &size));
+}
+Expr MaxPool3D(const Input& x, const Dims& size, const WindowOptions& options) {
+  return ApplyTo("MaxPool3D", {x}, WindowAttrs(3, options, &size));
+}
 
 }  // namespace graphkit

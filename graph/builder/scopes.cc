@@ -29,24 +29,28 @@ const Context& Context::Current() {
   return *current;
 }
 
-Scope::Scope(Context context) : context_(std::make_unique<Context>(std::move(context))), previous_(&Context::Current()) {
+Scope::Scope(Context context)
+    : context_(std::make_unique<Context>(std::move(context))), previous_(&Context::Current()) {
   current = context_.get();
 }
 
 Scope::~Scope() {
-  GRAPHKIT_CHECK(current == context_.get());  // Scopes end in the reverse order, on their own thread.
+  GRAPHKIT_CHECK(current ==
+                 context_.get());  // Scopes end in the reverse order, on their own thread.
   current = previous_;
 }
 
 Expr Fail(const absl::Status& error, Location location) {
   const absl::Status located = WithContext(error, location.file_name(), ":", location.line());
   const Context& context = Context::Current();
-  (context.draft != nullptr ? context.draft->first_error : context.eager->first_error).Update(located);
+  (context.draft != nullptr ? context.draft->first_error : context.eager->first_error)
+      .Update(located);
   return Expr(located);
 }
 
-absl::StatusOr<NodeId> AddInContext(std::string name, absl::string_view op, absl::Span<const Endpoint> inputs,
-                                    const Attrs& attrs, Knowns outputs, bool is_stateful) {
+absl::StatusOr<NodeId> AddInContext(std::string name, absl::string_view op,
+                                    absl::Span<const Endpoint> inputs, const Attrs& attrs,
+                                    Knowns outputs, bool is_stateful) {
   const Context& context = Context::Current();
   Draft& draft = *context.draft;
   absl::InlinedVector<NodeId, 4> controls;
@@ -56,8 +60,9 @@ absl::StatusOr<NodeId> AddInContext(std::string name, absl::string_view op, absl
   for (const Expr& control : context.controls) {
     GRAPHKIT_REQUIRE(control.ok(), "a control input failed: ", control.status().message());
     if (!control.is_node()) continue;
-    GRAPHKIT_REQUIRE(control.draft().get() == &draft && !IsMissing(draft.graph().node(control.endpoint().node)),
-                     "the control input ", Quote(control.name()), " is not in this graph or function");
+    GRAPHKIT_REQUIRE(
+        control.draft().get() == &draft && !IsMissing(draft.graph().node(control.endpoint().node)),
+        "the control input ", Quote(control.name()), " is not in this graph or function");
     wait_for(control.endpoint().node);
   }
   const NodeId id = draft.Add(std::move(name), op, inputs, attrs, std::move(outputs));
@@ -80,7 +85,8 @@ Exprs OutputsOf(NodeId id) {
 using internal::Changed;
 using internal::Context;
 
-EagerScope::EagerScope(const EagerOptions& options) : Scope({.eager = std::make_shared<internal::EagerState>(options)}) {}
+EagerScope::EagerScope(const EagerOptions& options)
+    : Scope({.eager = std::make_shared<internal::EagerState>(options)}) {}
 
 absl::Status EagerScope::status() const { return context().eager->first_error; }
 
@@ -89,16 +95,20 @@ GraphScope::GraphScope(GraphBuilder& graph) : Scope({.draft = graph.draft_}) {}
 NameScope::NameScope(absl::string_view name, Location location)
     : Scope(Changed([&](Context& context) {
         if (context.draft == nullptr) return;
-        const std::string whole = absl::EndsWith(name, "/") ? std::string(name) : Cat(context.scope, name);
+        const std::string whole =
+            absl::EndsWith(name, "/") ? std::string(name) : Cat(context.scope, name);
         if (const absl::Status status = internal::CheckNodeName(whole); !status.ok()) {
           internal::Fail(status, location);
         } else {
-          context.scope = absl::EndsWith(whole, "/") ? whole : context.draft->UniqueName(whole) + "/";
+          context.scope =
+              absl::EndsWith(whole, "/") ? whole : context.draft->UniqueName(whole) + "/";
         }
       })) {}
 
 ControlScope::ControlScope(const Exprs& first)
-    : Scope(Changed([&](Context& context) { context.controls.insert(context.controls.end(), first.begin(), first.end()); })) {}
+    : Scope(Changed([&](Context& context) {
+        context.controls.insert(context.controls.end(), first.begin(), first.end());
+      })) {}
 
 DeviceScope::DeviceScope(absl::string_view device)
     : Scope(Changed([&](Context& context) { context.device = std::string(device); })) {}

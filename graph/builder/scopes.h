@@ -56,8 +56,8 @@ class GraphScope : internal::Scope {
 
 // The next three do nothing to eager ops.
 
-// Nodes are named "name/...". A second scope of the same name is "name_1", unless `name` ends with a
-// slash, which makes it the whole prefix.
+// Nodes are named "name/...". A second scope of the same name is "name_1", unless `name` ends with
+// a slash, which makes it the whole prefix.
 class NameScope : internal::Scope {
  public:
   explicit NameScope(absl::string_view name, Location location = Location::current());
@@ -67,6 +67,7 @@ class NameScope : internal::Scope {
 class ControlScope : internal::Scope {
  public:
   explicit ControlScope(const Exprs& first);
+  ControlScope(std::initializer_list<Expr> first) : ControlScope(Exprs(first)) {}
 };
 
 // Nodes name a device, such as "/device:GPU:0".

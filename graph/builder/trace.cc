@@ -8,17 +8,22 @@
 
 namespace graphkit::internal {
 
-absl::StatusOr<Trace> Trace::Record(const std::vector<Known>& arguments, const std::vector<Expr>& captures,
-                                    absl::FunctionRef<Exprs(const Exprs&)> body, Location location) {
+absl::StatusOr<Trace> Trace::Record(const std::vector<Known>& arguments,
+                                    const std::vector<Expr>& captures,
+                                    absl::FunctionRef<Exprs(const Exprs&)> body,
+                                    Location location) {
   const Context& outer = Context::Current();
   Trace trace;
   trace.draft_ = std::make_shared<Draft>(outer.graph_options(), /*is_function=*/true);
   Draft& draft = *trace.draft_;
   Exprs parameters;
-  for (const Known& argument : arguments) parameters.push_back(draft.ExprAt({.node = draft.AddArgument("arg", argument)}));
+  for (const Known& argument : arguments)
+    parameters.push_back(draft.ExprAt({.node = draft.AddArgument("arg", argument)}));
   trace.Capture(captures);
   {
-    const Scope inside({.draft = trace.draft_, .outside_functions = outer.outside_functions ? outer.outside_functions : &outer});
+    const Scope inside(
+        {.draft = trace.draft_,
+         .outside_functions = outer.outside_functions ? outer.outside_functions : &outer});
     for (const Expr& result : body(parameters)) {
       draft.first_error.Update(result.status());
       // An op that only has an effect is no result.
@@ -28,13 +33,15 @@ absl::StatusOr<Trace> Trace::Record(const std::vector<Known>& arguments, const s
     }
   }
   if (draft.first_error.ok()) return trace;
-  (outer.draft != nullptr ? outer.draft->first_error : outer.eager->first_error).Update(draft.first_error);
+  (outer.draft != nullptr ? outer.draft->first_error : outer.eager->first_error)
+      .Update(draft.first_error);
   return draft.first_error;
 }
 
 void Trace::Return(Endpoint value) {
   const Spec spec = draft_->Find(value)->spec();
-  results_.push_back({.node = draft_->Add(draft_->UniqueName("Identity"), "Identity", {value}, {{"T", spec.dtype}}, {KnownSpec(spec)})});
+  results_.push_back({.node = draft_->Add(draft_->UniqueName("Identity"), "Identity", {value},
+                                          {{"T", spec.dtype}}, {KnownSpec(spec)})});
 }
 
 std::vector<Spec> Trace::result_specs() const {
@@ -55,16 +62,21 @@ void Trace::ReturnCaptures() {
 absl::StatusOr<FunctionName> Trace::Define(absl::string_view name, Definitions& definitions) const {
   Graph body = draft_->graph();
   for (size_t i = 0; i < results_.size(); ++i) {
-    const NodeId id = AddNode(body, Cat("output_", i), "_Retval", {results_[i]}, {{"T", draft_->Find(results_[i])->spec().dtype}});
+    const NodeId id = AddNode(body, Cat("output_", i), "_Retval", {results_[i]},
+                              {{"T", draft_->Find(results_[i])->spec().dtype}});
     body.node(id).role = Node::Role::kResult;
   }
   if (is_stateful())
-    body.Add({.name = "effects", .op = "_ControlRetval", .controls = {draft_->last_effect}, .role = Node::Role::kControlResult});
+    body.Add({.name = "effects",
+              .op = "_ControlRetval",
+              .controls = {draft_->last_effect},
+              .role = Node::Role::kControlResult});
 
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string content, EncodeFunction(name, body, FindSignature));
   FunctionName function = {.name = Cat(name, "_", Crc32c().Add(content).Masked())};
   Definitions own = draft_->definitions;
-  GRAPHKIT_ASSIGN_OR_RETURN(own.functions[function.name], EncodeFunction(function.name, body, FindSignature));
+  GRAPHKIT_ASSIGN_OR_RETURN(own.functions[function.name],
+                            EncodeFunction(function.name, body, FindSignature));
   GRAPHKIT_RETURN_IF_ERROR(definitions.Merge(own));
   return function;
 }
@@ -84,12 +96,14 @@ Known AsArgument(const Expr& expr) {
   return expr.is_node() ? *expr.draft()->Find(expr.endpoint()) : Known{expr.tensor()};
 }
 
-absl::StatusOr<std::vector<Endpoint>> AdoptAll(const Exprs& arguments, const std::vector<Expr>& captures) {
+absl::StatusOr<std::vector<Endpoint>> AdoptAll(const Exprs& arguments,
+                                               const std::vector<Expr>& captures) {
   const Context& context = Context::Current();
   std::vector<Endpoint> tensors;
   for (const Exprs& some : {arguments, Exprs(captures)}) {
     for (const Expr& expr : some) {
-      GRAPHKIT_ASSIGN_OR_RETURN(tensors.emplace_back(), context.draft->Adopt(expr, context.scope + "Const"));
+      GRAPHKIT_ASSIGN_OR_RETURN(tensors.emplace_back(),
+                                context.draft->Adopt(expr, context.scope + "Const"));
     }
   }
   return tensors;
@@ -98,7 +112,8 @@ absl::StatusOr<std::vector<Endpoint>> AdoptAll(const Exprs& arguments, const std
 std::vector<DType> DTypesAt(const std::vector<Endpoint>& tensors) {
   std::vector<DType> dtypes;
   dtypes.reserve(tensors.size());
-  for (const Endpoint tensor : tensors) dtypes.push_back(Context::Current().draft->Find(tensor)->spec().dtype);
+  for (const Endpoint tensor : tensors)
+    dtypes.push_back(Context::Current().draft->Find(tensor)->spec().dtype);
   return dtypes;
 }
 

@@ -14,8 +14,10 @@ class Trace {
  public:
   // Runs `body` on arguments with these specs. The captures begin with `captures`, so that several
   // functions can take the same. Errors have their location already.
-  static absl::StatusOr<Trace> Record(const std::vector<Known>& arguments, const std::vector<Expr>& captures,
-                                      absl::FunctionRef<Exprs(const Exprs&)> body, Location location);
+  static absl::StatusOr<Trace> Record(const std::vector<Known>& arguments,
+                                      const std::vector<Expr>& captures,
+                                      absl::FunctionRef<Exprs(const Exprs&)> body,
+                                      Location location);
 
   Draft& draft() const { return *draft_; }
   const std::vector<Expr>& captures() const { return draft_->captures; }
@@ -28,8 +30,8 @@ class Trace {
   // Gives its captures back as further results, as the body of a While must.
   void ReturnCaptures();
 
-  // Adds it to `definitions`, with all that it refers to. Its name is `name` and a number that comes
-  // from its content.
+  // Adds it to `definitions`, with all that it refers to. Its name is `name` and a number that
+  // comes from its content.
   absl::StatusOr<FunctionName> Define(absl::string_view name, Definitions& definitions) const;
 
  private:
@@ -44,7 +46,8 @@ absl::StatusOr<Exprs> ToExprs(const Inputs& inputs);
 // What a function may assume of an argument: its spec, and for a handle what it stands for.
 Known AsArgument(const Expr& expr);
 // Of the current draft.
-absl::StatusOr<std::vector<Endpoint>> AdoptAll(const Exprs& arguments, const std::vector<Expr>& captures);
+absl::StatusOr<std::vector<Endpoint>> AdoptAll(const Exprs& arguments,
+                                               const std::vector<Expr>& captures);
 std::vector<DType> DTypesAt(const std::vector<Endpoint>& tensors);
 std::vector<DType> DTypesOf(const std::vector<Spec>& specs);
 Knowns KnownSpecs(const std::vector<Spec>& specs);

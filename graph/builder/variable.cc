@@ -8,10 +8,12 @@ namespace graphkit {
 
 using internal::Context;
 
-Variable::Variable(const Input& initial_value, const VariableOptions& options) : handle_(initial_value.expr()) {
+Variable::Variable(const Input& initial_value, const VariableOptions& options)
+    : handle_(initial_value.expr()) {
   if (!handle_.ok()) return;
   if (const absl::Status status = Create(initial_value, options); !status.ok())
-    handle_ = internal::Fail(WithContext(status, "variable ", Quote(options.name)), initial_value.location());
+    handle_ = internal::Fail(WithContext(status, "variable ", Quote(options.name)),
+                             initial_value.location());
 }
 
 absl::Status Variable::Create(const Input& initial_value, const VariableOptions& options) {
@@ -30,7 +32,8 @@ absl::Status Variable::Create(const Input& initial_value, const VariableOptions&
 
   const Location at = initial_value.location();
   spec_ = {initial.dtype(), options.shape.value_or(initial.shape())};
-  handle_ = CallOp("VarHandleOp", {}, {{"dtype", spec_.dtype}, {"shape", spec_.shape}}, at).Named(options.name);
+  handle_ = CallOp("VarHandleOp", {}, {{"dtype", spec_.dtype}, {"shape", spec_.shape}}, at)
+                .Named(options.name);
   if (!handle_.is_node()) {
     if (const Expr assigned = Assign(Input(initial, at)); !assigned.ok()) handle_ = assigned;
     return absl::OkStatus();
@@ -50,7 +53,7 @@ absl::Status Variable::Create(const Input& initial_value, const VariableOptions&
   const NodeId read = Read(at).Named("Read").endpoint().node;
   draft.variables.push_back({.handle = id,
                              .initializer = assign,
-                             
+
                              .read = read,
                              .trainable = options.trainable});
   return absl::OkStatus();

@@ -22,8 +22,9 @@ struct VariableOptions {
 //   count.AssignAdd(1);
 //
 // Eagerly and in a function, reads and writes happen in the order they are written. In a graph they
-// are nodes like any other: each runs only if it is needed, and a ControlScope orders them. One that
-// is made while a function is traced belongs to the context outside, and needs a constant value.
+// are nodes like any other: each runs only if it is needed, and a ControlScope orders them. One
+// that is made while a function is traced belongs to the context outside, and needs a constant
+// value.
 class Variable : internal::Operators {
  public:
   explicit Variable(const Input& initial_value, const VariableOptions& options = {});

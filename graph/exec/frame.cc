@@ -21,25 +21,30 @@ absl::Status CheckStillWanted(const RunOptions& options) {
 // An error from deep in a recursion names only the innermost of the nodes that it came through.
 absl::Status Blame(const Instruction& instruction, const absl::Status& error) {
   constexpr size_t kLongestTrail = 500;
-  if (instruction.call.op != nullptr && instruction.call.op->effect == Effect::kOther && error.message().size() > kLongestTrail)
+  if (instruction.call.op != nullptr && instruction.call.op->effect == Effect::kOther &&
+      error.message().size() > kLongestTrail)
     return error;
   return WithContext(error, Describe({.name = instruction.node, .op = instruction.op}));
 }
 
 }  // namespace
 
-Frame::Frame(const Plan& plan, Subroutine& owner) : plan_(plan), owner_(owner), memos_(plan.instructions.size()) {}
+Frame::Frame(const Plan& plan, Subroutine& owner)
+    : plan_(plan), owner_(owner), memos_(plan.instructions.size()) {}
 
 Frame::~Frame() = default;
 
 absl::StatusOr<std::unique_ptr<Frame>> Frame::Make(const Plan& plan, Subroutine& owner) {
   std::unique_ptr<Frame> frame(new Frame(plan, owner));
-  GRAPHKIT_ASSIGN_OR_RETURN(frame->arena_, AllocateBytes(plan.arena_bytes), "the intermediate values");
+  GRAPHKIT_ASSIGN_OR_RETURN(frame->arena_, AllocateBytes(plan.arena_bytes),
+                            "the intermediate values");
   frame->values_.reserve(plan.slots.size());
   for (const auto& [value, offset] : plan.slots) {
-    frame->values_.push_back(offset != Slot::kNotInArena ? Tensor::Borrow(value.dtype(), value.shape(), frame->arena_.get() + offset)
-                             : value.has_data()          ? value
-                                                         : Tensor());
+    frame->values_.push_back(
+        offset != Slot::kNotInArena
+            ? Tensor::Borrow(value.dtype(), value.shape(), frame->arena_.get() + offset)
+        : value.has_data() ? value
+                           : Tensor());
   }
   return frame;
 }
@@ -80,7 +85,8 @@ absl::StatusOr<Tensors> Frame::TakeResults() {
   // An idle frame holds on to nothing of the caller's.
   for (const SlotIds* slots : {&plan_.feeds, &plan_.fetches}) {
     for (const SlotId id : *slots) {
-      if (id != kNoSlot && plan_.slots[id].offset == Slot::kNotInArena && !plan_.slots[id].value.has_data())
+      if (id != kNoSlot && plan_.slots[id].offset == Slot::kNotInArena &&
+          !plan_.slots[id].value.has_data())
         values_[id] = {};
     }
   }
@@ -100,7 +106,8 @@ absl::Status Frame::Execute(const Instruction& instruction) {
   }
   for (size_t i = 0; const SlotId slot : instruction.outputs) {
     // A Bitcast to a wider type can leave a view unaligned.
-    GRAPHKIT_ASSIGN_OR_RETURN(values_[slot], ViewAs(*inputs_[i++], plan_.slots[slot].value.spec()).Contiguous());
+    GRAPHKIT_ASSIGN_OR_RETURN(values_[slot],
+                              ViewAs(*inputs_[i++], plan_.slots[slot].value.spec()).Contiguous());
   }
   return absl::OkStatus();
 }
@@ -109,12 +116,14 @@ absl::Status Frame::Evaluate(const Instruction& instruction) {
   current_ = &instruction;
   std::unique_ptr<Memo>& memo = memos_[&instruction - plan_.instructions.data()];
   if (memo == nullptr) memo = std::make_unique<Memo>();
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, instruction.call.Evaluate(inputs_, {scratch_, *this, &memo->prepared}));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results,
+                            instruction.call.Evaluate(inputs_, {scratch_, *this, &memo->prepared}));
   for (size_t i = 0; const SlotId slot : instruction.outputs) {
     Tensor& result = values_[slot] = std::move(results[i++]);
     if (result.is_null()) continue;
     const Spec& planned = plan_.slots[slot].value.spec();
-    GRAPHKIT_REQUIRE(planned.shape.Admits(result.shape()), "gave ", result.spec(), " in place of ", planned);
+    GRAPHKIT_REQUIRE(planned.shape.Admits(result.shape()), "gave ", result.spec(), " in place of ",
+                     planned);
     // Only a view is known to keep its input's place in the arena taken.
     if (instruction.call.op->evaluate != nullptr) {
       GRAPHKIT_ASSIGN_OR_RETURN(result, result.Owned());
@@ -136,14 +145,17 @@ bool Frame::IsLastUse(int input) const {
 absl::StatusOr<Tensors> Frame::RunFunction(const FunctionName& function, Tensors arguments) {
   if (state_->depth == kMaxCallDepth)
     return absl::ResourceExhaustedError(Cat("calls nest deeper than ", kMaxCallDepth));
-  std::shared_ptr<Subroutine>& callee = memos_[current_ - plan_.instructions.data()]->callees[function];
+  std::shared_ptr<Subroutine>& callee =
+      memos_[current_ - plan_.instructions.data()]->callees[function];
   if (callee == nullptr) {
     Tensors constants;
     for (const SlotId slot : absl::MakeConstSpan(current_->inputs).last(arguments.size()))
       constants.push_back(plan_.slots[slot].value);
-    GRAPHKIT_ASSIGN_OR_RETURN(callee, owner_.Callee(function, current_->loop_body.get(), std::move(constants)));
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        callee, owner_.Callee(function, current_->loop_body.get(), std::move(constants)));
   }
-  return callee->Run(std::move(arguments), {.options = state_->options, .depth = state_->depth + 1});
+  return callee->Run(std::move(arguments),
+                     {.options = state_->options, .depth = state_->depth + 1});
 }
 
 }  // namespace graphkit

@@ -27,15 +27,19 @@ using Role = Node::Role;
 using Thawed = std::map<Endpoint, DType>;
 
 bool IsLoop(const Node& node) { return node.op == "While" || node.op == "StatelessWhile"; }
-bool IsBranch(const Node& node) { return absl::EndsWith(node.op, "If") || absl::EndsWith(node.op, "Case"); }
+bool IsBranch(const Node& node) {
+  return absl::EndsWith(node.op, "If") || absl::EndsWith(node.op, "Case");
+}
 bool PassesOn(const Node& node) {
   const Op* op = FindOp(node.op);
-  return IsLoop(node) || node.op == "Switch" || node.op == "Merge" || (op != nullptr && ForwardsInputs(*op));
+  return IsLoop(node) || node.op == "Switch" || node.op == "Merge" ||
+         (op != nullptr && ForwardsInputs(*op));
 }
 
 void Spread(const Graph& graph, Thawed& thawed) {
   const Fanout fanout(graph);
-  for (std::vector<std::pair<Endpoint, DType>> pending(thawed.begin(), thawed.end()); !pending.empty();) {
+  for (std::vector<std::pair<Endpoint, DType>> pending(thawed.begin(), thawed.end());
+       !pending.empty();) {
     const auto [source, dtype] = pending.back();
     pending.pop_back();
     for (const auto [id, slot] : fanout.of(source.node)) {
@@ -43,7 +47,8 @@ void Spread(const Graph& graph, Thawed& thawed) {
       if (slot == Use::kControl || node.inputs[slot] != source || !PassesOn(node)) continue;
       const int32_t first = node.op == "Merge" ? 0 : slot;
       for (int32_t port = first; port <= (node.op == "Switch" ? 1 : first); ++port) {
-        if (thawed.try_emplace({.node = id, .port = port}, dtype).second) pending.push_back({{.node = id, .port = port}, dtype});
+        if (thawed.try_emplace({.node = id, .port = port}, dtype).second)
+          pending.push_back({{.node = id, .port = port}, dtype});
       }
     }
   }
@@ -54,7 +59,10 @@ void DropIdleControls(Graph& graph, absl::Span<const NodeId> order, std::vector<
   for (const NodeId id : order) {
     Node& node = graph.node(id);
     if (node.role != Role::kOp) continue;
-    node.controls.erase(std::ranges::remove_if(node.controls, [&](NodeId control) { return idle[control]; }).begin(), node.controls.end());
+    node.controls.erase(
+        std::ranges::remove_if(node.controls, [&](NodeId control) { return idle[control]; })
+            .begin(),
+        node.controls.end());
     if (node.op == "NoOp" && node.controls.empty()) idle[id] = true;
   }
 }
@@ -73,7 +81,8 @@ class Freezer {
     for (const NodeId id : order) {
       is_read[id] = graph.node(id).op == "ReadVariableOp";
       const std::string context = Describe(graph.node(id));
-      if (graph.node(id).role == Role::kOp) GRAPHKIT_RETURN_IF_ERROR(RewriteNode(graph, id, thawed), context);
+      if (graph.node(id).role == Role::kOp)
+        GRAPHKIT_RETURN_IF_ERROR(RewriteNode(graph, id, thawed), context);
     }
     DropIdleControls(graph, order, std::move(is_read));
     return absl::OkStatus();
@@ -83,24 +92,33 @@ class Freezer {
   absl::Status RewriteNode(Graph& graph, NodeId id, const Thawed& thawed) {
     Node& node = graph.node(id);
     const Op* op = FindOp(node.op);
-    GRAPHKIT_REQUIRE(op == nullptr || op->effect != Effect::kWritesVariable, "changes a variable, which a frozen graph cannot");
-    GRAPHKIT_REQUIRE(op == nullptr || op->effect != Effect::kNamesResource, "has state that a frozen graph cannot hold");
+    GRAPHKIT_REQUIRE(op == nullptr || op->effect != Effect::kWritesVariable,
+                     "changes a variable, which a frozen graph cannot");
+    GRAPHKIT_REQUIRE(op == nullptr || op->effect != Effect::kNamesResource,
+                     "has state that a frozen graph cannot hold");
     RemoveAttr(graph, id, "_class");
-    if (node.op == "RefSwitch" || node.op == "RefEnter" || node.op == "RefIdentity") node.op.remove_prefix(3);
+    if (node.op == "RefSwitch" || node.op == "RefEnter" || node.op == "RefIdentity")
+      node.op.remove_prefix(3);
     if (node.op == "IsVariableInitialized") return AnswerInitialized(graph, id);
 
     std::vector<DType> dtypes;
-    for (const Endpoint input : node.inputs) dtypes.push_back(thawed.contains(input) ? thawed.at(input) : DType::kInvalid);
-    GRAPHKIT_RETURN_IF_ERROR(RewriteFunctions(graph, id, absl::MakeSpan(dtypes).subspan(IsBranch(node) && !dtypes.empty() ? 1 : 0)));
+    for (const Endpoint input : node.inputs)
+      dtypes.push_back(thawed.contains(input) ? thawed.at(input) : DType::kInvalid);
+    GRAPHKIT_RETURN_IF_ERROR(RewriteFunctions(
+        graph, id, absl::MakeSpan(dtypes).subspan(IsBranch(node) && !dtypes.empty() ? 1 : 0)));
     if (std::ranges::count(dtypes, DType::kInvalid) == std::ssize(dtypes)) return absl::OkStatus();
     node.other_fields = {};
-    for (const char* name : {"_output_shapes", "_read_only_resource_inputs"}) RemoveAttr(graph, id, name);
-    return PassesOn(node) || !FunctionsOf(meta_, graph, node).empty() ? Retype(graph, id, dtypes) : ReadValue(graph, id, dtypes[0]);
+    for (const char* name : {"_output_shapes", "_read_only_resource_inputs"})
+      RemoveAttr(graph, id, name);
+    return PassesOn(node) || !FunctionsOf(meta_, graph, node).empty()
+               ? Retype(graph, id, dtypes)
+               : ReadValue(graph, id, dtypes[0]);
   }
 
   static absl::Status AnswerInitialized(Graph& graph, NodeId id) {
     ChangeOp(graph, id, "Const", {{"dtype", DType::kBool}, {"value", Tensor::Scalar(true)}});
-    for (const Endpoint input : std::exchange(graph.node(id).inputs, {})) graph.node(id).controls.push_back(input.node);
+    for (const Endpoint input : std::exchange(graph.node(id).inputs, {}))
+      graph.node(id).controls.push_back(input.node);
     return absl::OkStatus();
   }
 
@@ -111,9 +129,13 @@ class Freezer {
     if (node.op == "ReadVariableOp") {
       ChangeOp(graph, id, "Identity", {{"T", dtype}});
     } else if (node.op == "VariableShape") {
-      ChangeOp(graph, id, "Shape", {{"T", dtype}, {"out_type", TypeAttr(node, "out_type").value_or(DType::kInt32)}});
-    } else if (node.op == "ResourceGatherNd" || (node.op == "ResourceGather" && AttrAs<int64_t>(graph, node, "batch_dims").value_or(0) == 0)) {
-      ChangeOp(graph, id, node.op.substr(std::strlen("Resource")), {{"Tparams", dtype}, {"Tindices", indices}});
+      ChangeOp(graph, id, "Shape",
+               {{"T", dtype}, {"out_type", TypeAttr(node, "out_type").value_or(DType::kInt32)}});
+    } else if (node.op == "ResourceGatherNd" ||
+               (node.op == "ResourceGather" &&
+                AttrAs<int64_t>(graph, node, "batch_dims").value_or(0) == 0)) {
+      ChangeOp(graph, id, node.op.substr(std::strlen("Resource")),
+               {{"Tparams", dtype}, {"Tindices", indices}});
     } else {
       return Unimplemented("uses a variable in a way that cannot be frozen");
     }
@@ -131,7 +153,8 @@ class Freezer {
     }
     GRAPHKIT_REQUIRE(list->size() <= dtypes.size(), "has too few inputs");
     dtypes = dtypes.last(list->size());
-    auto shapes = IsLoop(node) ? AttrAs<std::vector<Shape>>(graph, node, "output_shapes") : std::nullopt;
+    auto shapes =
+        IsLoop(node) ? AttrAs<std::vector<Shape>>(graph, node, "output_shapes") : std::nullopt;
     for (size_t i = 0; i < dtypes.size(); ++i) {
       if (dtypes[i] == DType::kInvalid) continue;
       (*list)[i] = dtypes[i];
@@ -148,26 +171,36 @@ class Freezer {
       if (TensorInAttr(attr.encoded)) continue;
       absl::StatusOr<AttrData> data = DecodeAttr(graph.Share(attr.encoded));
       absl::Span<FunctionName> functions;
-      if (auto* one = data.ok() ? std::get_if<FunctionName>(&*data) : nullptr) functions = absl::MakeSpan(one, 1);
-      if (auto* many = data.ok() ? std::get_if<std::vector<FunctionName>>(&*data) : nullptr) functions = absl::MakeSpan(*many);
+      if (auto* one = data.ok() ? std::get_if<FunctionName>(&*data) : nullptr)
+        functions = absl::MakeSpan(one, 1);
+      if (auto* many = data.ok() ? std::get_if<std::vector<FunctionName>>(&*data) : nullptr)
+        functions = absl::MakeSpan(*many);
       for (FunctionName& function : functions) {
-        GRAPHKIT_ASSIGN_OR_RETURN(function, Specialize(function, {arguments.begin(), arguments.end()}, is_loop));
+        GRAPHKIT_ASSIGN_OR_RETURN(
+            function, Specialize(function, {arguments.begin(), arguments.end()}, is_loop));
       }
       if (!functions.empty()) SetAttr(graph, id, attr.name, *data);
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<FunctionName> Specialize(const FunctionName& function, const std::vector<DType>& arguments, bool is_loop) {
-    const auto [entry, is_new] = names_.try_emplace({function, arguments}, Cat(function.name, "_frozen_", names_.size()));
-    const FunctionName frozen = {.name = entry->second};
+  absl::StatusOr<FunctionName> Specialize(const FunctionName& function,
+                                          const std::vector<DType>& arguments, bool is_loop) {
+    const auto [entry, is_new] =
+        names_.try_emplace({function, arguments}, Cat(function.name, "_frozen_", names_.size()));
+    FunctionName frozen = {.name = entry->second};
     if (!is_new) return frozen;
-    GRAPHKIT_REQUIRE(depth_ < kMaxCallDepth && names_.size() < kMaxFunctions, "there are too many functions, or they nest too deeply");
+    GRAPHKIT_REQUIRE(depth_ < kMaxCallDepth && names_.size() < kMaxFunctions,
+                     "there are too many functions, or they nest too deeply");
     ++depth_;
     GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta_, function));
-    GRAPHKIT_RETURN_IF_ERROR(RewriteBody(body, arguments, is_loop), "function ", Quote(function.name));
-    const auto find_signature = [&](absl::string_view op) { return FindSignature(op) ? FindSignature(op) : meta_.FindOpSignature(op); };
-    GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded, EncodeFunction(frozen.name, body, find_signature));
+    GRAPHKIT_RETURN_IF_ERROR(RewriteBody(body, arguments, is_loop), "function ",
+                             Quote(function.name));
+    const auto find_signature = [&](absl::string_view op) {
+      return FindSignature(op) ? FindSignature(op) : meta_.FindOpSignature(op);
+    };
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded,
+                              EncodeFunction(frozen.name, body, find_signature));
     library_ += encoded;
     --depth_;
     return frozen;
@@ -177,7 +210,8 @@ class Freezer {
     GRAPHKIT_RETURN_IF_ERROR(Inliner(meta_, body).InlineBefore(DataflowOrder(body)));
     Thawed thawed;
     for (size_t i = 0; const NodeId id : NodesWithRole(body, Role::kArgument)) {
-      if (i < arguments.size() && arguments[i] != DType::kInvalid) SetAttr(body, id, "T", thawed[{.node = id}] = arguments[i]);
+      if (i < arguments.size() && arguments[i] != DType::kInvalid)
+        SetAttr(body, id, "T", thawed[{.node = id}] = arguments[i]);
       ++i;
     }
     GRAPHKIT_RETURN_IF_ERROR(Rewrite(body, DataflowOrder(body), thawed));
@@ -200,7 +234,8 @@ class Freezer {
 // NOLINTEND(misc-no-recursion)
 
 // Turns the variables among `nodes` into constants.
-absl::StatusOr<Thawed> EmbedVariables(const Session& session, absl::Span<const NodeId> nodes, Graph& graph) {
+absl::StatusOr<Thawed> EmbedVariables(const Session& session, absl::Span<const NodeId> nodes,
+                                      Graph& graph) {
   std::vector<NodeId> variables;
   std::vector<std::string> names;
   for (const NodeId id : nodes) {
@@ -215,13 +250,15 @@ absl::StatusOr<Thawed> EmbedVariables(const Session& session, absl::Span<const N
       GRAPHKIT_ASSIGN_OR_RETURN(values[i], cell->Read());
       thawed[{.node = variables[i]}] = values[i].dtype();
     }
-    GRAPHKIT_REQUIRE(!IsHandle(values[i].dtype()), "variable ", Quote(names[i]), " holds a ", values[i].dtype());
+    GRAPHKIT_REQUIRE(!IsHandle(values[i].dtype()), "variable ", Quote(names[i]), " holds a ",
+                     values[i].dtype());
     ChangeOp(graph, variables[i], "Const", {{"dtype", values[i].dtype()}, {"value", values[i]}});
   }
   return thawed;
 }
 
-absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta, const FreezeOptions& options, Graph& graph) {
+absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta,
+                                                       const FreezeOptions& options, Graph& graph) {
   GRAPHKIT_REQUIRE(!options.keep.empty(), "there is no output to keep");
   Inliner inliner(meta, graph);
   std::vector<NodeId> roots;
@@ -231,7 +268,8 @@ absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta, co
   }
   GRAPHKIT_RETURN_IF_ERROR(inliner.InlineBefore(roots));
   for (const NodeId id : DependencyOrder(graph, roots))
-    GRAPHKIT_REQUIRE(!IsMissing(graph.node(id)), Quote(graph.node(id).name), " is needed, but is not in the graph");
+    GRAPHKIT_REQUIRE(!IsMissing(graph.node(id)), Quote(graph.node(id).name),
+                     " is needed, but is not in the graph");
   return roots;
 }
 
@@ -241,9 +279,12 @@ absl::StatusOr<Model> Freeze(const Model& model, const FreezeOptions& options) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(model));
   Graph graph = meta->graph();
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<NodeId> roots, InlineAndFindRoots(*meta, options, graph), model.name());
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<NodeId> roots,
+                            InlineAndFindRoots(*meta, options, graph), model.name());
   const std::vector<NodeId> order = DependencyOrder(graph, roots);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Session session, Session::Create(model, {.optimize = false, .checkpoint = options.checkpoint}));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Session session,
+      Session::Create(model, {.optimize = false, .checkpoint = options.checkpoint}));
   GRAPHKIT_ASSIGN_OR_RETURN(Thawed thawed, EmbedVariables(session, order, graph));
   Freezer freezer(*meta);
   GRAPHKIT_RETURN_IF_ERROR(freezer.Rewrite(graph, order, thawed), model.name());

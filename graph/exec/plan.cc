@@ -19,7 +19,8 @@ class Lowering {
 
   absl::StatusOr<Plan> Run() && {
     for (const Program::Feed& feed : program_.feeds)
-      plan_.feeds.push_back(program_.constant({.node = feed.node}) ? kNoSlot : NewSlots(feed.node)[0]);
+      plan_.feeds.push_back(program_.constant({.node = feed.node}) ? kNoSlot
+                                                                   : NewSlots(feed.node)[0]);
     for (const NodeId id : program_.order) {
       const Step::Kind kind = program_.steps[id].kind;
       if (kind == Step::Kind::kFeed || kind == Step::Kind::kConstant) continue;
@@ -56,7 +57,7 @@ class Lowering {
     Instruction instruction{.kind = Instruction::Kind::kKernel,
                             .node = std::string(node.name),
                             .op = std::string(node.op),
- .loop_body = step.loop_body};
+                            .loop_body = step.loop_body};
     if (step.guard.node != kNoNode) instruction.guard = slots_.at(step.guard);
     absl::InlinedVector<const Tensor*, 4> inputs;
     for (const Endpoint input : node.inputs) {

@@ -17,40 +17,49 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// `slice` is such as "10 4 0,5:-": the whole shape, then for each axis a start and a length, or "-".
+// `slice` is such as "10 4 0,5:-": the whole shape, then for each axis a start and a length, or
+// "-".
 absl::StatusOr<Tensor> TakeSlice(const Tensor& whole, absl::string_view slice) {
-  const std::vector<absl::string_view> extents = absl::StrSplit(slice.substr(slice.rfind(' ') + 1), ':');
+  const std::vector<absl::string_view> extents =
+      absl::StrSplit(slice.substr(slice.rfind(' ') + 1), ':');
   Tensor part = whole;
   bool fits = std::ssize(extents) == whole.rank();
   for (int axis = 0; fits && axis < whole.rank(); ++axis) {
     if (extents[axis] == "-") continue;
-    const std::pair<absl::string_view, absl::string_view> range = absl::StrSplit(extents[axis], ',');
+    const std::pair<absl::string_view, absl::string_view> range =
+        absl::StrSplit(extents[axis], ',');
     int64_t start = 0;
     int64_t length = 0;
-    fits = absl::SimpleAtoi(range.first, &start) && absl::SimpleAtoi(range.second, &length) && start >= 0 &&
-           length >= 0 && length <= whole.dim(axis) - start;
+    fits = absl::SimpleAtoi(range.first, &start) && absl::SimpleAtoi(range.second, &length) &&
+           start >= 0 && length >= 0 && length <= whole.dim(axis) - start;
     if (fits) part = part.Slice(axis, start, length);
   }
-  GRAPHKIT_REQUIRE(fits, "the slice ", Quote(slice), " does not suit the checkpoint's ", whole.spec());
+  GRAPHKIT_REQUIRE(fits, "the slice ", Quote(slice), " does not suit the checkpoint's ",
+                   whole.spec());
   return part.Clone();
 }
 
-absl::StatusOr<Tensors> Read(const Checkpoint& checkpoint, const std::vector<SavedTensor>& tensors) {
+absl::StatusOr<Tensors> Read(const Checkpoint& checkpoint,
+                             const std::vector<SavedTensor>& tensors) {
   Tensors values;
   for (const auto& [key, slice] : tensors) {
     GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor stored, checkpoint.Read(key));
     GRAPHKIT_ASSIGN_OR_RETURN(values.emplace_back(), stored.Expand(), "variable ", Quote(key));
     if (slice.empty()) continue;
-    GRAPHKIT_ASSIGN_OR_RETURN(values.back(), TakeSlice(values.back(), slice), "variable ", Quote(key));
+    GRAPHKIT_ASSIGN_OR_RETURN(values.back(), TakeSlice(values.back(), slice), "variable ",
+                              Quote(key));
   }
   return values;
 }
 
-absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoint, Resources& resources) {
+absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoint,
+                               Resources& resources) {
   Graph graph = meta.graph();
   std::vector<NodeId> nodes(graph.size());
   std::iota(nodes.begin(), nodes.end(), 0);
-  if (const NodeId restore = graph.Find(SplitTensorName(meta.header().saver_def().restore_op_name()).first); restore != kNoNode) {
+  if (const NodeId restore =
+          graph.Find(SplitTensorName(meta.header().saver_def().restore_op_name()).first);
+      restore != kNoNode) {
     GRAPHKIT_RETURN_IF_ERROR(Inliner(meta, graph).InlineBefore({restore}), "the saver");
     nodes = DependencyOrder(graph, {restore});
   }
@@ -63,8 +72,11 @@ absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoi
   }
   for (auto& [id, tensors] : restored) {
     const Node& node = graph.node(id);
-    const std::string key = Resources::Key(StringAttr(node, "container").value_or(""), StringAttr(node, "shared_name").value_or(""), node.name);
-    resources.saved[key] = [checkpoint, tensors = std::move(tensors)] { return Read(checkpoint, tensors); };
+    const std::string key = Resources::Key(StringAttr(node, "container").value_or(""),
+                                           StringAttr(node, "shared_name").value_or(""), node.name);
+    resources.saved[key] = [checkpoint, tensors = std::move(tensors)] {
+      return Read(checkpoint, tensors);
+    };
   }
   return absl::OkStatus();
 }
@@ -75,7 +87,8 @@ fs::path AssetPath(const Model& model, absl::string_view name) {
 
 // TensorFlow 1 kept them in a collection.
 std::vector<proto::AssetFileDef> AssetsOf(const proto::MetaGraphDef& header) {
-  std::vector<proto::AssetFileDef> assets(header.asset_file_def().begin(), header.asset_file_def().end());
+  std::vector<proto::AssetFileDef> assets(header.asset_file_def().begin(),
+                                          header.asset_file_def().end());
   const auto collection = header.collection_def().find("saved_model_assets");
   if (!assets.empty() || collection == header.collection_def().end()) return assets;
   for (const auto& packed : collection->second.any_list().value()) {
@@ -88,18 +101,21 @@ std::vector<std::string> InitOps(const Model& model, const MetaGraph& meta) {
   constexpr const char* kInitOp = "__saved_model_init_op";
   if (absl::StatusOr<Signature> signature = meta.FindSignature(kInitOp); signature.ok())
     return {signature->outputs[kInitOp].name};
-  for (const absl::string_view name : {"saved_model_main_op", "legacy_init_op", "table_initializer"}) {
+  for (const absl::string_view name :
+       {"saved_model_main_op", "legacy_init_op", "table_initializer"}) {
     const auto found = meta.header().collection_def().find(std::string(name));
     if (found == meta.header().collection_def().end()) continue;
     const auto& nodes = found->second.node_list().value();
-    if (model.kind() == ModelKind::kSavedModel || name == "table_initializer") return {nodes.begin(), nodes.end()};
+    if (model.kind() == ModelKind::kSavedModel || name == "table_initializer")
+      return {nodes.begin(), nodes.end()};
   }
   return {};
 }
 
 }  // namespace
 
-absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const fs::path& checkpoint, Resources& resources) {
+absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const fs::path& checkpoint,
+                            Resources& resources) {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto files, model.ReadAssets());
   for (const auto& [path, content] : files) {
     absl::string_view name = path;
@@ -110,9 +126,13 @@ absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const fs:
   if (checkpoint.empty()) {
     GRAPHKIT_ASSIGN_OR_RETURN(opened, model.OpenCheckpoint());
   } else {
-    GRAPHKIT_ASSIGN_OR_RETURN(opened, Checkpoint::Open(checkpoint.extension() == ".index" ? fs::path(checkpoint).replace_extension() : checkpoint));
+    GRAPHKIT_ASSIGN_OR_RETURN(opened,
+                              Checkpoint::Open(checkpoint.extension() == ".index"
+                                                   ? fs::path(checkpoint).replace_extension()
+                                                   : checkpoint));
   }
-  return opened ? WithContext(ConnectCheckpoint(meta, *opened, resources), model.name()) : absl::OkStatus();
+  return opened ? WithContext(ConnectCheckpoint(meta, *opened, resources), model.name())
+                : absl::OkStatus();
 }
 
 Initialization FindInitialization(const Model& model, const MetaGraph& meta) {

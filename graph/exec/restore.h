@@ -1,4 +1,5 @@
-// What TensorFlow's loader does before a model's first run, without running any op that reads files.
+// What TensorFlow's loader does before a model's first run, without running any op that reads
+// files.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +14,8 @@ namespace graphkit {
 // table. No value is read yet. `checkpoint` is a prefix, or empty for the model's own.
 //
 // The keys come from the model's saver. Without one, a variable's key is its node's name.
-absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const std::filesystem::path& checkpoint, Resources& resources);
+absl::Status ConnectStorage(const Model& model, const MetaGraph& meta,
+                            const std::filesystem::path& checkpoint, Resources& resources);
 
 // The run that fills a model's tables and gives its assets their paths.
 struct Initialization {

@@ -36,6 +36,7 @@ absl::StatusOr<Feeds> FeedsOf(const Signature& signature, const Feeds& inputs) {
       continue;
     }
     std::vector<absl::string_view> keys;
+    keys.reserve(signature.inputs.size());
     for (const auto& [known, tensor] : signature.inputs) keys.emplace_back(known);
     return NotFound("there is no input ", Quote(key), DidYouMean(key, keys));
   }
@@ -56,21 +57,27 @@ class Session::Impl {
   const MetaGraph& meta() const { return executor_.meta; }
   Resources& resources() { return executor_.resources; }
 
-  absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds, const std::vector<std::string>& fetches,
+  absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
+                                          const std::vector<std::string>& fetches,
                                           const RunOptions& options) {
     const ThreadCountScope threads(threads_);
     Tensors values;
     for (const auto& [name, tensor] : feeds) {
-      GRAPHKIT_REQUIRE(!tensor.is_null() && (tensor.has_data() || (tensor.shape().IsKnown() && tensor.size() == 0)),
+      GRAPHKIT_REQUIRE(!tensor.is_null() &&
+                           (tensor.has_data() || (tensor.shape().IsKnown() && tensor.size() == 0)),
                        "feed ", Quote(name), " has no value");
-      GRAPHKIT_ASSIGN_OR_RETURN(values.emplace_back(), tensor.has_data() ? tensor.Contiguous() : tensor.Clone());
+      GRAPHKIT_ASSIGN_OR_RETURN(values.emplace_back(),
+                                tensor.has_data() ? tensor.Contiguous() : tensor.Clone());
     }
     GRAPHKIT_ASSIGN_OR_RETURN(const auto subroutine, SubroutineFor(feeds, fetches, options));
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensors computed, subroutine->Run(std::move(values), {options}));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensors computed,
+                              subroutine->Run(std::move(values), {options}));
     std::vector<Tensor> results(computed.size());
     for (size_t i = 0; i < results.size(); ++i) {
-      GRAPHKIT_REQUIRE(!computed[i].is_null(), "fetch ", Quote(fetches[i]), ": is in a branch that was not taken");
-      GRAPHKIT_ASSIGN_OR_RETURN(results[i], computed[i].is_sole_owner() ? computed[i] : computed[i].Clone());
+      GRAPHKIT_REQUIRE(!computed[i].is_null(), "fetch ", Quote(fetches[i]),
+                       ": is in a branch that was not taken");
+      GRAPHKIT_ASSIGN_OR_RETURN(results[i],
+                                computed[i].is_sole_owner() ? computed[i] : computed[i].Clone());
     }
     return results;
   }
@@ -81,7 +88,8 @@ class Session::Impl {
     std::shared_ptr<Subroutine> subroutine;
   };
 
-  absl::StatusOr<std::shared_ptr<Subroutine>> SubroutineFor(const Feeds& feeds, const std::vector<std::string>& fetches,
+  absl::StatusOr<std::shared_ptr<Subroutine>> SubroutineFor(const Feeds& feeds,
+                                                            const std::vector<std::string>& fetches,
                                                             const RunOptions& options) {
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
@@ -95,9 +103,11 @@ class Session::Impl {
     Request request{.fetches = fetches, .targets = options.targets};
     for (const auto& [name, tensor] : feeds) request.feeds.push_back(name);
     GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), request));
-    if (!is_initialized_ && HasState(meta(), program)) GRAPHKIT_RETURN_IF_ERROR(Initialize(options), "the init op");
-    if (executor_.level == Inference::kValues) GRAPHKIT_RETURN_IF_ERROR(BindResources(meta(), resources(), program));
-    const auto subroutine = std::make_shared<Subroutine>(executor_, std::move(program));
+    if (!is_initialized_ && HasState(meta(), program))
+      GRAPHKIT_RETURN_IF_ERROR(Initialize(options), "the init op");
+    if (executor_.level == Inference::kValues)
+      GRAPHKIT_RETURN_IF_ERROR(BindResources(meta(), resources(), program));
+    auto subroutine = std::make_shared<Subroutine>(executor_, std::move(program));
     entries_.push_front({std::move(request), subroutine});
     if (std::ssize(entries_) > executor_.max_plans) entries_.pop_back();
     return subroutine;
@@ -108,7 +118,9 @@ class Session::Impl {
     if (!init.request.targets.empty()) {
       GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), init.request));
       const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
-      GRAPHKIT_RETURN_IF_ERROR(Subroutine(executor_, std::move(program)).Run(std::move(init.feeds), {unprofiled}).status());
+      GRAPHKIT_RETURN_IF_ERROR(Subroutine(executor_, std::move(program))
+                                   .Run(std::move(init.feeds), {unprofiled})
+                                   .status());
     }
     is_initialized_ = true;
     return absl::OkStatus();
@@ -141,17 +153,19 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const Feeds& feeds,
   return results;
 }
 
-absl::StatusOr<std::map<std::string, Tensor>> Session::RunSignature(absl::string_view signature, const Feeds& inputs,
-                                                                    const RunOptions& options) const {
+absl::StatusOr<std::map<std::string, Tensor>> Session::RunSignature(
+    absl::string_view signature, const Feeds& inputs, const RunOptions& options) const {
   const std::string& name = impl_->model().name();
   GRAPHKIT_ASSIGN_OR_RETURN(const Signature found, impl_->meta().FindSignature(signature), name);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, FeedsOf(found, inputs), name, ": signature ", Quote(signature));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, FeedsOf(found, inputs), name, ": signature ",
+                            Quote(signature));
   std::vector<std::string> fetches;
   fetches.reserve(found.outputs.size());
   for (const auto& [key, tensor] : found.outputs) fetches.push_back(tensor.name);
   GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> results, Run(feeds, fetches, options));
   std::map<std::string, Tensor> outputs;
-  for (size_t i = 0; const auto& [key, tensor] : found.outputs) outputs[key] = std::move(results[i++]);
+  for (size_t i = 0; const auto& [key, tensor] : found.outputs)
+    outputs[key] = std::move(results[i++]);
   return outputs;
 }
 

@@ -55,7 +55,8 @@ class Session {
                                           const RunOptions& options = {}) const;
 
   // All the outputs of one of the model's signatures. Both maps go by the signature's keys.
-  absl::StatusOr<std::map<std::string, Tensor>> RunSignature(absl::string_view signature, const Feeds& inputs,
+  absl::StatusOr<std::map<std::string, Tensor>> RunSignature(absl::string_view signature,
+                                                             const Feeds& inputs,
                                                              const RunOptions& options = {}) const;
 
  private:

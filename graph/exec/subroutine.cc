@@ -10,7 +10,8 @@ namespace {
 
 // A constant is kept alive, so nothing else can come to have its address.
 bool Fits(const Tensor& planned, const Tensor& argument) {
-  if (planned.has_data()) return planned.bytes() == argument.bytes() && planned.spec() == argument.spec();
+  if (planned.has_data())
+    return planned.bytes() == argument.bytes() && planned.spec() == argument.spec();
   return planned.dtype() == argument.dtype() && planned.shape().Admits(argument.shape());
 }
 
@@ -24,13 +25,14 @@ struct Subroutine::Variant {
   std::vector<std::unique_ptr<Frame>> idle;
 };
 
-Subroutine::Subroutine(Executor& executor, Program program) : executor_(executor), program_(std::move(program)) {}
+Subroutine::Subroutine(Executor& executor, Program program)
+    : executor_(executor), program_(std::move(program)) {}
 
 Subroutine::~Subroutine() = default;
 
 absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state) {
   std::unique_lock lock(mutex_);
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::shared_ptr<Variant> variant, FindVariant(arguments));
+  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Variant> variant, FindVariant(arguments));
   std::unique_ptr<Frame> frame;
   if (!variant->idle.empty()) {
     frame = std::move(variant->idle.back());
@@ -47,7 +49,8 @@ absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state
   return results;
 }
 
-absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(const Tensors& arguments) {
+absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
+    const Tensors& arguments) {
   const int64_t epoch = *executor_.resources.epoch;
   variants_.remove_if([&](const auto& variant) { return variant->epoch != epoch; });
   const auto found = std::ranges::find_if(variants_, [&](const auto& variant) {
@@ -59,7 +62,7 @@ absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(con
   }
   Tensors feeds = FeedsFor(arguments);
   GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds));
-  const auto variant = std::make_shared<Variant>(std::move(feeds), epoch, std::move(plan));
+  auto variant = std::make_shared<Variant>(std::move(feeds), epoch, std::move(plan));
   variants_.push_front(variant);
   if (std::ssize(variants_) > executor_.max_plans) variants_.pop_back();
   return variant;
@@ -74,7 +77,8 @@ Tensors Subroutine::FeedsFor(const Tensors& arguments) {
     if (!constants_[i].has_data() || !Fits(constants_[i], arguments[i])) constants_[i] = {};
     Spec spec = arguments[i].spec();
     for (const auto& variant : variants_) {
-      if (generalizes && i < variant->feeds.size()) spec.shape = CommonShape(spec.shape, variant->feeds[i].shape());
+      if (generalizes && i < variant->feeds.size())
+        spec.shape = CommonShape(spec.shape, variant->feeds[i].shape());
     }
     feeds.push_back(constants_[i].has_data() ? constants_[i] : Tensor::Abstract(std::move(spec)));
   }
@@ -91,12 +95,17 @@ absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds) const {
   return Plan::Make(std::move(program));
 }
 
-absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const FunctionName& function, const Program* loop_body, Tensors constants) {
+absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const FunctionName& function,
+                                                               const Program* loop_body,
+                                                               Tensors constants) {
   // A recursive call goes back to the plans that there are. It takes no share, to make no cycle.
-  for (Subroutine* caller = this; loop_body == nullptr && caller->caller_ != nullptr; caller = caller->caller_) {
-    if (caller->function_ == function && !function.name.empty()) return std::shared_ptr<Subroutine>(std::shared_ptr<void>(), caller);
+  for (Subroutine* caller = this; loop_body == nullptr && caller->caller_ != nullptr;
+       caller = caller->caller_) {
+    if (caller->function_ == function && !function.name.empty())
+      return std::shared_ptr<Subroutine>(std::shared_ptr<void>(), caller);
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(Program program, loop_body != nullptr ? *loop_body : Prune(executor_.meta, function));
+  GRAPHKIT_ASSIGN_OR_RETURN(Program program,
+                            loop_body != nullptr ? *loop_body : Prune(executor_.meta, function));
   auto callee = std::make_shared<Subroutine>(executor_, std::move(program));
   callee->caller_ = this;
   callee->function_ = function;

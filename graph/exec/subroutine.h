@@ -35,7 +35,8 @@ class Subroutine {
   // What this one runs for `function`, or for `loop_body` if that is not null. It must not outlive
   // this one. Those of `constants` that have data are built into its plans, until a call passes
   // something else in their place: so a loop's weights are packed, and its counter is not.
-  absl::StatusOr<std::shared_ptr<Subroutine>> Callee(const FunctionName& function, const Program* loop_body, Tensors constants);
+  absl::StatusOr<std::shared_ptr<Subroutine>> Callee(const FunctionName& function,
+                                                     const Program* loop_body, Tensors constants);
 
  private:
   struct Variant;

@@ -27,8 +27,8 @@ using AttrVariant =
 // list starts as empty Dims, whatever it is a list of.
 struct AttrData : AttrVariant {
   using AttrVariant::AttrVariant;
-  // NOLINTNEXTLINE(google-explicit-constructor)
   template <std::same_as<double> T>
+  // NOLINTNEXTLINE(google-explicit-constructor)
   AttrData(T number) : AttrVariant(static_cast<float>(number)) {}
   AttrData(std::initializer_list<int64_t> list) : AttrVariant(Dims(list)) {}
 

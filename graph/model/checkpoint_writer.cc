@@ -45,15 +45,16 @@ proto::BundleEntryProto Append(const Tensor& tensor, std::string& data) {
 
 }  // namespace
 
-absl::Status WriteCheckpoint(const std::map<std::string, Tensor>& tensors, const std::filesystem::path& prefix) {
+absl::Status WriteCheckpoint(const std::map<std::string, Tensor>& tensors,
+                             const std::filesystem::path& prefix) {
   proto::BundleHeaderProto header;
   header.set_num_shards(1);
   header.mutable_version()->set_producer(1);
   std::map<std::string, std::string> index = {{"", SerializeBinary(header)}};
   std::string data;
   for (const auto& [key, tensor] : tensors) {
-    GRAPHKIT_REQUIRE(!key.empty() && SizeOf(tensor.dtype()) > 0 && tensor.has_data(), "a checkpoint cannot hold the ",
-                     tensor.spec(), " ", Quote(key));
+    GRAPHKIT_REQUIRE(!key.empty() && SizeOf(tensor.dtype()) > 0 && tensor.has_data(),
+                     "a checkpoint cannot hold the ", tensor.spec(), " ", Quote(key));
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.Contiguous());
     index[key] = SerializeBinary(Append(dense, data));
   }

@@ -102,7 +102,9 @@ absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& 
       Declare(node, *signature.add_input_arg());
     } else if (node.role == Role::kResult) {
       Declare(node, *signature.add_output_arg());
-      GRAPHKIT_ASSIGN_OR_RETURN((*header.mutable_ret())[std::string(node.name)], NameInBody(body, node.inputs[0], find_signature), "function ", Quote(name));
+      GRAPHKIT_ASSIGN_OR_RETURN((*header.mutable_ret())[std::string(node.name)],
+                                NameInBody(body, node.inputs[0], find_signature), "function ",
+                                Quote(name));
     } else if (node.role == Role::kControlResult) {
       signature.add_control_output(std::string(node.name));
       (*header.mutable_control_ret())[std::string(node.name)] =
@@ -112,7 +114,8 @@ absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& 
   return EncodeBody(header, body, find_signature);
 }
 
-absl::StatusOr<std::string> EncodeFunction(const Function& function, SignatureFinder find_signature) {
+absl::StatusOr<std::string> EncodeFunction(const Function& function,
+                                           SignatureFinder find_signature) {
   return EncodeBody(*function.header, function.body, find_signature);
 }
 

@@ -20,7 +20,8 @@ absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& 
                                            SignatureFinder find_signature);
 
 // The same for one that was loaded, with all that its header says.
-absl::StatusOr<std::string> EncodeFunction(const Function& function, SignatureFinder find_signature);
+absl::StatusOr<std::string> EncodeFunction(const Function& function,
+                                           SignatureFinder find_signature);
 
 // The part of a GraphDef that holds its version.
 std::string EncodeProducerVersion(int producer);

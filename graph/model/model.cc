@@ -104,9 +104,11 @@ absl::StatusOr<Model> Model::Parse(std::string content, absl::string_view name,
 }
 
 absl::StatusOr<Model> Model::FromBinary(ModelKind kind, Bytes content, absl::string_view name) {
-  GRAPHKIT_REQUIRE(kind != ModelKind::kCheckpoint && std::ssize(content.view) <= kMaxMessageBytes, Printable(name),
-                   ": a ", kind, " of ", FormatBytes(std::ssize(content.view)), " cannot be held in one message");
-  return Index({.name = Printable(name), .format = {.kind = kind}, .bytes = std::move(content)}, {});
+  GRAPHKIT_REQUIRE(kind != ModelKind::kCheckpoint && std::ssize(content.view) <= kMaxMessageBytes,
+                   Printable(name), ": a ", kind, " of ", FormatBytes(std::ssize(content.view)),
+                   " cannot be held in one message");
+  return Index({.name = Printable(name), .format = {.kind = kind}, .bytes = std::move(content)},
+               {});
 }
 
 absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message,

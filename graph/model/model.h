@@ -41,7 +41,8 @@ class Model {
                                      const LoadOptions& options = {});
 
   // From a message of that kind in binary form, without a copy. It keeps the bytes' owner alive.
-  static absl::StatusOr<Model> FromBinary(ModelKind kind, Bytes content, absl::string_view name = "model");
+  static absl::StatusOr<Model> FromBinary(ModelKind kind, Bytes content,
+                                          absl::string_view name = "model");
 
   // Copies a GraphDef, a MetaGraphDef or a SavedModel: ours or TensorFlow's own.
   static absl::StatusOr<Model> FromProto(const google::protobuf::Message& message,

@@ -35,7 +35,8 @@ absl::Status SaveFile(const Model& model, const fs::path& path, Encoding encodin
   return WriteFile(path, content);
 }
 
-absl::Status WriteFolder(const fs::path& folder, absl::FunctionRef<absl::Status(const fs::path&)> fill) {
+absl::Status WriteFolder(const fs::path& folder,
+                         absl::FunctionRef<absl::Status(const fs::path&)> fill) {
   std::error_code error;
   fs::path target = fs::weakly_canonical(fs::absolute(folder, error), error);
   if (!target.has_filename()) target = target.parent_path();
@@ -56,7 +57,8 @@ absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding enc
   return WriteFolder(folder, [&](const fs::path& draft) {
     const char* name = encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb";
     GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, draft / name, encoding));
-    for (const char* part : {"variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "fingerprint.pb"}) {
+    for (const char* part :
+         {"variables", "assets", "assets.extra", "debug", "keras_metadata.pb", "fingerprint.pb"}) {
       const fs::path source = model.path().parent_path() / part;
       std::error_code error;
       if (model.path().empty() || !fs::exists(source, error)) continue;

@@ -9,7 +9,8 @@
 
 namespace graphkit {
 
-// Fails if the model is text with a field that graphkit does not know, which any rewrite would lose.
+// Fails if the model is text with a field that graphkit does not know, which any rewrite would
+// lose.
 absl::Status ExpectNothingSkipped(const Model& model);
 
 // The model's message. Fails rather than lose a field that graphkit does not know, which cannot
@@ -19,7 +20,8 @@ absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding);
 // Writes that to a file, which may be the model's own.
 absl::Status SaveFile(const Model& model, const std::filesystem::path& path, Encoding encoding);
 
-// Makes a new or empty folder appear with all that `fill` puts in the one it is given, or not at all.
+// Makes a new or empty folder appear with all that `fill` puts in the one it is given, or not at
+// all.
 absl::Status WriteFolder(const std::filesystem::path& folder,
                          absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
 

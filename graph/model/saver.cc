@@ -28,8 +28,9 @@ std::vector<std::string> StringsOf(const Graph& graph, const Node& node, size_t 
   const Attr* value = graph.node(node.inputs[input].node).FindAttr("value");
   const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
   const absl::StatusOr<StoredTensor> strings = StoredTensor::Decode({.view = tensor.value_or("")});
-  return strings.ok() && strings->spec.dtype == DType::kString ? strings->stored.ToVector<std::string>()
-                                                               : std::vector<std::string>{};
+  return strings.ok() && strings->spec.dtype == DType::kString
+             ? strings->stored.ToVector<std::string>()
+             : std::vector<std::string>{};
 }
 
 // Tells which tensor of a checkpoint each output of a RestoreV2 is.
@@ -69,20 +70,23 @@ std::map<NodeId, std::string> AssignedKeys(const Graph& graph) {
 
 }  // namespace
 
-std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph, absl::Span<const NodeId> nodes) {
+std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph,
+                                                           absl::Span<const NodeId> nodes) {
   RestoreOps restores(graph);
   std::map<NodeId, std::vector<SavedTensor>> restored;
   for (const NodeId id : nodes) {
     const Node& node = graph.node(id);
     const bool assigns = node.op == "Assign" || node.op == "AssignVariableOp";
-    if ((!assigns && node.op != "LookupTableImportV2") || node.inputs.size() != (assigns ? 2 : 3)) continue;
+    if ((!assigns && node.op != "LookupTableImportV2") || node.inputs.size() != (assigns ? 2 : 3))
+      continue;
     std::vector<SavedTensor> tensors;
     for (const Endpoint value : absl::MakeSpan(node.inputs).subspan(1)) {
       if (auto tensor = restores.Find(value)) tensors.push_back(*std::move(tensor));
     }
     if (tensors.size() + 1 < node.inputs.size()) continue;
     // Of several savers, the order in the file must not decide.
-    std::vector<SavedTensor>& chosen = restored.try_emplace(Origin(graph, node.inputs[0]).node, tensors).first->second;
+    std::vector<SavedTensor>& chosen =
+        restored.try_emplace(Origin(graph, node.inputs[0]).node, tensors).first->second;
     chosen = std::min(chosen, tensors);
   }
   return restored;

@@ -21,7 +21,8 @@ struct SavedTensor {
 
 // What the restore ops among `nodes` read for each node that they restore: the value of a variable,
 // or the keys and the values of a table.
-std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph, absl::Span<const NodeId> nodes);
+std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph,
+                                                           absl::Span<const NodeId> nodes);
 
 // The checkpoint key that each variable node of the graph is restored from, found by reading the
 // saver's restore ops: those in the graph (TensorFlow 1), or in the function that it calls

@@ -61,7 +61,7 @@ struct NodeSummary {
   std::string op;
   std::string device;
   std::vector<std::string> inputs;  // "x", "x:1", "^x"
-  std::vector<Spec> outputs;  // Left for whoever can infer them.
+  std::vector<Spec> outputs;        // Left for whoever can infer them.
   std::vector<std::string> consumers;
   std::map<std::string, std::string> attrs;  // As FormatAttr() gives them.
 };

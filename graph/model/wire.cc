@@ -80,12 +80,14 @@ std::string FieldHeader(int number, size_t size) {
 
 std::string Varint(uint64_t number) {
   std::array<uint8_t, 10> bytes{};
-  return {bytes.data(), google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, bytes.data())};
+  return {bytes.data(),
+          google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(number, bytes.data())};
 }
 
 std::string Fixed32(uint32_t number) {
   std::array<uint8_t, 4> bytes{};
-  return {bytes.data(), google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(number, bytes.data())};
+  return {bytes.data(), google::protobuf::io::CodedOutputStream::WriteLittleEndian32ToArray(
+                            number, bytes.data())};
 }
 
 }  // namespace graphkit

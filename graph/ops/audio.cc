@@ -34,8 +34,9 @@ absl::StatusOr<Wav> ParseWav(absl::string_view file) {
     const absl::string_view chunk = file.substr(at + 8, size);
     GRAPHKIT_REQUIRE(chunk.size() == size, "the WAV file is cut off in its ", Quote(id), " chunk");
     if (id == "fmt ") {
-      GRAPHKIT_REQUIRE(size >= 16 && ReadAt<uint16_t>(chunk, 0) == 1 && ReadAt<uint16_t>(chunk, 14) == 16,
-                       "the WAV file does not hold 16-bit PCM");
+      GRAPHKIT_REQUIRE(
+          size >= 16 && ReadAt<uint16_t>(chunk, 0) == 1 && ReadAt<uint16_t>(chunk, 14) == 16,
+          "the WAV file does not hold 16-bit PCM");
       wav.channels = ReadAt<uint16_t>(chunk, 2);
       wav.rate = ReadAt<int32_t>(chunk, 4);
     } else if (id == "data") {
@@ -67,7 +68,8 @@ absl::Status DecodeWavCpu(const KernelContext& c) {
   for (int64_t i = 0; float& value : c.output().mutable_data<float>()) {
     const int64_t sample = i / channels;
     const int64_t at = sample * wav.channels + std::min(i++ % channels, wav.channels - 1);
-    value = sample < available ? static_cast<float>(ReadAt<int16_t>(wav.samples, 2 * at)) / 0x1p15F : 0;
+    value =
+        sample < available ? static_cast<float>(ReadAt<int16_t>(wav.samples, 2 * at)) / 0x1p15F : 0;
   }
   c.output(1).mutable_data<int32_t>()[0] = wav.rate;
   return absl::OkStatus();
@@ -83,7 +85,9 @@ absl::StatusOr<Shapes> SpectrogramShape(const ShapeContext& c) {
   const int64_t stride = c.attr<int64_t>("stride");
   GRAPHKIT_REQUIRE(window >= 2 && window <= 1 << 30 && stride >= 1, "a window of ", window,
                    " with a stride of ", stride, " is out of range");
-  const int64_t frames = audio[0] == kUnknownDim ? kUnknownDim : audio[0] < window ? 0 : 1 + (audio[0] - window) / stride;
+  const int64_t frames = audio[0] == kUnknownDim ? kUnknownDim
+                         : audio[0] < window     ? 0
+                                                 : 1 + (audio[0] - window) / stride;
   return Shapes{Shape{audio[1], frames, TransformLength(window) / 2 + 1}};
 }
 
@@ -95,14 +99,17 @@ absl::Status SpectrogramCpu(const KernelContext& c) {
   const int64_t length = TransformLength(window);
   const int64_t channels = out.dim(0);
   const int64_t frames = out.dim(1);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor work, c.scratch().Take(DType::kComplex128, {channels * frames, length}));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor work,
+                            c.scratch().Take(DType::kComplex128, {channels * frames, length}));
   FillWithZeros(work);
   const absl::Span<Complex128> signals = work.mutable_data<Complex128>();
   const absl::Span<const float> audio = c.input(0).data<float>();
   for (int64_t i = 0; i < window; ++i) {
-    const double hann = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * static_cast<double>(i) / static_cast<double>(window));
+    const double hann = 0.5 - 0.5 * std::cos(2 * std::numbers::pi * static_cast<double>(i) /
+                                             static_cast<double>(window));
     for (int64_t row = 0; row < channels * frames; ++row)
-      signals[row * length + i] = hann * audio[(row % frames * stride + i) * channels + row / frames];
+      signals[row * length + i] =
+          hann * audio[(row % frames * stride + i) * channels + row / frames];
   }
   cpu::FourierTransform(cpu::FourierDirection::kForward, work);
 
@@ -123,15 +130,18 @@ class MelFilters {
     const double low = attrs.Get<float>("lower_frequency_limit");
     const double high = attrs.Get<float>("upper_frequency_limit");
     const double hertz_per_bin = rate / 2 / static_cast<double>(bins - 1);
-    GRAPHKIT_REQUIRE(bins >= 2 && rate > 0 && low >= 0 && low < high && high / hertz_per_bin < static_cast<double>(bins),
-                     Plural(bins, "bin"), " at a rate of ", rate, " do not cover ", low, " to ", high, " Hz");
+    GRAPHKIT_REQUIRE(bins >= 2 && rate > 0 && low >= 0 && low < high &&
+                         high / hertz_per_bin < static_cast<double>(bins),
+                     Plural(bins, "bin"), " at a rate of ", rate, " do not cover ", low, " to ",
+                     high, " Hz");
     MelFilters filters;
     filters.count_ = attrs.Get<int64_t>("filterbank_channel_count");
     const auto mel = [](double hertz) { return 1127 * std::log1p(hertz / 700); };
     const double spacing = (mel(high) - mel(low)) / static_cast<double>(filters.count_ + 1);
     filters.first_bin_ = static_cast<int64_t>(1.5 + low / hertz_per_bin);
     for (int64_t bin = filters.first_bin_; bin <= static_cast<int64_t>(high / hertz_per_bin); ++bin)
-      filters.positions_.push_back((mel(static_cast<double>(bin) * hertz_per_bin) - mel(low)) / spacing);
+      filters.positions_.push_back((mel(static_cast<double>(bin) * hertz_per_bin) - mel(low)) /
+                                   spacing);
     return filters;
   }
 
@@ -161,27 +171,32 @@ absl::StatusOr<Shapes> MfccShape(const ShapeContext& c) {
   GRAPHKIT_RETURN_IF_ERROR(c.WithRank(1, 0, "the sample rate").status());
   const int64_t coefficients = c.attr<int64_t>("dct_coefficient_count");
   const int64_t filters = c.attr<int64_t>("filterbank_channel_count");
-  GRAPHKIT_REQUIRE(coefficients >= 1 && coefficients <= filters && filters <= 1 << 12, "cannot take ",
-                   Plural(coefficients, "coefficient"), " from ", Plural(filters, "filter"));
+  GRAPHKIT_REQUIRE(coefficients >= 1 && coefficients <= filters && filters <= 1 << 12,
+                   "cannot take ", Plural(coefficients, "coefficient"), " from ",
+                   Plural(filters, "filter"));
   return Shapes{WithDim(spectrogram, 2, coefficients)};
 }
 
 absl::Status MfccCpu(const KernelContext& c) {
   const int64_t bins = c.shape(0)[2];
-  GRAPHKIT_ASSIGN_OR_RETURN(const MelFilters mel, MelFilters::Make(c.attrs(), bins, c.input(1).data<int32_t>()[0]));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MelFilters mel,
+                            MelFilters::Make(c.attrs(), bins, c.input(1).data<int32_t>()[0]));
   const int64_t coefficients = c.output().dim(2);
   const int64_t filters = c.attr<int64_t>("filterbank_channel_count");
   const auto n = static_cast<double>(filters);
   std::vector<double> cosines;
   for (int64_t k = 0; k < coefficients; ++k) {
     for (int64_t i = 0; i < filters; ++i)
-      cosines.push_back(std::sqrt(2 / n) * std::cos(std::numbers::pi * static_cast<double>(k * (2 * i + 1)) / (2 * n)));
+      cosines.push_back(
+          std::sqrt(2 / n) *
+          std::cos(std::numbers::pi * static_cast<double>(k * (2 * i + 1)) / (2 * n)));
   }
   float* out = c.output().mutable_data<float>().data();
   for (int64_t at = 0; at < c.input(0).size(); at += bins) {
     const std::vector<double> energies = mel.LogEnergies(&c.input(0).data<float>()[at]);
     for (int64_t k = 0; k < coefficients; ++k)
-      *out++ = static_cast<float>(std::inner_product(energies.begin(), energies.end(), &cosines[k * filters], 0.0));
+      *out++ = static_cast<float>(
+          std::inner_product(energies.begin(), energies.end(), &cosines[k * filters], 0.0));
   }
   return absl::OkStatus();
 }

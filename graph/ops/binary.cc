@@ -177,9 +177,15 @@ absl::StatusOr<Shapes> ClipShape(const ShapeContext& c) {
   return SameShape(c);
 }
 
+// The parts of a complex number are clipped apart.
 absl::Status ClipCpu(const KernelContext& c) {
-  GRAPHKIT_RETURN_IF_ERROR(kMinimum(c.input(0), c.input(2), c.output()));
-  return kMaximum(c.output(), c.input(1), c.output());
+  const auto parts = [](const Tensor& x) {
+    const DType real = x.dtype() == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+    return IsComplex(x.dtype()) ? x.Bitcast(real, WithNewDim(x.shape(), x.rank(), 2)) : x;
+  };
+  const Tensor out = parts(c.output());
+  GRAPHKIT_RETURN_IF_ERROR(kMinimum(parts(c.input(0)), parts(c.input(2)), out));
+  return kMaximum(out, parts(c.input(1)), out);
 }
 
 }  // namespace

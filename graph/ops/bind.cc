@@ -168,7 +168,8 @@ absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs) {
   if (call.op == nullptr) return Unimplemented("there is no kernel for this op");
   const bool passes_handles = call.op->evaluate != nullptr || ForwardsInputs(*call.op);
   DTypes dtypes = call.output_dtypes;
-  if (!call.op->ignores_values) std::ranges::transform(inputs, std::back_inserter(dtypes), Dereferenced);
+  if (!call.op->ignores_values)
+    std::ranges::transform(inputs, std::back_inserter(dtypes), Dereferenced);
   for (const DType dtype : dtypes) {
     if (SizeOf(dtype) == 0 && !(passes_handles && IsHandle(dtype)))
       return Unimplemented("tensors of ", dtype, " are not supported");

@@ -22,7 +22,8 @@ absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Graph& graph, con
 absl::StatusOr<Call> BindKernel(const Graph& graph, const Node& node,
                                 absl::Span<const DType> inputs);
 
-// Fails unless there is a kernel, and the inputs and the outputs are of kinds that it can work with.
+// Fails unless there is a kernel, and the inputs and the outputs are of kinds that it can work
+// with.
 absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs);
 
 // For each of `count` inputs, the position of the argument in `signature` that it belongs to.

@@ -80,7 +80,7 @@ bool IsDense(const Tensor* tensor) { return tensor->IsContiguous() && tensor->Is
 
 absl::StatusOr<Tensors> EvaluateDense(const Call& call, TensorRefs inputs,
                                       const Workspace& workspace) {
-  absl::StatusOr<Tensors> outputs = call.Infer(inputs);
+  absl::StatusOr<Tensors> outputs = call.Infer({call.attrs, inputs});
   if (!outputs.ok()) return outputs;
   workspace.scratch.Reset();
   if (call.op->evaluate != nullptr) {
@@ -100,9 +100,9 @@ absl::StatusOr<Tensors> EvaluateDense(const Call& call, TensorRefs inputs,
 
 }  // namespace
 
-absl::StatusOr<Tensors> Call::Infer(TensorRefs inputs, TensorRefs partial_values) const {
+absl::StatusOr<Tensors> Call::Infer(const ShapeContext& c) const {
   if (op == nullptr || op->shape == nullptr) return UnknownOutputs();
-  absl::StatusOr<Shapes> ruled = op->shape({attrs, inputs, partial_values});
+  absl::StatusOr<Shapes> ruled = op->shape(c);
   if (absl::IsUnavailable(ruled.status())) return UnknownOutputs();
   GRAPHKIT_RETURN_IF_ERROR(ruled.status());
   Shapes& shapes = *ruled;

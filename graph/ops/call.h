@@ -22,8 +22,8 @@ struct Workspace {
 // An op with its attrs. Building, planning, constant folding and eager execution all go through
 // these steps.
 struct Call {
-  // Abstract outputs, with all that the rule can tell of their shapes.
-  absl::StatusOr<Tensors> Infer(TensorRefs inputs, TensorRefs partial_values = {}) const;
+  // Abstract outputs, with all that the rule can tell of their shapes. `c` has `attrs`.
+  absl::StatusOr<Tensors> Infer(const ShapeContext& c) const;
   // The same with nothing known of them.
   Tensors UnknownOutputs() const;
 

@@ -17,7 +17,8 @@ Op PartOp(absl::string_view name, Part /*part*/) {
   const auto cpu = [](const KernelContext& c) -> absl::Status {
     GRAPHKIT_RETURN_IF_ERROR(CheckPrecision(c.dtype(0), c.output().dtype()));
     return Dispatch<ComplexTypes>(c.dtype(0), [&]<typename T>() {
-      std::ranges::transform(c.input(0).data<T>(), c.output().mutable_data<typename T::value_type>().begin(), Part{});
+      std::ranges::transform(c.input(0).data<T>(),
+                             c.output().mutable_data<typename T::value_type>().begin(), Part{});
     });
   };
   return {.name = name, .shape = SameShape, .cpu = cpu};
@@ -28,7 +29,8 @@ absl::Status ComplexCpu(const KernelContext& c) {
   const Shape& shape = c.output().shape();
   const Tensor pairs = c.output().Bitcast(c.dtype(0), WithNewDim(shape, shape.rank(), 2));
   for (const int i : {0, 1}) {
-    Copy(c.input(i).Reshape(WithNewDim(c.shape(i), c.shape(i).rank(), 1)), pairs.Slice(shape.rank(), i, 1));
+    Copy(c.input(i).Reshape(WithNewDim(c.shape(i), c.shape(i).rank(), 1)),
+         pairs.Slice(shape.rank(), i, 1));
   }
   return absl::OkStatus();
 }

@@ -26,8 +26,10 @@ absl::StatusOr<bool> IsTrue(const Tensor& condition) {
 }
 
 // A function may end in a branch that was not taken.
-absl::StatusOr<Tensors> Run(const EvaluateContext& c, const FunctionName& function, Tensors arguments) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, c.environment().RunFunction(function, std::move(arguments)));
+absl::StatusOr<Tensors> Run(const EvaluateContext& c, const FunctionName& function,
+                            Tensors arguments) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results,
+                            c.environment().RunFunction(function, std::move(arguments)));
   GRAPHKIT_REQUIRE(std::ranges::none_of(results, &Tensor::is_null), "a result of function ",
                    Quote(function.name), " is in a branch that was not taken");
   return results;
@@ -58,10 +60,11 @@ absl::StatusOr<Tensors> While(const EvaluateContext& c) {
   Tensors state = InputsFrom(c, 0);
   while (true) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensors verdict, Run(c, condition, state));
-    GRAPHKIT_REQUIRE(verdict.size() == 1, "the condition must have one result, not ", verdict.size());
+    GRAPHKIT_REQUIRE(verdict.size() == 1, "the condition must have one result, not ",
+                     verdict.size());
     GRAPHKIT_ASSIGN_OR_RETURN(const bool goes_on, IsTrue(verdict[0]));
     if (!goes_on) return state;
-    GRAPHKIT_ASSIGN_OR_RETURN(state, Run(c, body, std::move(state)));
+    GRAPHKIT_ASSIGN_OR_RETURN(state, Run(c, body, std::exchange(state, {})));
     GRAPHKIT_REQUIRE(std::ssize(state) == c.num_inputs(), "the body must have ",
                      Plural(c.num_inputs(), "result"), ", not ", state.size());
   }
@@ -71,12 +74,14 @@ absl::StatusOr<Tensors> FrameLoop(const EvaluateContext& c) {
   const int64_t carried = c.attr<int64_t>("carried");
   Tensors state = InputsFrom(c, 0);
   while (true) {
-    GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, c.environment().RunFunction({}, std::move(state)));
+    GRAPHKIT_ASSIGN_OR_RETURN(Tensors results,
+                              c.environment().RunFunction({}, std::exchange(state, {})));
     auto* next = results.end() - carried;
     const int64_t dead = std::ranges::count_if(next, results.end(), &Tensor::is_null);
     if (dead == carried) {
       results.erase(next, results.end());
-      GRAPHKIT_REQUIRE(std::ranges::none_of(results, &Tensor::is_null), "the loop ended without reaching an Exit");
+      GRAPHKIT_REQUIRE(std::ranges::none_of(results, &Tensor::is_null),
+                       "the loop ended without reaching an Exit");
       return results;
     }
     GRAPHKIT_REQUIRE(dead == 0, "only some of the loop's values reach the next iteration");
@@ -113,7 +118,8 @@ absl::StatusOr<Tensors> Merge(const EvaluateContext& c) {
   return Tensors(2);
 }
 
-Op Control(absl::string_view name, decltype(Op::evaluate) evaluate, decltype(Op::shape) shape = nullptr) {
+Op Control(absl::string_view name, decltype(Op::evaluate) evaluate,
+           decltype(Op::shape) shape = nullptr) {
   return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kOther};
 }
 

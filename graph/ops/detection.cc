@@ -41,7 +41,8 @@ struct Candidate {
   size_t compared = 0;  // With this many of the chosen.
 };
 
-std::vector<Candidate> Suppress(const float* boxes, absl::Span<const float> scores, const Suppression& rule) {
+std::vector<Candidate> Suppress(const float* boxes, absl::Span<const float> scores,
+                                const Suppression& rule) {
   std::priority_queue<Candidate> queue;
   for (int32_t i = 0; i < std::ssize(scores); ++i) {
     if (scores[i] > rule.least_score) queue.push({.box = i, .score = scores[i]});
@@ -52,7 +53,8 @@ std::vector<Candidate> Suppress(const float* boxes, absl::Span<const float> scor
     queue.pop();
     const float before = next.score;
     for (size_t k = chosen.size(); k > next.compared && next.score > rule.least_score; --k) {
-      const float overlap = IntersectionOverUnion(boxes + 4L * next.box, boxes + 4L * chosen[k - 1].box);
+      const float overlap =
+          IntersectionOverUnion(boxes + 4L * next.box, boxes + 4L * chosen[k - 1].box);
       if (rule.sigma > 0) {
         next.score *= std::exp(-0.5F / rule.sigma * overlap * overlap);
       } else if (overlap > rule.overlap) {
@@ -73,10 +75,13 @@ std::vector<Candidate> Suppress(const float* boxes, absl::Span<const float> scor
 template <int kVersion>
 absl::StatusOr<Shapes> SuppressionShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape scores, c.WithRank(1, 1, "the scores"));
-  GRAPHKIT_REQUIRE(Compatible(c.shape(0), {scores[0], 4}), "boxes of shape ", c.shape(0), " do not suit scores of shape ", scores);
-  for (int i = 2; i < c.num_inputs(); ++i) GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 0, Cat("input ", i)).status());
+  GRAPHKIT_REQUIRE(Compatible(c.shape(0), {scores[0], 4}), "boxes of shape ", c.shape(0),
+                   " do not suit scores of shape ", scores);
+  for (int i = 2; i < c.num_inputs(); ++i)
+    GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 0, Cat("input ", i)).status());
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t limit, c.SizeValue(2, "the number of boxes"));
-  Shapes shapes(kVersion == 5 ? 2 : 1, {c.attrs().GetOr("pad_to_max_output_size", false) ? limit : kUnknownDim});
+  Shapes shapes(kVersion == 5 ? 2 : 1,
+                {c.attrs().GetOr("pad_to_max_output_size", false) ? limit : kUnknownDim});
   if (kVersion >= 4) shapes.emplace_back();
   return shapes;
 }
@@ -87,16 +92,21 @@ absl::StatusOr<Tensors> NonMaxSuppression(const EvaluateContext& c) {
   for (const Tensor* input : c.inputs()) {
     GRAPHKIT_ASSIGN_OR_RETURN(floats.emplace_back(), Cast(*input, DType::kFloat32));
   }
-  const auto scalar = [&](int i, float fallback) { return i < c.num_inputs() ? floats[i].data<float>()[0] : fallback; };
+  const auto scalar = [&](int i, float fallback) {
+    return i < c.num_inputs() ? floats[i].data<float>()[0] : fallback;
+  };
   const Suppression rule = {.limit = c.input(2).data<int32_t>()[0],
                             .overlap = scalar(3, c.attrs().GetOr("iou_threshold", 0.0F)),
                             .least_score = scalar(4, -INFINITY),
                             .sigma = scalar(5, 0)};
-  GRAPHKIT_REQUIRE(rule.overlap >= 0 && rule.overlap <= 1, "the overlap threshold must be in [0, 1], not ", rule.overlap);
+  GRAPHKIT_REQUIRE(rule.overlap >= 0 && rule.overlap <= 1,
+                   "the overlap threshold must be in [0, 1], not ", rule.overlap);
   GRAPHKIT_REQUIRE(rule.sigma >= 0, "sigma must not be negative");
-  const std::vector<Candidate> chosen = Suppress(floats[0].data<float>().data(), floats[1].data<float>(), rule);
+  const std::vector<Candidate> chosen =
+      Suppress(floats[0].data<float>().data(), floats[1].data<float>(), rule);
 
-  const Shape count = {c.attrs().GetOr("pad_to_max_output_size", false) ? rule.limit : std::ssize(chosen)};
+  const Shape count = {c.attrs().GetOr("pad_to_max_output_size", false) ? rule.limit
+                                                                        : std::ssize(chosen)};
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor indices, Tensor::Zeros(DType::kInt32, count));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor scores, Tensor::Zeros(DType::kFloat32, count));
   std::ranges::transform(chosen, indices.mutable_data<int32_t>().begin(), &Candidate::box);
@@ -111,17 +121,20 @@ absl::StatusOr<Tensors> NonMaxSuppression(const EvaluateContext& c) {
 
 template <int kVersion>
 Op SuppressionOp(absl::string_view name) {
-  return {.name = name, .shape = SuppressionShape<kVersion>, .evaluate = NonMaxSuppression<kVersion>};
+  return {
+      .name = name, .shape = SuppressionShape<kVersion>, .evaluate = NonMaxSuppression<kVersion>};
 }
 
 absl::StatusOr<Shapes> CropShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape images, c.WithRank(0, 4, "the images"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape owners, c.WithRank(2, 1, "the box indices"));
-  GRAPHKIT_REQUIRE(Compatible(c.shape(1), {owners[0], 4}), "boxes of shape ", c.shape(1), " do not suit indices of shape ", owners);
+  GRAPHKIT_REQUIRE(Compatible(c.shape(1), {owners[0], 4}), "boxes of shape ", c.shape(1),
+                   " do not suit indices of shape ", owners);
   GRAPHKIT_ASSIGN_OR_RETURN(Shape size, c.ShapeValue(3, "the crop size"));
   if (!size.has_rank()) size = Shape::UnknownDims(2);
-  GRAPHKIT_REQUIRE(size.rank() == 2 && size[0] != 0 && size[1] != 0 && images[1] != 0 && images[2] != 0,
-                   "cannot crop ", images, " to ", size);
+  GRAPHKIT_REQUIRE(
+      size.rank() == 2 && size[0] != 0 && size[1] != 0 && images[1] != 0 && images[2] != 0,
+      "cannot crop ", images, " to ", size);
   return Shapes{Shape{owners[0], size[0], size[1], images[3]}};
 }
 
@@ -129,8 +142,10 @@ absl::StatusOr<Shapes> CropShape(const ShapeContext& c) {
 // as in TensorFlow, because the rounding decides whether the edge is inside.
 std::optional<float> SamplePosition(float from, float to, int64_t i, int64_t count, int64_t size) {
   const auto last = static_cast<float>(size - 1);
-  const float position = count > 1 ? from * last + static_cast<float>(i) * ((to - from) * last / static_cast<float>(count - 1))
-                                   : 0.5F * (from + to) * last;
+  const float position =
+      count > 1 ? from * last +
+                      static_cast<float>(i) * ((to - from) * last / static_cast<float>(count - 1))
+                : 0.5F * (from + to) * last;
   return position >= 0 && position <= last ? std::optional(position) : std::nullopt;
 }
 
@@ -145,10 +160,14 @@ absl::Status CropCpu(const KernelContext& c) {
   for (int64_t b = 0; b < crops[0]; ++b) {
     const float* box = &c.input(1).data<float>()[4 * b];
     const int64_t image = c.input(2).data<int32_t>()[b];
-    GRAPHKIT_REQUIRE(image >= 0 && image < in[0], "box ", b, " is in image ", image, ", of ", in[0]);
-    GRAPHKIT_REQUIRE(std::all_of(box, box + 4, [](float x) { return std::isfinite(x); }), "box ", b, " is not finite");
+    GRAPHKIT_REQUIRE(image >= 0 && image < in[0], "box ", b, " is in image ", image, ", of ",
+                     in[0]);
+    GRAPHKIT_REQUIRE(std::all_of(box, box + 4, [](float x) { return std::isfinite(x); }), "box ", b,
+                     " is not finite");
     const auto pixel = [&](float y, float x) {
-      return pixels + ((image * in[1] + std::min(static_cast<int64_t>(y), in[1] - 1)) * in[2] + std::min(static_cast<int64_t>(x), in[2] - 1)) * in[3];
+      return pixels + ((image * in[1] + std::min(static_cast<int64_t>(y), in[1] - 1)) * in[2] +
+                       std::min(static_cast<int64_t>(x), in[2] - 1)) *
+                          in[3];
     };
     for (int64_t at = 0; at < crops[1] * crops[2] && in[3] > 0; ++at, out += in[3]) {
       const auto y = SamplePosition(box[0], box[2], at / crops[2], crops[1], in[1]);

@@ -46,7 +46,8 @@ absl::Status Elements::Set(int64_t index, const Tensor& value) {
   GRAPHKIT_REQUIRE(value.dtype() == spec_.dtype && spec_.shape.Admits(value.shape()),
                    "the elements are ", spec_, ", not ", value.spec());
   // Containers within containers could be made to hold themselves, or to nest without limit.
-  if (IsHandle(value.dtype())) return Unimplemented("elements of ", value.dtype(), " are not supported");
+  if (IsHandle(value.dtype()))
+    return Unimplemented("elements of ", value.dtype(), " are not supported");
   GRAPHKIT_ASSIGN_OR_RETURN(items_[index], value.Owned());
   return absl::OkStatus();
 }
@@ -71,7 +72,8 @@ absl::StatusOr<Tensor> Elements::Stack(absl::Span<const int64_t> indices, const 
     if (is_set(index)) GRAPHKIT_RETURN_IF_ERROR(MergeInto(shape, items_[index].shape()));
   }
   GRAPHKIT_RETURN_IF_ERROR(ExpectKnown(shape));
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor stack, Tensor::Zeros(spec_.dtype, WithNewDim(shape, 0, std::ssize(indices))));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor stack,
+                            Tensor::Zeros(spec_.dtype, WithNewDim(shape, 0, std::ssize(indices))));
   const int64_t run = shape.num_elements();
   for (int64_t row = 0; row < std::ssize(indices); ++row) {
     if (is_set(indices[row])) CopyRun(items_[indices[row]], 0, stack, row * run, run);
@@ -79,7 +81,8 @@ absl::StatusOr<Tensor> Elements::Stack(absl::Span<const int64_t> indices, const 
   return stack;
 }
 
-absl::StatusOr<Tensors> Elements::Concat(const Shape& hint, absl::Span<const int64_t> lengths) const {
+absl::StatusOr<Tensors> Elements::Concat(const Shape& hint,
+                                         absl::Span<const int64_t> lengths) const {
   GRAPHKIT_REQUIRE(spec_.shape != Shape{}, "scalars cannot be joined");
   Shape row = SubShape(spec_.shape, 1);
   GRAPHKIT_RETURN_IF_ERROR(MergeInto(row, hint));
@@ -97,7 +100,8 @@ absl::StatusOr<Tensors> Elements::Concat(const Shape& hint, absl::Span<const int
     total = AddSizes(total, counts[i]);
   }
   GRAPHKIT_RETURN_IF_ERROR(ExpectKnown(row));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor joined, Tensor::Zeros(spec_.dtype, WithNewDim(row, 0, total)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor joined,
+                            Tensor::Zeros(spec_.dtype, WithNewDim(row, 0, total)));
   for (int64_t i = 0, start = 0; i < size(); start += counts[i++]) {
     if (is_set(i)) Copy(items_[i], joined.Slice(0, start, counts[i]));
   }
@@ -118,10 +122,13 @@ absl::StatusOr<std::vector<Tensor>> Unstack(const Tensor& tensor) {
   return rows;
 }
 
-absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor, absl::Span<const int64_t> lengths) {
-  GRAPHKIT_REQUIRE(tensor.rank() > 0 && std::ssize(lengths) <= Elements::kMaxSize &&
-                       std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, AddSizes) == tensor.dim(0),
-                   "shape ", tensor.shape(), " cannot be split into lengths of ", FormatDims(lengths.subspan(0, 20)));
+absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
+                                              absl::Span<const int64_t> lengths) {
+  GRAPHKIT_REQUIRE(
+      tensor.rank() > 0 && std::ssize(lengths) <= Elements::kMaxSize &&
+          std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, AddSizes) == tensor.dim(0),
+      "shape ", tensor.shape(), " cannot be split into lengths of ",
+      FormatDims(lengths.subspan(0, 20)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor owned, tensor.Owned());
   std::vector<Tensor> parts;
   parts.reserve(lengths.size());

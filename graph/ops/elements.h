@@ -45,6 +45,7 @@ class Elements {
 // Views of the rows of `tensor`, which they keep alive.
 absl::StatusOr<std::vector<Tensor>> Unstack(const Tensor& tensor);
 // The same for runs of rows.
-absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor, absl::Span<const int64_t> lengths);
+absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
+                                              absl::Span<const int64_t> lengths);
 
 }  // namespace graphkit

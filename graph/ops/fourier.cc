@@ -26,8 +26,8 @@ absl::StatusOr<Shapes> TransformShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t length, LengthOf(c));
   if (c.num_inputs() == 1) return Shapes{x};
   const bool forward = kDirection == FourierDirection::kForward;
-  GRAPHKIT_REQUIRE(x[-1] == 0 || Reaches(x[-1], forward ? length : HalfSpectrum(length)), "shape ", x,
-                   " is too short for a length of ", length);
+  GRAPHKIT_REQUIRE(x[-1] == 0 || Reaches(x[-1], forward ? length : HalfSpectrum(length)), "shape ",
+                   x, " is too short for a length of ", length);
   return Shapes{WithDim(x, x.rank() - 1, forward ? HalfSpectrum(length) : length)};
 }
 
@@ -38,7 +38,8 @@ absl::Status TransformCpu(const KernelContext& c) {
   if (x.size() == 0 || c.output().size() == 0) return absl::OkStatus();
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t length, LengthOf(c));
   const int last = x.rank() - 1;
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor work, c.scratch().Take(DType::kComplex128, WithDim(x.shape(), last, length)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor work,
+                            c.scratch().Take(DType::kComplex128, WithDim(x.shape(), last, length)));
   const int64_t given = IsComplex(c.output().dtype()) ? length : HalfSpectrum(length);
   GRAPHKIT_RETURN_IF_ERROR(CastInto(x.Slice(last, 0, given), work.Slice(last, 0, given)));
   const absl::Span<Complex128> all = work.mutable_data<Complex128>();

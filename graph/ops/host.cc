@@ -55,13 +55,13 @@ absl::StatusOr<Tensors> HostCall(const EvaluateContext& c) {
 
 const proto::OpDef& HostCallSignature() {
   constexpr absl::string_view kText = R"pb(
-      input_arg { name: "input" type_list_attr: "Tin" }
-      output_arg { name: "output" type_list_attr: "Tout" }
-      attr { name: "token" type: "string" }
-      attr { name: "Tin" type: "list(type)" }
-      attr { name: "Tout" type: "list(type)" }
-      attr { name: "output_shapes" type: "list(shape)" }
-      is_stateful: true)pb";
+    input_arg { name: "input" type_list_attr: "Tin" }
+    output_arg { name: "output" type_list_attr: "Tout" }
+    attr { name: "token" type: "string" }
+    attr { name: "Tin" type: "list(type)" }
+    attr { name: "Tout" type: "list(type)" }
+    attr { name: "output_shapes" type: "list(shape)" }
+    is_stateful: true)pb";
   static const proto::OpDef& signature = *[&] {
     auto* made = new proto::OpDef;
     GRAPHKIT_CHECK(ParseText(kText, *made).ok());
@@ -80,14 +80,18 @@ std::shared_ptr<const std::string> MakeHostToken(HostCallable callable) {
     const std::lock_guard lock(Table::Get().mutex);
     Table::Get().entries.erase(ended->token);
   };
-  const std::shared_ptr<const Registration> registration(new Registration{token, std::move(callable)}, forget);
+  const std::shared_ptr<const Registration> registration(
+      new Registration{token, std::move(callable)}, forget);
   const std::lock_guard lock(Table::Get().mutex);
   Table::Get().entries[token] = registration;
   return {registration, &registration->token};
 }
 
 std::vector<Op> HostOps() {
-  return {{.name = kHostCallOp, .shape = HostCallShape, .evaluate = HostCall, .effect = Effect::kOther}};
+  return {{.name = kHostCallOp,
+           .shape = HostCallShape,
+           .evaluate = HostCall,
+           .effect = Effect::kOther}};
 }
 
 }  // namespace graphkit

@@ -66,6 +66,7 @@ absl::Status PackCpu(const KernelContext& c) {
 
 absl::StatusOr<Shapes> BroadcastToShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape wanted, c.ShapeValue(1, "the shape"));
+  GRAPHKIT_RETURN_IF_ERROR(wanted.ValidateKnownPart());
   const absl::StatusOr<Shape> both = BroadcastShapes(c.shape(0), wanted);
   const std::optional<Shape> merged = both.ok() ? MergeShapes(*both, wanted) : std::nullopt;
   GRAPHKIT_REQUIRE(merged, "cannot broadcast ", c.shape(0), " to ", wanted);

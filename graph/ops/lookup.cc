@@ -64,7 +64,9 @@ absl::StatusOr<Tensors> Import(LookupTable& table, const EvaluateContext& c) {
   return NoOutputs(table.Import(c.input(1), c.input(2)));
 }
 
-absl::StatusOr<Tensors> Export(LookupTable& table, const EvaluateContext& /*c*/) { return table.Export(); }
+absl::StatusOr<Tensors> Export(LookupTable& table, const EvaluateContext& /*c*/) {
+  return table.Export();
+}
 
 absl::StatusOr<Tensors> Size(LookupTable& table, const EvaluateContext& /*c*/) {
   return Tensors{Tensor::Scalar(table.size())};
@@ -82,7 +84,8 @@ absl::StatusOr<std::vector<absl::string_view>> VocabularyLines(const EvaluateCon
   std::vector<absl::string_view> lines = absl::StrSplit(asset->second.view, '\n');
   if (lines.back().empty()) lines.pop_back();
   if (const int64_t size = c.attr<int64_t>("vocab_size"); size != -1) {
-    GRAPHKIT_REQUIRE(size <= std::ssize(lines), Quote(path), " has ", Plural(std::ssize(lines), "line"), ", not ", size);
+    GRAPHKIT_REQUIRE(size <= std::ssize(lines), Quote(path), " has ",
+                     Plural(std::ssize(lines), "line"), ", not ", size);
     lines.resize(size);
   }
   for (absl::string_view& line : lines) {
@@ -96,7 +99,8 @@ template <typename Number, bool (*kParse)(absl::string_view, Number*)>
 absl::StatusOr<Tensor> ParseNumbers(const std::vector<std::string>& texts, DType dtype) {
   std::vector<Number> numbers(texts.size());
   for (size_t i = 0; i < texts.size(); ++i) {
-    GRAPHKIT_REQUIRE(kParse(texts[i], &numbers[i]), "line ", i + 1, " of the vocabulary: ", Quote(texts[i]), " is not a ", dtype);
+    GRAPHKIT_REQUIRE(kParse(texts[i], &numbers[i]), "line ", i + 1,
+                     " of the vocabulary: ", Quote(texts[i]), " is not a ", dtype);
   }
   return Cast(Tensor::Of({std::ssize(numbers)}, numbers), dtype);
 }
@@ -115,7 +119,8 @@ absl::StatusOr<Tensor> Column(const EvaluateContext& c, absl::Span<const absl::s
       texts.emplace_back(line);
     } else {
       const std::vector<absl::string_view> fields = absl::StrSplit(line, delimiter[0]);
-      GRAPHKIT_REQUIRE(column < std::ssize(fields), "line ", texts.size() + 1, " of the vocabulary has no column ", column);
+      GRAPHKIT_REQUIRE(column < std::ssize(fields), "line ", texts.size() + 1,
+                       " of the vocabulary has no column ", column);
       texts.emplace_back(fields[column]);
     }
   }
@@ -126,15 +131,17 @@ absl::StatusOr<Tensor> Column(const EvaluateContext& c, absl::Span<const absl::s
 
 absl::StatusOr<Tensors> ImportText(LookupTable& table, const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto lines, VocabularyLines(c));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor keys, Column(c, lines, c.attr<int64_t>("key_index"), table.key_dtype()));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Column(c, lines, c.attr<int64_t>("value_index"), table.value_spec().dtype));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor keys,
+                            Column(c, lines, c.attr<int64_t>("key_index"), table.key_dtype()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Column(c, lines, c.attr<int64_t>("value_index"),
+                                                        table.value_spec().dtype));
   return NoOutputs(table.Import(keys, values));
 }
 
 template <absl::StatusOr<Tensors> (*kAction)(LookupTable&, const EvaluateContext&)>
 Op OnTable(absl::string_view name, decltype(Op::shape) shape = nullptr) {
   const auto evaluate = [](const EvaluateContext& c) -> absl::StatusOr<Tensors> {
-    GRAPHKIT_ASSIGN_OR_RETURN(LookupTable* table, ObjectOf<LookupTable>(c, 0, "a table"));
+    GRAPHKIT_ASSIGN_OR_RETURN(LookupTable * table, ObjectOf<LookupTable>(c, 0, "a table"));
     return kAction(*table, c);
   };
   return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kOther};

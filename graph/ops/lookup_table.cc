@@ -10,7 +10,8 @@ namespace graphkit {
 namespace {
 
 absl::string_view BytesOf(const Tensor& tensor, int64_t i) {
-  if (tensor.dtype() == DType::kString) return reinterpret_cast<const std::string*>(tensor.bytes())[i];
+  if (tensor.dtype() == DType::kString)
+    return reinterpret_cast<const std::string*>(tensor.bytes())[i];
   const int64_t width = SizeOf(tensor.dtype());
   return {reinterpret_cast<const char*>(tensor.bytes()) + i * width, static_cast<size_t>(width)};
 }
@@ -57,8 +58,9 @@ absl::StatusOr<Tensor> LookupTable::Find(const Tensor& keys, const Tensor& fallb
 absl::Status LookupTable::Add(const Tensor& keys, const Tensor& values) {
   GRAPHKIT_RETURN_IF_ERROR(CheckKeys(keys));
   const int64_t run = value_.shape.num_elements();
-  GRAPHKIT_REQUIRE(values.dtype() == value_.dtype && values.size() == MultiplySizes(keys.size(), run),
-                   "the table's values are ", value_, ", so ", values.spec(), " does not suit ", keys.spec());
+  GRAPHKIT_REQUIRE(
+      values.dtype() == value_.dtype && values.size() == MultiplySizes(keys.size(), run),
+      "the table's values are ", value_, ", so ", values.spec(), " does not suit ", keys.spec());
   for (int64_t i = 0; i < keys.size(); ++i) {
     const absl::string_view key = BytesOf(keys, i);
     if (std::ranges::count(reserved_, key) > 0) continue;
@@ -102,7 +104,8 @@ absl::StatusOr<Tensors> LookupTable::Export() {
   std::ranges::sort(sorted, [](auto* a, auto* b) { return a->first < b->first; });
   const Shape count = {std::ssize(sorted)};
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor keys, Tensor::Allocate(key_, count));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Tensor::Allocate(value_.dtype, JoinShapes(count, value_.shape)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values,
+                            Tensor::Allocate(value_.dtype, JoinShapes(count, value_.shape)));
   for (int64_t i = 0, at = 0; i < count[0]; ++i) {
     SetBytes(keys, i, sorted[i]->first);
     for (const std::string& element : sorted[i]->second) SetBytes(values, at++, element);

@@ -45,7 +45,12 @@ class ShapeContext {
   const Tensor& input(int i) const { return *inputs_[i]; }
   const Shape& shape(int i) const { return input(i).shape(); }
   DType dtype(int i) const { return input(i).dtype(); }
-  bool has_value(int i) const { return input(i).has_data(); }
+  bool has_value(int i) const {
+    missed_a_value_ = missed_a_value_ || !input(i).has_data();
+    return input(i).has_data();
+  }
+  // Whether the rule has looked for a value that is not known yet, and so must see it later.
+  bool missed_a_value() const { return missed_a_value_; }
 
   // The shape of an input, once it has a rank.
   absl::StatusOr<Shape> Ranked(int i) const;
@@ -74,6 +79,7 @@ class ShapeContext {
   const Attrs& attrs_;
   TensorRefs inputs_;
   TensorRefs partial_values_;
+  mutable bool missed_a_value_ = false;
 };
 
 // Inputs are contiguous and aligned, and outputs have the shapes that the rule gave.

@@ -1,83 +1,42 @@
 // Small graphs with the answers that TensorFlow gave, each run in every mode.
-#include <set>
+#include "graphkit/testing/op_cases.h"
 
-#include "absl/strings/escaping.h"
-#include "absl/strings/str_split.h"
-#include "graphkit/graph/exec/session.h"
-#include "graphkit/graph/model/op_signatures.h"
-#include "graphkit/graph/ops/registry.h"
+#include <cmath>
+
 #include "graphkit/testing/support.h"
-#include "nlohmann/json.hpp"
 
 namespace graphkit::test {
 namespace {
 
-using nlohmann::json;
 using ::testing::HasSubstr;
 
-std::string FromBase64(const std::string& text) {
-  std::string bytes;
-  GRAPHKIT_CHECK(absl::Base64Unescape(text, &bytes));
-  return bytes;
-}
-
-Tensor TensorFrom(const json& tensor) {
-  const Shape shape(Dims(tensor["shape"].begin(), tensor["shape"].end()));
-  if (tensor["dtype"] == "string") {
-    std::vector<std::string> strings;
-    for (const json& text : tensor["strings"]) strings.push_back(FromBase64(text));
-    return Tensor::Of(shape, strings);
-  }
-  int number = 0;
-  while (ToString(static_cast<DType>(number)) != tensor["dtype"].get<std::string>()) ++number;
-  return Tensor::View(static_cast<DType>(number), shape, Bytes::Own(FromBase64(tensor["b64"])));
-}
-
-void CheckCase(const json& c, const SessionOptions& options) {
-  Feeds feeds;
-  for (const auto& [name, tensor] : c["feeds"].items()) feeds[name] = TensorFrom(tensor);
-  const Session session = Must(Session::Create(ModelOf(c["graph"]), options));
+void CheckCase(const RecordedCase& c, const SessionOptions& options) {
+  const Session session = Must(Session::Create(c.model, options));
   // The second run finds the arena full of the first one's values.
   for (int run = 0; run < 2; ++run) {
-    const auto results = session.Run(feeds, c["fetches"]);
-    if (c.contains("error")) {
-      ASSERT_THAT(ErrorOf(results),
-                  ::testing::AnyOf(HasSubstr("node \""), HasSubstr("placeholder \"")));
+    const auto results = session.Run(c.feeds, c.fetches);
+    if (c.fails) {
+      ASSERT_THAT(ErrorOf(results), ::testing::ContainsRegex("(node|placeholder|fetch) \""));
       continue;
     }
     ASSERT_TRUE(results.ok()) << results.status();
     for (size_t i = 0; i < results->size(); ++i) {
-      ASSERT_TRUE(Near((*results)[i], TensorFrom(c["expected"][i]), c["rtol"], c["atol"]));
+      // NumPy has no quantised dtypes.
+      const Tensor& result = (*results)[i];
+      ASSERT_TRUE(Near(result.Bitcast(StorageType(result.dtype()), result.shape()), c.expected[i],
+                       c.rtol, c.atol));
     }
   }
 }
 
 TEST(Ops, GiveTensorFlowsAnswersInEveryMode) {
-  const std::string lines = Contents("testdata/op_cases.jsonl");
-  int count = 0;
-  for (const absl::string_view line : absl::StrSplit(lines, '\n', absl::SkipEmpty())) {
-    const json c = json::parse(line);
-    SCOPED_TRACE(c["name"].get<std::string>());
+  for (const RecordedCase& c : RecordedCases()) {
+    SCOPED_TRACE(c.name);
     for (const SessionOptions& options :
          {SessionOptions{}, {.optimize = false}, {.mode = RunMode::kEager}})
       CheckCase(c, options);
-    ++count;
   }
-  EXPECT_GT(count, 500);
-}
-
-TEST(Ops, EachHasASignatureAndOneRecord) {
-  std::set<absl::string_view> names;
-  for (const graphkit::Op& op : AllOps()) {
-    EXPECT_NE(FindBuiltinSignature(op.name), nullptr) << op.name;
-    EXPECT_TRUE(names.insert(op.name).second) << op.name;
-  }
-}
-
-TEST(Ops, AreAllListedInTheManual) {
-  const std::string manual = Contents("docs/running.md");
-  for (const graphkit::Op& op : AllOps())
-    EXPECT_THAT(manual, ::testing::ContainsRegex(Cat(" ", op.name, "[ ,]")));
+  EXPECT_GT(RecordedCases().size(), 500);
 }
 
 absl::StatusOr<std::vector<Tensor>> RunOp(const std::string& op, const std::vector<Tensor>& inputs,
@@ -114,20 +73,21 @@ TEST(Ops, SizesThatOverflowAreErrors) {
   }
 }
 
-TEST(Ops, OlderSpellingsAndRareRelativesWork) {
-  EXPECT_TRUE(Near(Must(RunOp("Concat", {Tensor::Scalar(0), Ints({1}), Ints({2, 3})}))[0],
-                   Ints({1, 2, 3})));
-  EXPECT_TRUE(Near(Must(RunOp("BiasAddV1", {Ints({1, 2}).Reshape({2, 1}), Ints({5})}))[0],
-                   Ints({6, 7}).Reshape({2, 1})));
-  EXPECT_TRUE(Near(Must(RunOp("Inv", {Tensor::Scalar(4.0F)}))[0], Tensor::Scalar(0.25F)));
-  EXPECT_TRUE(Near(Must(RunOp("MulNoNan", {Tensor::Scalar(INFINITY), Tensor::Scalar(0.0F)}))[0],
-                   Tensor::Scalar(0.0F)));
-  const Tensor spread =
-      Must(RunOp("Conv3DBackpropInputV2",
-                 {Ints({1, 2, 1, 1, 1}), Tensor::Of<float>({2, 1, 1, 1, 1}, {2, 3}),
-                  Tensor::Of<float>({1, 1, 1, 1, 1}, {5})},
-                 {{"strides", "list { i: [1, 2, 1, 1, 1] }"}, {"padding", "s: 'VALID'"}}))[0];
-  EXPECT_TRUE(Near(spread, Tensor::Of<float>({1, 2, 1, 1, 1}, {10, 15})));
+TEST(Ops, RandomOnesHaveTheirDistribution) {
+  const auto draw = [](const char* op) {
+    return Must(RunOp(op, {Ints({20'000})}, {{"dtype", "type: DT_DOUBLE"}}))[0].ToVector<double>();
+  };
+  const auto moment = [](const std::vector<double>& values, int power) {
+    double sum = 0;
+    for (const double x : values) sum += std::pow(x, power);
+    return sum / static_cast<double>(values.size());
+  };
+  EXPECT_NEAR(moment(draw("RandomUniform"), 1), 1.0 / 2, 0.01);
+  EXPECT_NEAR(moment(draw("RandomUniform"), 2), 1.0 / 3, 0.01);
+  EXPECT_NEAR(moment(draw("RandomStandardNormal"), 1), 0, 0.03);
+  EXPECT_NEAR(moment(draw("RandomStandardNormal"), 2), 1, 0.04);
+  EXPECT_NEAR(moment(draw("TruncatedNormal"), 2), 0.774, 0.03);
+  EXPECT_LT(std::ranges::max(draw("TruncatedNormal")), 2);
 }
 
 }  // namespace

@@ -27,7 +27,9 @@ double Uniform(std::mt19937_64& engine, DType dtype) {
   return std::ldexp(static_cast<double>(engine() >> (64 - bits)), -bits);
 }
 
-double Normal(std::mt19937_64& engine, DType /*dtype*/) { return std::normal_distribution()(engine); }
+double Normal(std::mt19937_64& engine, DType /*dtype*/) {
+  return std::normal_distribution()(engine);
+}
 
 double TruncatedNormal(std::mt19937_64& engine, DType dtype) {
   while (true) {
@@ -42,14 +44,16 @@ absl::StatusOr<Shapes> DrawShape(const ShapeContext& c) {
 
 template <double (*kDraw)(std::mt19937_64&, DType)>
 absl::StatusOr<Tensors> Draw(const EvaluateContext& c) {
-  const std::string key = Cat("random ", c.attr<int64_t>("seed"), " ", c.attr<int64_t>("seed2"), " ", c.environment().node_name());
+  const std::string key = Cat("random ", c.attr<int64_t>("seed"), " ", c.attr<int64_t>("seed2"),
+                              " ", c.environment().node_name());
   const auto make = [&](const SavedState& /*saved*/) { return std::make_shared<Stream>(key); };
   GRAPHKIT_ASSIGN_OR_RETURN(const auto object, c.environment().resources().FindOrMake(key, make));
   auto* stream = dynamic_cast<Stream*>(object.get());
   GRAPHKIT_REQUIRE(stream != nullptr, "another resource has the name of its random stream");
 
   const DType dtype = c.attr<DType>("dtype");
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Tensor::Allocate(DType::kFloat64, ToInts(c.input(0))));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values,
+                            Tensor::Allocate(DType::kFloat64, ToInts(c.input(0))));
   const std::lock_guard lock(stream->mutex);
   for (double& value : values.mutable_data<double>()) value = kDraw(stream->engine, dtype);
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor result, Cast(values, dtype));
@@ -61,9 +65,15 @@ absl::StatusOr<Tensors> Draw(const EvaluateContext& c) {
 std::vector<Op> RandomOps() {
   constexpr Effect kOther = Effect::kOther;
   return {
-      {.name = "RandomStandardNormal", .shape = DrawShape, .evaluate = Draw<Normal>, .effect = kOther},
+      {.name = "RandomStandardNormal",
+       .shape = DrawShape,
+       .evaluate = Draw<Normal>,
+       .effect = kOther},
       {.name = "RandomUniform", .shape = DrawShape, .evaluate = Draw<Uniform>, .effect = kOther},
-      {.name = "TruncatedNormal", .shape = DrawShape, .evaluate = Draw<TruncatedNormal>, .effect = kOther},
+      {.name = "TruncatedNormal",
+       .shape = DrawShape,
+       .evaluate = Draw<TruncatedNormal>,
+       .effect = kOther},
   };
 }
 

@@ -128,7 +128,7 @@ absl::Status Register(const Op& op, const OpSignature& given) {
   GRAPHKIT_REQUIRE((op.cpu != nullptr) + (op.prepare != nullptr) + (op.evaluate != nullptr) == 1,
                    "needs one of cpu, prepare and evaluate");
   GRAPHKIT_REQUIRE(op.shape != nullptr || op.evaluate != nullptr, "needs a shape rule");
-  const absl::Status taken = absl::AlreadyExistsError("has a kernel already");
+  absl::Status taken = absl::AlreadyExistsError("has a kernel already");
   if (FindOp(op.name) != nullptr) return taken;
   GRAPHKIT_ASSIGN_OR_RETURN(const proto::OpDef signature, MakeSignature(op, given));
   return UserOps::Get().Add(op, signature) ? absl::OkStatus() : taken;

@@ -11,7 +11,8 @@ absl::Status VariableCell::Load() {
   if (!value_.is_null()) return absl::OkStatus();
   if (saved_ == nullptr) {
     return absl::FailedPreconditionError(
-        Cat("variable ", Quote(name_), " has no value: no checkpoint holds it, and nothing has assigned it"));
+        Cat("variable ", Quote(name_),
+            " has no value: no checkpoint holds it, and nothing has assigned it"));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensors saved, saved_());
   GRAPHKIT_REQUIRE(saved.size() == 1, "the checkpoint holds no single value for ", Quote(name_));

@@ -26,7 +26,10 @@ class VariableCell : public Object {
  public:
   // `saved` may be empty. If not, it is read when the value is first needed.
   VariableCell(std::string name, Spec spec, SavedState saved, std::shared_ptr<Epoch> epoch)
-      : name_(std::move(name)), spec_(std::move(spec)), saved_(std::move(saved)), epoch_(std::move(epoch)) {}
+      : name_(std::move(name)),
+        spec_(std::move(spec)),
+        saved_(std::move(saved)),
+        epoch_(std::move(epoch)) {}
 
   const std::string& name() const { return name_; }
   // As declared.

@@ -9,19 +9,26 @@ namespace graphkit {
 namespace {
 
 // A vector of indices holds one index per element, as if it were a column.
-Shape IndexShape(const Shape& indices) { return indices.rank() == 1 ? Shape{indices[0], 1} : indices; }
+Shape IndexShape(const Shape& indices) {
+  return indices.rank() == 1 ? Shape{indices[0], 1} : indices;
+}
 
 absl::StatusOr<Shapes> CheckScatter(const Shape& target, const Shape& given, const Shape& updates) {
   const Shape indices = IndexShape(given);
-  GRAPHKIT_REQUIRE(given != Shape{} && target != Shape{}, "neither the indices nor the result can be a scalar");
-  if (!target.has_rank() || !indices.has_rank() || indices[-1] == kUnknownDim) return Shapes{target};
+  GRAPHKIT_REQUIRE(given != Shape{} && target != Shape{},
+                   "neither the indices nor the result can be a scalar");
+  if (!target.has_rank() || !indices.has_rank() || indices[-1] == kUnknownDim)
+    return Shapes{target};
   GRAPHKIT_REQUIRE(indices[-1] <= target.rank() &&
-                       Compatible(updates, JoinShapes(SubShape(indices, 0, indices.rank() - 1), SubShape(target, indices[-1]))),
-                   "indices of shape ", given, " and updates of shape ", updates, " do not suit ", target);
+                       Compatible(updates, JoinShapes(SubShape(indices, 0, indices.rank() - 1),
+                                                      SubShape(target, indices[-1]))),
+                   "indices of shape ", given, " and updates of shape ", updates, " do not suit ",
+                   target);
   return Shapes{target};
 }
 
-absl::Status ScatterInto(Combine combine, const Tensor& indices, const Tensor& updates, const Tensor& out) {
+absl::Status ScatterInto(Combine combine, const Tensor& indices, const Tensor& updates,
+                         const Tensor& out) {
   const Shape shape = IndexShape(indices.shape());
   const int64_t depth = shape[-1];
   const Dims all = ToInts(indices);
@@ -50,7 +57,9 @@ absl::Status ScatterNdCpu(const KernelContext& c) {
 
 template <Combine kCombine>
 Op TensorScatter(absl::string_view name) {
-  const auto shape = [](const ShapeContext& c) { return CheckScatter(c.shape(0), c.shape(1), c.shape(2)); };
+  const auto shape = [](const ShapeContext& c) {
+    return CheckScatter(c.shape(0), c.shape(1), c.shape(2));
+  };
   const auto cpu = [](const KernelContext& c) {
     Copy(c.input(0), c.output());
     return ScatterInto(kCombine, c.input(1), c.input(2), c.output());
@@ -65,11 +74,13 @@ absl::StatusOr<Shapes> PartitionShape(const ShapeContext& c) {
                    "partitions of shape ", ids, " do not suit ", data);
   Dims counts(c.attr<int64_t>("num_partitions"), c.has_value(1) ? 0 : kUnknownDim);
   for (const int64_t id : c.has_value(1) ? ToInts(c.input(1)) : Dims{}) {
-    GRAPHKIT_REQUIRE(id >= 0 && id < std::ssize(counts), "partition ", id, " is not in [0, ", counts.size(), ")");
+    GRAPHKIT_REQUIRE(id >= 0 && id < std::ssize(counts), "partition ", id, " is not in [0, ",
+                     counts.size(), ")");
     ++counts[id];
   }
   Shapes shapes;
-  for (const int64_t count : counts) shapes.push_back(JoinShapes({count}, SubShape(data, ids.rank())));
+  for (const int64_t count : counts)
+    shapes.push_back(JoinShapes({count}, SubShape(data, ids.rank())));
   return shapes;
 }
 
@@ -88,9 +99,12 @@ absl::StatusOr<Shapes> StitchShape(const ShapeContext& c) {
   for (int i = 0; i < count; ++i) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Shape indices, c.Ranked(i));
     GRAPHKIT_ASSIGN_OR_RETURN(const Shape data, c.Ranked(count + i));
-    const bool fits = indices.rank() <= data.rank() && Compatible(SubShape(data, 0, indices.rank()), indices);
-    const std::optional<Shape> merged = fits ? MergeShapes(row, SubShape(data, indices.rank())) : std::nullopt;
-    GRAPHKIT_REQUIRE(merged, "data of shape ", data, " does not suit indices of shape ", indices, " and rows of shape ", row);
+    const bool fits =
+        indices.rank() <= data.rank() && Compatible(SubShape(data, 0, indices.rank()), indices);
+    const std::optional<Shape> merged =
+        fits ? MergeShapes(row, SubShape(data, indices.rank())) : std::nullopt;
+    GRAPHKIT_REQUIRE(merged, "data of shape ", data, " does not suit indices of shape ", indices,
+                     " and rows of shape ", row);
     row = *merged;
     if (!c.has_value(i)) rows = kUnknownDim;
     if (rows == kUnknownDim) continue;
@@ -104,7 +118,8 @@ absl::Status StitchCpu(const KernelContext& c) {
   FillWithZeros(c.output());
   const int count = c.num_inputs() / 2;
   for (int i = 0; i < count; ++i) {
-    GRAPHKIT_RETURN_IF_ERROR(ScatterRows(Combine::kReplace, ToInts(c.input(i)), c.input(count + i), AsRows(c.output())));
+    GRAPHKIT_RETURN_IF_ERROR(
+        ScatterRows(Combine::kReplace, ToInts(c.input(i)), c.input(count + i), AsRows(c.output())));
   }
   return absl::OkStatus();
 }
@@ -113,9 +128,11 @@ absl::StatusOr<Shapes> ReverseSequenceShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
   const int64_t along = c.attr<int64_t>("seq_dim");
   const int64_t batch = c.attr<int64_t>("batch_dim");
-  GRAPHKIT_REQUIRE(along != batch && std::min(along, batch) >= 0 && std::max(along, batch) < x.rank(),
-                   "seq_dim ", along, " and batch_dim ", batch, " must be two axes of ", x);
-  GRAPHKIT_REQUIRE(Compatible(c.shape(1), {x[batch]}), "lengths of shape ", c.shape(1), " do not suit ", x);
+  GRAPHKIT_REQUIRE(
+      along != batch && std::min(along, batch) >= 0 && std::max(along, batch) < x.rank(),
+      "seq_dim ", along, " and batch_dim ", batch, " must be two axes of ", x);
+  GRAPHKIT_REQUIRE(Compatible(c.shape(1), {x[batch]}), "lengths of shape ", c.shape(1),
+                   " do not suit ", x);
   return Shapes{x};
 }
 
@@ -124,7 +141,8 @@ absl::Status ReverseSequenceCpu(const KernelContext& c) {
   const int64_t batch = c.attr<int64_t>("batch_dim");
   Copy(c.input(0), c.output());
   for (int64_t i = 0; const int64_t length : ToInts(c.input(1))) {
-    GRAPHKIT_REQUIRE(length >= 0 && length <= c.shape(0)[along], "length ", length, " is not in [0, ", c.shape(0)[along], "]");
+    GRAPHKIT_REQUIRE(length >= 0 && length <= c.shape(0)[along], "length ", length,
+                     " is not in [0, ", c.shape(0)[along], "]");
     Copy(c.input(0).Slice(batch, i, 1).Slice(along, length - 1, length, -1),
          c.output().Slice(batch, i, 1).Slice(along, 0, length));
     ++i;
@@ -144,7 +162,8 @@ absl::Status BandPartCpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t upper, c.IntScalar(2, "num_upper"));
   const int64_t rows = c.shape(0)[-2];
   const int64_t columns = c.shape(0)[-1];
-  GRAPHKIT_REQUIRE(lower <= rows && upper <= columns, "a band of ", lower, " and ", upper, " does not fit in ", c.shape(0));
+  GRAPHKIT_REQUIRE(lower <= rows && upper <= columns, "a band of ", lower, " and ", upper,
+                   " does not fit in ", c.shape(0));
   FillWithZeros(c.output());
   for (int64_t at = 0; at < c.output().size(); at += columns) {
     const int64_t row = at / columns % rows;

@@ -33,7 +33,8 @@ absl::StatusOr<Shapes> UnsortedSumShape(const ShapeContext& c) {
 
 absl::Status SumCpu(const KernelContext& c) {
   FillWithZeros(c.output());
-  return ScatterRows(Combine::kAdd, ToInts(c.input(1)), c.input(0), AsRows(c.output()), /*drops_negative=*/true);
+  return ScatterRows(Combine::kAdd, ToInts(c.input(1)), c.input(0), AsRows(c.output()),
+                     /*drops_negative=*/true);
 }
 
 template <bool kCounts>
@@ -59,8 +60,10 @@ std::vector<int64_t> FirstOccurrences(const Tensor& x) {
 
 absl::StatusOr<std::vector<int64_t>> FirstOccurrences(const Tensor& x) {
   if (x.dtype() == DType::kString) return FirstOccurrences<std::string>(x);
-  if (IsComplex(x.dtype()) || IsHandle(x.dtype())) return Unimplemented("there is no kernel for ", x.dtype());
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(x, IsFloat(x.dtype()) ? DType::kFloat64 : DType::kInt64));
+  if (IsComplex(x.dtype()) || IsHandle(x.dtype()))
+    return Unimplemented("there is no kernel for ", x.dtype());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide,
+                            Cast(x, IsFloat(x.dtype()) ? DType::kFloat64 : DType::kInt64));
   return IsFloat(x.dtype()) ? FirstOccurrences<double>(wide) : FirstOccurrences<int64_t>(wide);
 }
 

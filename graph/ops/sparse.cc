@@ -25,8 +25,10 @@ struct Sparse {
 
 absl::Status CheckBounds(const Sparse& x) {
   for (int64_t i = 0; i < x.size(); ++i) {
-    GRAPHKIT_REQUIRE(std::ranges::equal(x.index(i), x.shape, [](int64_t at, int64_t size) { return at >= 0 && at < size; }),
-                     "entry ", i, ", at ", FormatDims(x.index(i)), ", is outside ", FormatDims(x.shape));
+    GRAPHKIT_REQUIRE(
+        std::ranges::equal(x.index(i), x.shape,
+                           [](int64_t at, int64_t size) { return at >= 0 && at < size; }),
+        "entry ", i, ", at ", FormatDims(x.index(i)), ", is outside ", FormatDims(x.shape));
   }
   return absl::OkStatus();
 }
@@ -35,7 +37,8 @@ absl::Status CheckBounds(const Sparse& x) {
 absl::StatusOr<Sparse> SparseInput(const ShapeContext& c, int first, int step = 1) {
   Sparse x{.indices = ToInts(c.input(first)), .values = c.input(first + step)};
   GRAPHKIT_ASSIGN_OR_RETURN(x.shape, c.IntVector(first + 2 * step, "the dense shape"));
-  GRAPHKIT_REQUIRE(x.values.rank() == 1 && (c.shape(first) == Shape{x.size(), x.rank()}) && Shape(x.shape).IsKnown(),
+  GRAPHKIT_REQUIRE(x.values.rank() == 1 && (c.shape(first) == Shape{x.size(), x.rank()}) &&
+                       Shape(x.shape).IsKnown(),
                    "indices of shape ", c.shape(first), " and values of shape ", x.values.shape(),
                    " do not make a sparse ", FormatDims(x.shape));
   GRAPHKIT_RETURN_IF_ERROR(CheckBounds(x));
@@ -51,13 +54,15 @@ absl::StatusOr<Tensors> Outputs(const Sparse& x, const Dims& entries) {
     std::ranges::copy(x.index(entries[i]), std::back_inserter(indices));
     CopyRun(x.values, entries[i], values, i, 1);
   }
-  return Tensors{Tensor::Of({count, x.rank()}, indices), values, Tensor::Of<int64_t>({x.rank()}, {x.shape.begin(), x.shape.end()})};
+  return Tensors{Tensor::Of({count, x.rank()}, indices), values,
+                 Tensor::Of<int64_t>({x.rank()}, {x.shape.begin(), x.shape.end()})};
 }
 
 Dims RowMajorOrder(const Sparse& x) {
   Dims order(x.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return x.index(a) < x.index(b); });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](int64_t a, int64_t b) { return x.index(a) < x.index(b); });
   return order;
 }
 
@@ -98,13 +103,15 @@ absl::StatusOr<Tensors> Concat(const EvaluateContext& c) {
     GRAPHKIT_ASSIGN_OR_RETURN(parts[i], SparseInput(c, i, count));
   }
   const Shape first = parts[0].shape;
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(c.attr<int64_t>("concat_dim"), first.rank()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis,
+                            ResolveAxis(c.attr<int64_t>("concat_dim"), first.rank()));
   int64_t total = 0;
   for (Sparse& part : parts) {
-    GRAPHKIT_REQUIRE(WithDim(first, axis, kUnknownDim).Admits(part.shape), "cannot join ", first, " and ",
-                     FormatDims(part.shape), " along axis ", axis);
+    GRAPHKIT_REQUIRE(WithDim(first, axis, kUnknownDim).Admits(part.shape), "cannot join ", first,
+                     " and ", FormatDims(part.shape), " along axis ", axis);
     for (int64_t i = 0; i < part.size(); ++i) part.indices[i * part.rank() + axis] += total;
-    GRAPHKIT_REQUIRE(!__builtin_add_overflow(total, part.shape[axis], &total), "the result is too large");
+    GRAPHKIT_REQUIRE(!__builtin_add_overflow(total, part.shape[axis], &total),
+                     "the result is too large");
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Sparse all, Joined(parts));
   all.shape[axis] = total;
@@ -115,9 +122,12 @@ absl::StatusOr<Tensors> Slice(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(Sparse x, SparseInput(c, 0));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims start, c.IntVector(3, "the start"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims size, c.IntVector(4, "the size"));
-  GRAPHKIT_REQUIRE(std::ssize(start) == x.rank() && std::ssize(size) == x.rank() && Shape(start).IsKnown() && Shape(size).IsKnown(),
-                   "cannot take ", FormatDims(size), " at ", FormatDims(start), " from ", FormatDims(x.shape));
-  for (int64_t axis = 0; axis < x.rank(); ++axis) x.shape[axis] = std::clamp<int64_t>(x.shape[axis] - start[axis], 0, size[axis]);
+  GRAPHKIT_REQUIRE(std::ssize(start) == x.rank() && std::ssize(size) == x.rank() &&
+                       Shape(start).IsKnown() && Shape(size).IsKnown(),
+                   "cannot take ", FormatDims(size), " at ", FormatDims(start), " from ",
+                   FormatDims(x.shape));
+  for (int64_t axis = 0; axis < x.rank(); ++axis)
+    x.shape[axis] = std::clamp<int64_t>(x.shape[axis] - start[axis], 0, size[axis]);
   Dims inside;
   for (int64_t i = 0; i < x.size(); ++i) {
     bool is_inside = true;
@@ -134,7 +144,8 @@ absl::StatusOr<Tensors> Slice(const EvaluateContext& c) {
 absl::StatusOr<Tensors> Add(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Sparse a, SparseInput(c, 0));
   GRAPHKIT_ASSIGN_OR_RETURN(const Sparse b, SparseInput(c, 3));
-  GRAPHKIT_REQUIRE(a.shape == b.shape, "the shapes ", FormatDims(a.shape), " and ", FormatDims(b.shape), " differ");
+  GRAPHKIT_REQUIRE(a.shape == b.shape, "the shapes ", FormatDims(a.shape), " and ",
+                   FormatDims(b.shape), " differ");
   GRAPHKIT_RETURN_IF_ERROR(c.WithRank(6, 0, "the threshold").status());
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor threshold, Cast(c.input(6), DType::kFloat64));
   GRAPHKIT_ASSIGN_OR_RETURN(const Sparse all, Joined({a, b}));
@@ -162,8 +173,10 @@ absl::StatusOr<Tensors> ReduceSum(const EvaluateContext& c) {
     dims[axis] = kUnknownDim;
   }
   dims.erase(std::ranges::remove(dims, kUnknownDim).begin(), dims.end());
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor sums, Tensor::Zeros(x.values.dtype(), c.attr<bool>("keep_dims") ? kept : dims));
-  GRAPHKIT_RETURN_IF_ERROR(ScatterRows(Combine::kAdd, Offsets(x, kept), x.values, AsRows(sums, sums.rank())));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Tensor sums, Tensor::Zeros(x.values.dtype(), c.attr<bool>("keep_dims") ? kept : dims));
+  GRAPHKIT_RETURN_IF_ERROR(
+      ScatterRows(Combine::kAdd, Offsets(x, kept), x.values, AsRows(sums, sums.rank())));
   return Tensors{sums};
 }
 
@@ -181,14 +194,17 @@ absl::Status ToDenseCpu(const KernelContext& c) {
   Sparse x{.indices = ToInts(c.input(0)), .shape = c.output().shape().dims()};
   GRAPHKIT_REQUIRE(given.rank() <= 2 && (given.rank() == 2 ? given[1] : 1) == x.rank() &&
                        (c.shape(2).rank() == 0 || c.shape(2) == Shape{count}),
-                   "indices of shape ", given, " and values of shape ", c.shape(2), " do not make a sparse ", c.output().shape());
+                   "indices of shape ", given, " and values of shape ", c.shape(2),
+                   " do not make a sparse ", c.output().shape());
   GRAPHKIT_ASSIGN_OR_RETURN(x.values, c.input(2).BroadcastTo({count}).Contiguous());
   GRAPHKIT_RETURN_IF_ERROR(CheckBounds(x));
   for (int64_t i = 1; i < count && c.attr<bool>("validate_indices"); ++i) {
-    GRAPHKIT_REQUIRE(x.index(i - 1) < x.index(i), "entry ", i, ", at ", FormatDims(x.index(i)), ", is repeated or out of order");
+    GRAPHKIT_REQUIRE(x.index(i - 1) < x.index(i), "entry ", i, ", at ", FormatDims(x.index(i)),
+                     ", is repeated or out of order");
   }
   Copy(c.input(3), c.output());
-  return ScatterRows(Combine::kReplace, Offsets(x, x.shape), x.values, AsRows(c.output(), x.rank()));
+  return ScatterRows(Combine::kReplace, Offsets(x, x.shape), x.values,
+                     AsRows(c.output(), x.rank()));
 }
 
 absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
@@ -197,7 +213,8 @@ absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape b, c.WithRank(3, 2, "the dense operand"));
   const int ta = c.attr<bool>("adjoint_a") ? 1 : 0;
   const int tb = c.attr<bool>("adjoint_b") ? 1 : 0;
-  GRAPHKIT_REQUIRE(Compatible(a[1 - ta], b[tb]), "cannot multiply ", a, " by ", b, ": inner dimensions must match");
+  GRAPHKIT_REQUIRE(Compatible(a[1 - ta], b[tb]), "cannot multiply ", a, " by ", b,
+                   ": inner dimensions must match");
   return Shapes{Shape{a[ta], b[1 - tb]}};
 }
 
@@ -218,7 +235,9 @@ absl::Status ProductCpu(const KernelContext& c) {
       const T factor = adjoint(a.values.data<T>()[i], ta);
       const Index at = a.index(i);
       for (int64_t k = 0; k < columns; ++k)
-        out[at[ta] * columns + k] += factor * adjoint(tb != 0 ? b[k * c.shape(3)[1] + at[1 - ta]] : b[at[1 - ta] * columns + k], tb);
+        out[at[ta] * columns + k] +=
+            factor *
+            adjoint(tb != 0 ? b[k * c.shape(3)[1] + at[1 - ta]] : b[at[1 - ta] * columns + k], tb);
     }
   });
 }
@@ -232,7 +251,10 @@ std::vector<Op> SparseOps() {
       {.name = "SparseReduceSum", .evaluate = ReduceSum},
       {.name = "SparseReorder", .evaluate = Reorder},
       {.name = "SparseSlice", .evaluate = Slice},
-      {.name = "SparseTensorDenseMatMul", .shape = ProductShape, .cpu = ProductCpu, .widens_half = true},
+      {.name = "SparseTensorDenseMatMul",
+       .shape = ProductShape,
+       .cpu = ProductCpu,
+       .widens_half = true},
       {.name = "SparseToDense", .shape = ToDenseShape, .cpu = ToDenseCpu},
   };
 }

@@ -10,7 +10,8 @@ absl::StatusOr<Shapes> JoinShape(const ShapeContext& c) {
   for (int i = 0; i < c.num_inputs(); ++i) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Shape part, c.Ranked(i));
     if (part.rank() == 0) continue;
-    GRAPHKIT_REQUIRE(Compatible(shape.value_or(part), part), "the shapes ", *shape, " and ", part, " differ");
+    GRAPHKIT_REQUIRE(Compatible(shape.value_or(part), part), "the shapes ", *shape, " and ", part,
+                     " differ");
     shape = MergeShapes(shape.value_or(part), part);
   }
   return Shapes{shape.value_or(Shape{})};
@@ -18,7 +19,7 @@ absl::StatusOr<Shapes> JoinShape(const ShapeContext& c) {
 
 absl::Status JoinCpu(const KernelContext& c) {
   const auto& separator = c.attr<std::string>("separator");
-  for (int64_t at = 0; std::string& joined : c.output().mutable_data<std::string>()) {
+  for (int64_t at = 0; std::string & joined : c.output().mutable_data<std::string>()) {
     for (int i = 0; i < c.num_inputs(); ++i) {
       if (i > 0) joined += separator;
       joined += c.input(i).data<std::string>()[c.shape(i).rank() == 0 ? 0 : at];

@@ -18,7 +18,8 @@ class Array : public Object {
   absl::Status Write(int64_t index, const Tensor& value) {
     if (grows_ && index >= elements.size()) GRAPHKIT_RETURN_IF_ERROR(elements.Resize(index + 1));
     GRAPHKIT_RETURN_IF_ERROR(elements.CheckIndex(index));
-    GRAPHKIT_REQUIRE(!elements.is_set(index) && !WasCleared(index), "element ", index, " was written already");
+    GRAPHKIT_REQUIRE(!elements.is_set(index) && !WasCleared(index), "element ", index,
+                     " was written already");
     GRAPHKIT_RETURN_IF_ERROR(elements.Set(index, value));
     return is_uniform_ ? elements.Narrow(value.shape()) : absl::OkStatus();
   }
@@ -28,7 +29,8 @@ class Array : public Object {
   auto Reading(absl::Span<const int64_t> indices, Read read) -> decltype(read()) {
     for (const int64_t index : indices) {
       GRAPHKIT_RETURN_IF_ERROR(elements.CheckIndex(index));
-      GRAPHKIT_REQUIRE(!WasCleared(index), "element ", index, " was read already, and clear_after_read is set");
+      GRAPHKIT_REQUIRE(!WasCleared(index), "element ", index,
+                       " was read already, and clear_after_read is set");
     }
     auto result = read();
     if (!clears_) return result;
@@ -52,8 +54,9 @@ class Array : public Object {
 };
 
 absl::StatusOr<Array*> ArrayOf(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Array* array, ObjectOf<Array>(c, 0, "a TensorArray"));
-  GRAPHKIT_RETURN_IF_ERROR(array->elements.CheckDType(c.attrs().GetOr("dtype", array->elements.spec().dtype)));
+  GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ObjectOf<Array>(c, 0, "a TensorArray"));
+  GRAPHKIT_RETURN_IF_ERROR(
+      array->elements.CheckDType(c.attrs().GetOr("dtype", array->elements.spec().dtype)));
   return array;
 }
 
@@ -66,14 +69,17 @@ absl::StatusOr<Tensors> Create(const EvaluateContext& c) {
   return Tensors{Tensor::Handle(DType::kResource, array), Tensor::Scalar(0.0F)};
 }
 
-absl::StatusOr<Shapes> FlowShape(const ShapeContext& c) { return Shapes{c.shape(c.num_inputs() - 1)}; }
+absl::StatusOr<Shapes> FlowShape(const ShapeContext& c) {
+  return Shapes{c.shape(c.num_inputs() - 1)};
+}
 
 absl::StatusOr<Tensors> WriteAll(const EvaluateContext& c, absl::Span<const int64_t> indices,
                                  const std::vector<Tensor>& values) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Array* array, ArrayOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ArrayOf(c));
   GRAPHKIT_REQUIRE(indices.size() == values.size(), "there are ", indices.size(), " indices for ",
                    Plural(std::ssize(values), "row"));
-  for (size_t i = 0; i < indices.size(); ++i) GRAPHKIT_RETURN_IF_ERROR(array->Write(indices[i], values[i]));
+  for (size_t i = 0; i < indices.size(); ++i)
+    GRAPHKIT_RETURN_IF_ERROR(array->Write(indices[i], values[i]));
   return Tensors{c.input(c.num_inputs() - 1)};
 }
 
@@ -97,7 +103,7 @@ absl::StatusOr<Tensors> Split(const EvaluateContext& c) {
 }
 
 absl::StatusOr<Tensors> Read(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Array* array, ArrayOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ArrayOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t index, c.IntScalar(1, "the index"));
   const auto read = [&] { return array->elements.Get(index, Shape::UnknownRank()); };
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor element, array->Reading({index}, read));
@@ -110,7 +116,7 @@ absl::StatusOr<Shapes> GatherShape(const ShapeContext& c) {
 }
 
 absl::StatusOr<Tensors> Gather(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Array* array, ArrayOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ArrayOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices, c.Ints(1));
   const auto read = [&] { return array->elements.Stack(indices, c.attr<Shape>("element_shape")); };
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor stack, array->Reading(indices, read));
@@ -118,7 +124,7 @@ absl::StatusOr<Tensors> Gather(const EvaluateContext& c) {
 }
 
 absl::StatusOr<Tensors> Concat(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Array* array, ArrayOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ArrayOf(c));
   return array->Reading(array->elements.AllIndices(), [&] {
     return array->elements.Concat(c.attr<Shape>("element_shape_except0"), {});
   });
@@ -132,7 +138,8 @@ absl::StatusOr<Tensors> Size(const EvaluateContext& c) {
 // An array goes when its last handle does.
 absl::StatusOr<Tensors> Close(const EvaluateContext& /*c*/) { return Tensors{}; }
 
-Op ArrayOp(absl::string_view name, decltype(Op::evaluate) evaluate, decltype(Op::shape) shape = nullptr) {
+Op ArrayOp(absl::string_view name, decltype(Op::evaluate) evaluate,
+           decltype(Op::shape) shape = nullptr) {
   return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kOther};
 }
 

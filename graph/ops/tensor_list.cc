@@ -32,12 +32,14 @@ absl::StatusOr<Shape> ElementShape(const ShapeContext& c, int i) {
 }
 
 Draft NewList(const ShapeContext& c, const Shape& shape) {
-  return {Tensor::Handle(DType::kVariant, std::make_shared<List>(Spec{c.attr<DType>("element_dtype"), shape}))};
+  return {Tensor::Handle(DType::kVariant,
+                         std::make_shared<List>(Spec{c.attr<DType>("element_dtype"), shape}))};
 }
 
 absl::StatusOr<const Elements*> ElementsOf(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const List* list, ObjectOf<List>(c, 0, "a list"));
-  GRAPHKIT_RETURN_IF_ERROR(list->elements.CheckDType(c.attrs().GetOr("element_dtype", list->elements.spec().dtype)));
+  GRAPHKIT_RETURN_IF_ERROR(
+      list->elements.CheckDType(c.attrs().GetOr("element_dtype", list->elements.spec().dtype)));
   return &list->elements;
 }
 
@@ -95,7 +97,8 @@ absl::StatusOr<Tensors> Scatter(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> rows, Unstack(c.input(0)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices, c.IntVector(1, "the indices"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, ElementShape(c, 2));
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t size, c.num_inputs() > 3 ? c.IntScalar(3, "the size") : -1);
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t size,
+                            c.num_inputs() > 3 ? c.IntScalar(3, "the size") : -1);
   const Draft list = NewList(c, shape);
   if (size != -1) {
     GRAPHKIT_RETURN_IF_ERROR(list->Resize(size));
@@ -114,14 +117,16 @@ absl::StatusOr<Tensors> ScatterIntoExisting(const EvaluateContext& c) {
 absl::StatusOr<Tensors> SetItem(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Draft list, Edit(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t index, c.IntScalar(1, "the index"));
-  if (!c.attr<bool>("resize_if_index_out_of_bounds")) GRAPHKIT_RETURN_IF_ERROR(list->CheckIndex(index));
+  if (!c.attr<bool>("resize_if_index_out_of_bounds"))
+    GRAPHKIT_RETURN_IF_ERROR(list->CheckIndex(index));
   return Fill(list, {index}, {c.input(2)});
 }
 
 absl::StatusOr<Tensors> PushBack(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Draft list, Edit(c));
   const int64_t capacity = list.handle.object<List>()->capacity;
-  GRAPHKIT_REQUIRE(capacity < 0 || list->size() < capacity, "the list is full, at ", Plural(capacity, "element"));
+  GRAPHKIT_REQUIRE(capacity < 0 || list->size() < capacity, "the list is full, at ",
+                   Plural(capacity, "element"));
   return Fill(list, {list->size()}, {c.input(1)});
 }
 
@@ -149,8 +154,10 @@ absl::StatusOr<Tensors> Length(const EvaluateContext& c) {
 absl::StatusOr<Tensors> DeclaredShape(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Elements* list, ElementsOf(c));
   const Shape& shape = list->spec().shape;
-  const Tensor sizes = shape.has_rank() ? Tensor::Of<int64_t>({shape.rank()}, {shape.dims().begin(), shape.dims().end()})
-                                        : Tensor::Scalar<int64_t>(-1);
+  const Tensor sizes =
+      shape.has_rank()
+          ? Tensor::Of<int64_t>({shape.rank()}, {shape.dims().begin(), shape.dims().end()})
+          : Tensor::Scalar<int64_t>(-1);
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor result, Cast(sizes, c.attr<DType>("shape_type")));
   return Tensors{std::move(result)};
 }
@@ -176,7 +183,8 @@ absl::StatusOr<Shapes> StackShape(const ShapeContext& c) {
 // TensorListGather is the same with indices.
 absl::StatusOr<Tensors> Stack(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Elements* list, ElementsOf(c));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices, c.num_inputs() == 3 ? c.Ints(1) : list->AllIndices());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices,
+                            c.num_inputs() == 3 ? c.Ints(1) : list->AllIndices());
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape hint, ElementShape(c, c.num_inputs() - 1));
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor stack, list->Stack(indices, hint));
   return Tensors{std::move(stack)};

@@ -20,11 +20,12 @@ absl::StatusOr<Tensors> NameVariable(const EvaluateContext& c) {
     return std::make_shared<VariableCell>(name, spec, saved, c.environment().resources().epoch);
   };
   GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Object> cell, Resources::Of(c, make));
-  return Tensors{Tensor::Handle(kReference ? ReferenceTo(spec.dtype) : DType::kResource, std::move(cell))};
+  return Tensors{
+      Tensor::Handle(kReference ? ReferenceTo(spec.dtype) : DType::kResource, std::move(cell))};
 }
 
 absl::StatusOr<VariableCell*> CellOf(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell* cell, ObjectOf<VariableCell>(c, 0, "a variable"));
+  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, ObjectOf<VariableCell>(c, 0, "a variable"));
   const DType used = c.attrs().GetOr("dtype", c.attrs().GetOr("T", cell->spec().dtype));
   GRAPHKIT_REQUIRE(used == cell->spec().dtype, "variable ", Quote(cell->name()), " holds ",
                    cell->spec().dtype, ", not ", used);
@@ -39,13 +40,13 @@ absl::StatusOr<Shapes> ReadShape(const ShapeContext& c) {
 }
 
 absl::StatusOr<Tensors> Read(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell* cell, CellOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, cell->Read());
   return Tensors{std::move(value)};
 }
 
 absl::StatusOr<Tensors> IsInitialized(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell* cell, CellOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   return Tensors{Tensor::Scalar(cell->IsInitialized())};
 }
 
@@ -81,7 +82,9 @@ Op Reading(absl::string_view name) {
 }
 
 // An op on a reference passes the reference on.
-Tensors Done(const ShapeContext& c) { return IsReference(c.dtype(0)) ? Tensors{c.input(0)} : Tensors{}; }
+Tensors Done(const ShapeContext& c) {
+  return IsReference(c.dtype(0)) ? Tensors{c.input(0)} : Tensors{};
+}
 
 absl::StatusOr<Shapes> AssignShape(const ShapeContext& c) {
   const bool is_reference = IsReference(c.dtype(0));
@@ -89,14 +92,15 @@ absl::StatusOr<Shapes> AssignShape(const ShapeContext& c) {
     GRAPHKIT_ASSIGN_OR_RETURN(const VariableCell* cell, CellOf(c));
     const bool may_have_changed = is_reference && c.attrs().Find("validate_shape") == nullptr;
     GRAPHKIT_REQUIRE(may_have_changed || Compatible(cell->spec().shape, c.shape(1)), "variable ",
-                     Quote(cell->name()), " is ", cell->spec(), ", but the value is ", c.input(1).spec());
+                     Quote(cell->name()), " is ", cell->spec(), ", but the value is ",
+                     c.input(1).spec());
   }
   return is_reference ? Shapes{Shape{}} : Shapes{};
 }
 
 // The value is copied, because it may be a feed, which its owner is free to change.
 absl::StatusOr<Tensors> Assign(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell* cell, CellOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, c.input(1).Clone());
   cell->Assign(value);
   return Done(c);
@@ -104,11 +108,13 @@ absl::StatusOr<Tensors> Assign(const EvaluateContext& c) {
 
 template <const char* kOp>
 absl::StatusOr<Tensors> AssignWith(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell* cell, CellOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_RETURN_IF_ERROR(cell->Update([&](const Tensor& old) -> absl::StatusOr<Tensor> {
-    GRAPHKIT_REQUIRE(old.shape() == c.shape(1), "is ", old.spec(), ", but the value is ", c.input(1).spec());
+    GRAPHKIT_REQUIRE(old.shape() == c.shape(1), "is ", old.spec(), ", but the value is ",
+                     c.input(1).spec());
     const OnValue on(c, kOp, old);
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensors result, on.call.Evaluate(on.inputs, {c.scratch(), c.environment()}));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensors result,
+                              on.call.Evaluate(on.inputs, {c.scratch(), c.environment()}));
     return result[0];
   }));
   return Done(c);
@@ -116,7 +122,7 @@ absl::StatusOr<Tensors> AssignWith(const EvaluateContext& c) {
 
 template <Combine kCombine>
 absl::StatusOr<Tensors> Scatter(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell* cell, CellOf(c));
+  GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_RETURN_IF_ERROR(cell->Update([&](const Tensor& old) -> absl::StatusOr<Tensor> {
     GRAPHKIT_REQUIRE(old.rank() > 0, "is a scalar, and has no rows");
     const Shape wanted = JoinShapes(c.shape(1), SubShape(old.shape(), 1));
@@ -137,7 +143,8 @@ Op Naming(absl::string_view name, decltype(Op::evaluate) evaluate) {
   return {.name = name, .evaluate = evaluate, .effect = Effect::kNamesResource};
 }
 
-Op Writing(absl::string_view name, decltype(Op::evaluate) evaluate, decltype(Op::shape) shape = nullptr) {
+Op Writing(absl::string_view name, decltype(Op::evaluate) evaluate,
+           decltype(Op::shape) shape = nullptr) {
   return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kWritesVariable};
 }
 
@@ -154,8 +161,14 @@ constexpr char kSub[] = "Sub";
 std::vector<Op> VariableOps() {
   return {
       Naming("VarHandleOp", NameVariable<false>),
-      {.name = "ReadVariableOp", .shape = ReadShape, .evaluate = Read, .effect = Effect::kReadsVariable},
-      {.name = "VarIsInitializedOp", .shape = ScalarShape, .evaluate = IsInitialized, .effect = Effect::kOther},
+      {.name = "ReadVariableOp",
+       .shape = ReadShape,
+       .evaluate = Read,
+       .effect = Effect::kReadsVariable},
+      {.name = "VarIsInitializedOp",
+       .shape = ScalarShape,
+       .evaluate = IsInitialized,
+       .effect = Effect::kOther},
       {.name = "DisableCopyOnRead", .evaluate = Nothing},
       Reading<kShape>("VariableShape"),
       Reading<kGather>("ResourceGather"),
@@ -169,7 +182,10 @@ std::vector<Op> VariableOps() {
 
       Naming("Variable", NameVariable<true>),
       Naming("VariableV2", NameVariable<true>),
-      {.name = "IsVariableInitialized", .shape = ScalarShape, .evaluate = IsInitialized, .effect = Effect::kOther},
+      {.name = "IsVariableInitialized",
+       .shape = ScalarShape,
+       .evaluate = IsInitialized,
+       .effect = Effect::kOther},
       Writing("Assign", Assign, AssignShape),
       Writing("AssignAdd", AssignWith<kAdd>, AssignShape),
       Writing("AssignSub", AssignWith<kSub>, AssignShape),

@@ -13,7 +13,8 @@ bool Has(Effect effect, const Node& node) {
 }
 
 // Nothing if it cannot be told which they are.
-std::optional<absl::flat_hash_set<const Object*>> WrittenVariables(const MetaGraph& meta, const Program& program) {
+std::optional<absl::flat_hash_set<const Object*>> WrittenVariables(const MetaGraph& meta,
+                                                                   const Program& program) {
   bool has_nested_write = false;
   ForEachReachableOp(meta, program, [&](const Node& node, bool is_nested) {
     has_nested_write = has_nested_write || (is_nested && Has(Effect::kWritesVariable, node));
@@ -23,12 +24,15 @@ std::optional<absl::flat_hash_set<const Object*>> WrittenVariables(const MetaGra
   absl::flat_hash_map<Endpoint, const Object*> handles;
   absl::flat_hash_set<const Object*> written;
   for (const NodeId id : program.order) {
-    if (const Tensor* handle = program.constant({.node = id})) handles[{.node = id}] = handle->object<Object>();
+    if (const Tensor* handle = program.constant({.node = id}))
+      handles[{.node = id}] = handle->object<Object>();
     const Node& node = program.graph.node(id);
     const Op* op = FindOp(node.op);
     const bool writes = Has(Effect::kWritesVariable, node);
     // An op that writes through a reference passes it on too.
-    for (int32_t i = 0; i < std::ssize(node.inputs) && op != nullptr && (writes ? i == 0 : ForwardsInputs(*op)); ++i) {
+    for (int32_t i = 0;
+         i < std::ssize(node.inputs) && op != nullptr && (writes ? i == 0 : ForwardsInputs(*op));
+         ++i) {
       const auto found = handles.find(node.inputs[i]);
       const Object* object = found == handles.end() ? nullptr : found->second;
       if (object != nullptr) handles[{.node = id, .port = i}] = object;
@@ -50,7 +54,8 @@ absl::Status BindResources(const MetaGraph& meta, Resources& resources, Program&
     Step& step = program.steps[id];
     StandaloneEnvironment environment(resources, node.name);
     GRAPHKIT_ASSIGN_OR_RETURN(step.call, BindKernel(program.graph, node, {}), Describe(node));
-    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Evaluate({}, {scratch, environment}), Describe(node));
+    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Evaluate({}, {scratch, environment}),
+                              Describe(node));
     step.kind = Step::Kind::kConstant;
     handles.push_back(step.outputs.data());
   }

@@ -17,7 +17,8 @@ using proto::NameAttrList;
 absl::Status Substitute(const NameAttrList& given, AttrValue& value) {
   if (value.value_case() == AttrValue::kPlaceholder) {
     const auto found = given.attr().find(value.placeholder());
-    GRAPHKIT_REQUIRE(found != given.attr().end(), "the call does not give the attr ", Quote(value.placeholder()));
+    GRAPHKIT_REQUIRE(found != given.attr().end(), "the call does not give the attr ",
+                     Quote(value.placeholder()));
     value = found->second;
   } else if (value.has_func()) {
     for (auto& [name, inner] : *value.mutable_func()->mutable_attr())
@@ -50,7 +51,8 @@ absl::Status ResolvePort(const MetaGraph& meta, const Graph& body, Endpoint& inp
   const std::string name = body.PortName(input.port);
   const proto::OpDef* signature = meta.FindOpSignature(source.op);
   if (signature == nullptr) signature = FindSignature(source.op);
-  if (signature == nullptr && !IsMissing(source)) return Unimplemented(Describe(source), ": the op is unknown");
+  if (signature == nullptr && !IsMissing(source))
+    return Unimplemented(Describe(source), ": the op is unknown");
   const auto [output, index] = SplitTensorName(name);
   const auto port = signature != nullptr ? OutputPort(*signature, source, output, index) : 0;
   GRAPHKIT_REQUIRE(port, Describe(source), ": has no output ", Quote(name));
@@ -58,7 +60,8 @@ absl::Status ResolvePort(const MetaGraph& meta, const Graph& body, Endpoint& inp
   return absl::OkStatus();
 }
 
-absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& function, absl::string_view attrs) {
+absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& function,
+                                  absl::string_view attrs) {
   Graph body = function.body;
   if (!function.header->signature().attr().empty())
     GRAPHKIT_RETURN_IF_ERROR(FillInAttrs(function.header->signature(), attrs, body));
@@ -75,7 +78,8 @@ absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& functio
 
 }  // namespace
 
-std::optional<FunctionName> CallTarget(const MetaGraph& meta, const Graph& graph, const Node& node) {
+std::optional<FunctionName> CallTarget(const MetaGraph& meta, const Graph& graph,
+                                       const Node& node) {
   if (node.op == "PartitionedCall" || node.op == "StatefulPartitionedCall")
     return AttrAs<FunctionName>(graph, node, "f");
   const Function* function = meta.FindFunction(node.op);
@@ -90,9 +94,11 @@ std::optional<FunctionName> CallTarget(const MetaGraph& meta, const Graph& graph
 
 std::vector<FunctionName> FunctionsOf(const MetaGraph& meta, const Graph& graph, const Node& node) {
   if (auto target = CallTarget(meta, graph, node)) return {*std::move(target)};
-  auto functions = AttrAs<std::vector<FunctionName>>(graph, node, "branches").value_or(std::vector<FunctionName>());
+  auto functions = AttrAs<std::vector<FunctionName>>(graph, node, "branches")
+                       .value_or(std::vector<FunctionName>());
   for (const char* name : {"then_branch", "else_branch", "cond", "body"}) {
-    if (auto function = AttrAs<FunctionName>(graph, node, name)) functions.push_back(*std::move(function));
+    if (auto function = AttrAs<FunctionName>(graph, node, name))
+      functions.push_back(*std::move(function));
   }
   return functions;
 }
@@ -100,7 +106,8 @@ std::vector<FunctionName> FunctionsOf(const MetaGraph& meta, const Graph& graph,
 absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const FunctionName& name) {
   const Function* function = meta.FindFunction(name.name);
   if (function == nullptr) return NotFound("there is no function ", Quote(name.name));
-  GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta, *function, name.attrs), "function ", Quote(name.name));
+  GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta, *function, name.attrs), "function ",
+                            Quote(name.name));
   return body;
 }
 

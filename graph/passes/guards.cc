@@ -33,8 +33,10 @@ class Guarder {
   absl::StatusOr<Guarded> Resolve(Endpoint tensor) const {
     const NodeId choice = choice_[tensor.node];
     if (choice == kNoNode) return Guarded{tensor, alive_[tensor.node]};
-    GRAPHKIT_REQUIRE(tensor.port < 2, "there is no tensor ", Quote(program_.graph.TensorName(tensor)));
-    return Guarded{program_.graph.node(tensor.node).inputs[0], {.node = choice, .port = tensor.port}};
+    GRAPHKIT_REQUIRE(tensor.port < 2, "there is no tensor ",
+                     Quote(program_.graph.TensorName(tensor)));
+    return Guarded{program_.graph.node(tensor.node).inputs[0],
+                   {.node = choice, .port = tensor.port}};
   }
 
   absl::Status Visit(NodeId id) {
@@ -76,10 +78,12 @@ class Guarder {
   }
 
   // The Switches of one branch share a predicate, and so come to share one step.
-  NodeId Append(absl::string_view name, absl::string_view op, absl::InlinedVector<Endpoint, 2> inputs, Endpoint guard) {
+  NodeId Append(absl::string_view name, absl::string_view op,
+                absl::InlinedVector<Endpoint, 2> inputs, Endpoint guard) {
     const auto [entry, is_new] = appended_.try_emplace(std::tuple(op, inputs[0], guard));
     if (is_new) {
-      entry->second = program_.Add({.name = name, .op = op, .inputs = std::move(inputs)}, {.guard = guard});
+      entry->second =
+          program_.Add({.name = name, .op = op, .inputs = std::move(inputs)}, {.guard = guard});
       program_.order.push_back(entry->second);
     }
     return entry->second;

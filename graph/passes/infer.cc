@@ -16,7 +16,8 @@ bool HasKnownShape(const Tensor* tensor) { return tensor->shape().IsKnown(); }
 
 bool IsWorthFolding(const Step& step, TensorRefs inputs) {
   const Op& op = *step.call.op;
-  if (op.effect != Effect::kNone || (!op.ignores_values && !std::ranges::all_of(inputs, &Tensor::has_data)))
+  if (op.effect != Effect::kNone ||
+      (!op.ignores_values && !std::ranges::all_of(inputs, &Tensor::has_data)))
     return false;
   int64_t growth = 0;
   for (const Tensor& output : step.outputs) growth = AddSizes(growth, output.byte_size());
@@ -38,8 +39,10 @@ class Inferrer {
 
   absl::Status Run(const Tensors& feeds) {
     GRAPHKIT_REQUIRE(feeds.size() == program_.feeds.size(), "takes ",
-                     Plural(std::ssize(program_.feeds), "argument"), ", but is given ", feeds.size());
-    for (size_t i = 0; i < feeds.size(); ++i) GRAPHKIT_RETURN_IF_ERROR(Feed(program_.feeds[i], feeds[i]));
+                     Plural(std::ssize(program_.feeds), "argument"), ", but is given ",
+                     feeds.size());
+    for (size_t i = 0; i < feeds.size(); ++i)
+      GRAPHKIT_RETURN_IF_ERROR(Feed(program_.feeds[i], feeds[i]));
     for (const NodeId id : std::exchange(program_.order, {})) {
       const Step::Kind kind = program_.steps[id].kind;
       if (kind != Step::Kind::kFeed && kind != Step::Kind::kConstant)
@@ -56,8 +59,10 @@ class Inferrer {
 
  private:
   absl::Status Feed(const Program::Feed& feed, const Tensor& value) {
-    GRAPHKIT_REQUIRE(!feed.accepts || (value.dtype() == feed.accepts->dtype && feed.accepts->shape.Admits(value.shape())),
-                     Describe(program_.graph.node(feed.node)), ": is fed ", value.spec(), ", but takes ", *feed.accepts);
+    GRAPHKIT_REQUIRE(!feed.accepts || (value.dtype() == feed.accepts->dtype &&
+                                       feed.accepts->shape.Admits(value.shape())),
+                     Describe(program_.graph.node(feed.node)), ": is fed ", value.spec(),
+                     ", but takes ", *feed.accepts);
     Step& step = program_.steps[feed.node];
     step.outputs = {value};
     if (value.has_data()) step.kind = Step::Kind::kConstant;
@@ -78,8 +83,10 @@ class Inferrer {
     const DType dtype = program_.value(endpoint)->dtype();
     if (!IsReference(dtype)) return endpoint;
     const Node& source = program_.graph.node(endpoint.node);
-    const NodeId id = program_.Add({.name = source.name, .op = "read", .inputs = {endpoint}},
-                                   {.call = {.op = FindOp("ReadVariableOp"), .output_dtypes = {Dereferenced(dtype)}}, .guard = guard});
+    const NodeId id = program_.Add(
+        {.name = source.name, .op = "read", .inputs = {endpoint}},
+        {.call = {.op = FindOp("ReadVariableOp"), .output_dtypes = {Dereferenced(dtype)}},
+         .guard = guard});
     Settle(id).IgnoreError();  // A fault in the variable shows when it is read.
     program_.order.push_back(id);
     return {.node = id};
@@ -92,14 +99,17 @@ class Inferrer {
     }
     // A loop is bound already, and takes references as they are.
     if (program_.steps[id].loop_body == nullptr) {
-      GRAPHKIT_ASSIGN_OR_RETURN(program_.steps[id].call, BindKernel(program_.graph, program_.graph.node(id), dtypes));
+      GRAPHKIT_ASSIGN_OR_RETURN(program_.steps[id].call,
+                                BindKernel(program_.graph, program_.graph.node(id), dtypes));
       for (size_t i = program_.steps[id].call.takes_reference ? 1 : 0; i < dtypes.size(); ++i) {
-        const Endpoint value = Dereference(program_.graph.node(id).inputs[i], program_.steps[id].guard);
+        const Endpoint value =
+            Dereference(program_.graph.node(id).inputs[i], program_.steps[id].guard);
         program_.graph.node(id).inputs[i] = value;
       }
     }
     const Effect effect = program_.steps[id].call.op->effect;
-    if (effect == Effect::kWritesVariable || effect == Effect::kOther) program_.targets.push_back(id);
+    if (effect == Effect::kWritesVariable || effect == Effect::kOther)
+      program_.targets.push_back(id);
     const absl::Status status = Settle(id);
     return program_.steps[id].guard.node == kNoNode ? status : absl::OkStatus();
   }
@@ -114,9 +124,11 @@ class Inferrer {
 
     absl::InlinedVector<const Tensor*, 4> inputs;
     for (const Endpoint input : node.inputs) inputs.push_back(program_.value(input));
-    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Infer(inputs));
-    const bool is_sized = std::ranges::all_of(inputs, HasKnownShape) && std::ranges::all_of(RefsTo(step.outputs), HasKnownShape);
-    const bool is_static = is_sized && step.call.op->evaluate == nullptr;
+    const ShapeContext c(step.call.attrs, inputs);
+    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Infer(c));
+    const bool is_sized = std::ranges::all_of(inputs, HasKnownShape) &&
+                          std::ranges::all_of(RefsTo(step.outputs), HasKnownShape);
+    const bool is_static = is_sized && !c.missed_a_value() && step.call.op->evaluate == nullptr;
     const bool folds = level_ == Inference::kValues;
 
     if (is_const) {
@@ -151,10 +163,13 @@ void BypassIdentities(Program& program) {
   // One hop is enough, because the order has dealt with the view's own input already.
   const auto bypass = [&](Endpoint& endpoint) {
     const Step& step = program.steps[endpoint.node];
-    if (step.kind == Step::Kind::kConstant || step.kind == Step::Kind::kFeed || !step.call.op->is_view()) return;
+    if (step.kind == Step::Kind::kConstant || step.kind == Step::Kind::kFeed ||
+        !step.call.op->is_view())
+      return;
     const Endpoint source = program.graph.node(endpoint.node).inputs[endpoint.port];
     if (ForwardsInputs(*step.call.op) ||
-        (step.kind == Step::Kind::kStatic && program.value(source)->spec() == program.value(endpoint)->spec())) {
+        (step.kind == Step::Kind::kStatic &&
+         program.value(source)->spec() == program.value(endpoint)->spec())) {
       endpoint = source;
     }
   };

@@ -52,7 +52,8 @@ absl::Status Inliner::InlineBefore(absl::Span<const NodeId> roots) {
 }
 
 absl::StatusOr<Endpoint> Inliner::FindTensor(absl::string_view name) {
-  for (size_t slash = name.find('/'); slash != absl::string_view::npos; slash = name.find('/', slash + 1)) {
+  for (size_t slash = name.find('/'); slash != absl::string_view::npos;
+       slash = name.find('/', slash + 1)) {
     if (graph_.Find(SplitTensorName(name).first) != kNoNode) break;
     if (const NodeId id = graph_.Find(name.substr(0, slash)); id != kNoNode)
       GRAPHKIT_RETURN_IF_ERROR(InlineIfCall(id));
@@ -78,9 +79,11 @@ absl::Status Inliner::InlineIfCall(NodeId id) {
              {{"f", *target}, {"Tin", arguments}, {"Tout", DTypesOf(body, Role::kResult)}});
     return absl::OkStatus();
   }
-  if (sites_[parent].depth == kMaxCallDepth || graph_.size() - original_size_ > kMaxAddedNodes - body.size()) {
-    return absl::ResourceExhaustedError(Cat("function ", Quote(target->name), ": calls nest deeper than ", kMaxCallDepth,
-                                            ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes"));
+  if (sites_[parent].depth == kMaxCallDepth ||
+      graph_.size() - original_size_ > kMaxAddedNodes - body.size()) {
+    return absl::ResourceExhaustedError(
+        Cat("function ", Quote(target->name), ": calls nest deeper than ", kMaxCallDepth,
+            ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes"));
   }
   sites_.push_back({.function = target->name, .parent = parent, .depth = sites_[parent].depth + 1});
   Inline(id, body, static_cast<int>(sites_.size()) - 1);
@@ -97,8 +100,9 @@ NodeId Inliner::PassArguments(NodeId id, const Graph& body, std::vector<Endpoint
     ids[argument] = call.inputs[i++];
     if (!waits) continue;
     const Node& declared = body.node(argument);
-    const NodeId copy = AddNode(graph_, Cat(call.name, "/", declared.name), "Identity", {ids[argument]},
-                                {{"T", TypeAttr(declared, "T").value_or(DType::kInvalid)}});
+    const NodeId copy =
+        AddNode(graph_, Cat(call.name, "/", declared.name), "Identity", {ids[argument]},
+                {{"T", TypeAttr(declared, "T").value_or(DType::kInvalid)}});
     graph_.node(copy).controls = call.controls;
     ids[argument] = {.node = copy};
     awaited.push_back(copy);
@@ -119,13 +123,16 @@ void Inliner::Inline(NodeId id, const Graph& body, int site) {
   has_dead_values_ = has_dead_values_ || HasDeadValues(body);
   for (NodeId copy = first; copy < graph_.size(); ++copy) {
     Node& node = graph_.node(copy);
-    if (start != kNoNode && node.inputs.empty() && node.controls.empty()) node.controls.push_back(start);
+    if (start != kNoNode && node.inputs.empty() && node.controls.empty())
+      node.controls.push_back(start);
     // Two copies of one loop are two loops.
-    if (const auto frame = StringAttr(node, "frame_name")) SetAttr(graph_, copy, "frame_name", prefix + *frame);
+    if (const auto frame = StringAttr(node, "frame_name"))
+      SetAttr(graph_, copy, "frame_name", prefix + *frame);
   }
 
   const std::vector<DType> results = DTypesOf(body, Role::kResult);
-  results.empty() ? ChangeOp(graph_, id, "NoOp") : ChangeOp(graph_, id, "IdentityN", {{"T", results}});
+  results.empty() ? ChangeOp(graph_, id, "NoOp")
+                  : ChangeOp(graph_, id, "IdentityN", {{"T", results}});
   Node& call = graph_.node(id);
   call.inputs.clear();
   for (const NodeId result : NodesWithRole(body, Role::kResult))

@@ -49,14 +49,17 @@ class LoopFinder {
       for (const Use use : fanout.of(source)) {
         if (!needed[use.consumer]) continue;
         if (!arrives_[use.consumer]) reached.push_back(use.consumer);
-        GRAPHKIT_RETURN_IF_ERROR(Arrive(use.consumer, places_[source]), Describe(graph.node(use.consumer)));
+        GRAPHKIT_RETURN_IF_ERROR(Arrive(use.consumer, places_[source]),
+                                 Describe(graph.node(use.consumer)));
       }
     }
     for (const NodeId id : program_.order) {
       const Node& node = graph.node(id);
-      GRAPHKIT_REQUIRE(arrives_[id] || (node.inputs.empty() && node.controls.empty()), Describe(node), ": is on a cycle that nothing enters");
+      GRAPHKIT_REQUIRE(arrives_[id] || (node.inputs.empty() && node.controls.empty()),
+                       Describe(node), ": is on a cycle that nothing enters");
     }
-    for (const Endpoint fetch : program_.fetches) GRAPHKIT_RETURN_IF_ERROR(ExpectOutside(fetch.node));
+    for (const Endpoint fetch : program_.fetches)
+      GRAPHKIT_RETURN_IF_ERROR(ExpectOutside(fetch.node));
     for (const NodeId target : program_.targets) GRAPHKIT_RETURN_IF_ERROR(ExpectOutside(target));
     return std::move(loops_);
   }
@@ -69,11 +72,14 @@ class LoopFinder {
     }
     const Node& node = program_.graph.node(id);
     const bool is_exit = node.op == "Exit";
-    GRAPHKIT_REQUIRE(!(is_exit || IsEnter(node) || node.op == "NextIteration") || node.inputs.size() == 1, "must have one input");
+    GRAPHKIT_REQUIRE(
+        !(is_exit || IsEnter(node) || node.op == "NextIteration") || node.inputs.size() == 1,
+        "must have one input");
     GRAPHKIT_REQUIRE(from.depth > 0 || !is_exit, "is not in a loop");
     GRAPHKIT_REQUIRE(from.depth < kMaxCallDepth, "loops nest deeper than ", kMaxCallDepth);
     arrives_[id] = from;
-    Place& place = places_[id] = {.depth = from.depth + (IsEnter(node) ? 1 : 0) - (is_exit ? 1 : 0), .loop = from.loop};
+    Place& place = places_[id] = {.depth = from.depth + (IsEnter(node) ? 1 : 0) - (is_exit ? 1 : 0),
+                                  .loop = from.loop};
     if (from.depth == 0 && place.depth == 1) {
       const std::string name = StringAttr(node, "frame_name").value_or("");
       const auto [entry, is_new] = numbers_.try_emplace(name, loops_.size());
@@ -87,7 +93,8 @@ class LoopFinder {
   }
 
   absl::Status ExpectOutside(NodeId id) const {
-    GRAPHKIT_REQUIRE(places_[id].depth == 0, Describe(program_.graph.node(id)), ": is inside a loop, so it cannot be asked for");
+    GRAPHKIT_REQUIRE(places_[id].depth == 0, Describe(program_.graph.node(id)),
+                     ": is inside a loop, so it cannot be asked for");
     return absl::OkStatus();
   }
 
@@ -112,8 +119,10 @@ std::vector<Carried> FindCarried(const Graph& graph, const Loop& loop) {
     const Node& node = graph.node(id);
     if (node.op != "Merge" || node.inputs.size() != 2) continue;
     for (const int i : {0, 1}) {
-      const Carried value = {.merge = id, .enter = node.inputs[i].node, .next = node.inputs[1 - i].node};
-      if (enters.contains(value.enter) && graph.node(value.next).op == "NextIteration") carried.push_back(value);
+      const Carried value = {
+          .merge = id, .enter = node.inputs[i].node, .next = node.inputs[1 - i].node};
+      if (enters.contains(value.enter) && graph.node(value.next).op == "NextIteration")
+        carried.push_back(value);
     }
   }
   return carried;
@@ -145,7 +154,8 @@ Program MakeBody(const Graph& graph, const Loop& loop, const std::vector<Carried
   return body;
 }
 
-absl::Status Extract(const Loop& loop, Program& program, absl::FunctionRef<absl::Status(Program&)> finish) {
+absl::Status Extract(const Loop& loop, Program& program,
+                     absl::FunctionRef<absl::Status(Program&)> finish) {
   Graph& graph = program.graph;
   const std::vector<Carried> carried = FindCarried(graph, loop);
   Program body = MakeBody(graph, loop, carried);
@@ -178,7 +188,8 @@ absl::Status Extract(const Loop& loop, Program& program, absl::FunctionRef<absl:
 }  // namespace
 
 absl::Status ExtractLoops(Program& program, absl::FunctionRef<absl::Status(Program&)> finish) {
-  if (std::ranges::none_of(program.order, [&](NodeId id) { return IsEnter(program.graph.node(id)); }))
+  if (std::ranges::none_of(program.order,
+                           [&](NodeId id) { return IsEnter(program.graph.node(id)); }))
     return absl::OkStatus();
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Loop> loops, LoopFinder(program).Run());
   for (const Loop& loop : loops) GRAPHKIT_RETURN_IF_ERROR(Extract(loop, program, finish));

@@ -52,7 +52,8 @@ void ForEachReachableOp(const MetaGraph& meta, const Program& program,
   std::set<const Function*> seen;
   std::vector<const Function*> functions;
   const auto visit_node = [&](const Graph& graph, const Node& node, bool is_nested) {
-    if (node.role == Node::Role::kOp && meta.FindFunction(node.op) == nullptr) visit(node, is_nested);
+    if (node.role == Node::Role::kOp && meta.FindFunction(node.op) == nullptr)
+      visit(node, is_nested);
     for (const FunctionName& name : FunctionsOf(meta, graph, node)) {
       const Function* function = meta.FindFunction(name.name);
       if (function != nullptr && seen.insert(function).second) functions.push_back(function);

@@ -25,7 +25,7 @@ struct Step {
   enum class Kind : uint8_t {
     kFeed,      // The caller gives its one output.
     kConstant,  // `outputs` have their values.
-    kStatic,    // A kernel or a view, with the shapes of all its inputs and outputs known.
+    kStatic,    // A kernel or a view, whose rule has seen all that it needs.
     kDynamic,   // Any other.
   };
 
@@ -45,7 +45,9 @@ struct Program {
   };
 
   // These two are for use after inference. The second is null unless the value is known.
-  const Tensor* value(Endpoint endpoint) const { return &steps[endpoint.node].outputs[endpoint.port]; }
+  const Tensor* value(Endpoint endpoint) const {
+    return &steps[endpoint.node].outputs[endpoint.port];
+  }
   const Tensor* constant(Endpoint endpoint) const;
 
   // The node is not in `order` yet. Invalidates references to nodes and steps.

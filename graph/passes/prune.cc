@@ -17,11 +17,14 @@ namespace {
 using Replacements = absl::flat_hash_map<Endpoint, Endpoint>;
 
 // Gives each feed a node of its own, because the node that it replaces may have other outputs.
-absl::Status AddFeed(Endpoint fed, std::optional<Spec> accepts, Program& program, Replacements& replacements) {
+absl::Status AddFeed(Endpoint fed, std::optional<Spec> accepts, Program& program,
+                     Replacements& replacements) {
   const Node& node = program.graph.node(fed.node);
   GRAPHKIT_REQUIRE(!accepts || fed.port == 0, Describe(node), ": has no output ", fed.port);
-  GRAPHKIT_REQUIRE(!replacements.contains(fed), Quote(program.graph.TensorName(fed)), " is fed twice");
-  const NodeId id = program.Add({.name = node.name, .op = accepts ? node.op : "feed"}, {.kind = Step::Kind::kFeed});
+  GRAPHKIT_REQUIRE(!replacements.contains(fed), Quote(program.graph.TensorName(fed)),
+                   " is fed twice");
+  const NodeId id = program.Add({.name = node.name, .op = accepts ? node.op : "feed"},
+                                {.kind = Step::Kind::kFeed});
   replacements[fed] = {.node = id};
   program.feeds.push_back({.node = id, .accepts = std::move(accepts)});
   return absl::OkStatus();
@@ -36,7 +39,8 @@ void Redirect(const Replacements& replacements, Program& program) {
   // To wait for a placeholder is to wait for its feed. Any other node still runs for its effect.
   const auto redirect_control = [&](NodeId& id) {
     Endpoint endpoint{.node = id};
-    if (IsPlaceholder(graph.node(id)) || graph.node(id).role == Node::Role::kArgument) redirect(endpoint);
+    if (IsPlaceholder(graph.node(id)) || graph.node(id).role == Node::Role::kArgument)
+      redirect(endpoint);
     id = endpoint.node;
   };
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -72,7 +76,8 @@ absl::Status CheckNothingDangles(const Program& program) {
 absl::Status CheckKernelsAndFeeds(const MetaGraph& meta, const Program& program) {
   std::map<absl::string_view, std::vector<absl::string_view>> without_kernel;
   ForEachReachableOp(meta, program, [&](const Node& node, bool /*is_nested*/) {
-    if (!IsPlaceholder(node) && FindOp(node.op) == nullptr) without_kernel[node.op].push_back(node.name);
+    if (!IsPlaceholder(node) && FindOp(node.op) == nullptr)
+      without_kernel[node.op].push_back(node.name);
   });
   if (!without_kernel.empty()) {
     std::string message =
@@ -116,7 +121,8 @@ absl::Status Linearize(Program& program) {
 }
 
 // Feeds are redirected first, so that no call before one is inlined.
-absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, Inliner& inliner, Program& program) {
+absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, Inliner& inliner,
+                      Program& program) {
   Redirect(replacements, program);
   std::vector<NodeId> roots = program.targets;
   for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
@@ -133,10 +139,12 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
   Program program{.graph = meta.graph()};
   Inliner inliner(meta, program.graph);
   for (const std::string& name : request.fetches) {
-    GRAPHKIT_ASSIGN_OR_RETURN(program.fetches.emplace_back(), inliner.FindTensor(name), "fetch ", Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(program.fetches.emplace_back(), inliner.FindTensor(name), "fetch ",
+                              Quote(name));
   }
   for (const std::string& name : request.targets) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint target, inliner.FindTensor(name), "target ", Quote(name));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint target, inliner.FindTensor(name), "target ",
+                              Quote(name));
     program.targets.push_back(target.node);
   }
   Replacements replacements;
@@ -144,7 +152,9 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint fed, inliner.FindTensor(name), "feed ", Quote(name));
     const Node& node = program.graph.node(fed.node);
     const bool declares = IsPlaceholder(node) || node.op == "PlaceholderWithDefault";
-    GRAPHKIT_RETURN_IF_ERROR(AddFeed(fed, declares ? std::optional(meta.PlaceholderSpec(node)) : std::nullopt, program, replacements));
+    GRAPHKIT_RETURN_IF_ERROR(
+        AddFeed(fed, declares ? std::optional(meta.PlaceholderSpec(node)) : std::nullopt, program,
+                replacements));
   }
   GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program));
   return program;
@@ -154,15 +164,18 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& functio
   Program program;
   GRAPHKIT_ASSIGN_OR_RETURN(program.graph, Instantiate(meta, function));
   const Graph& body = program.graph;
-  for (const NodeId id : NodesWithRole(body, Node::Role::kResult)) program.fetches.push_back(body.node(id).inputs[0]);
+  for (const NodeId id : NodesWithRole(body, Node::Role::kResult))
+    program.fetches.push_back(body.node(id).inputs[0]);
   program.targets = EffectsOf(body);
   Replacements replacements;
   for (const NodeId id : NodesWithRole(body, Node::Role::kArgument)) {
-    const Spec accepts = {TypeAttr(body.node(id), "T").value_or(DType::kInvalid), Shape::UnknownRank()};
+    const Spec accepts = {TypeAttr(body.node(id), "T").value_or(DType::kInvalid),
+                          Shape::UnknownRank()};
     GRAPHKIT_RETURN_IF_ERROR(AddFeed({.node = id}, accepts, program, replacements));
   }
   Inliner inliner(meta, program.graph);
-  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program), "function ", Quote(function.name));
+  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program), "function ",
+                           Quote(function.name));
   return program;
 }
 

@@ -35,7 +35,8 @@ Tensor PartialOf(const Spec& spec, Dims values) {
 size_t MovedInputs(absl::string_view op, size_t inputs) {
   if (op == "Pack") return inputs;
   if (op == "ConcatV2") return inputs - 1;
-  for (const char* name : {"Cast", "ExpandDims", "Gather", "GatherV2", "Identity", "Reshape", "Slice", "Squeeze", "StridedSlice", "Unpack"}) {
+  for (const char* name : {"Cast", "ExpandDims", "Gather", "GatherV2", "Identity", "Reshape",
+                           "Slice", "Squeeze", "StridedSlice", "Unpack"}) {
     if (op == name) return 1;
   }
   return 0;
@@ -60,10 +61,12 @@ void FindPartialValues(const Call& call, absl::Span<const Known* const> inputs, 
   Tensors stand_ins;
   for (const Known* input : inputs) {
     const Spec& spec = input->spec();
-    if (moved == 0 || (stand_ins.size() < moved ? !MayBePartial(spec) : !input->tensor.has_data())) return;
-    stand_ins.push_back(input->tensor.has_data()    ? input->tensor
-                        : !input->partial.is_null() ? input->partial
-                                                    : PartialOf(spec, Dims(spec.shape.num_elements(), Shape::kUnknownDim)));
+    if (moved == 0 || (stand_ins.size() < moved ? !MayBePartial(spec) : !input->tensor.has_data()))
+      return;
+    stand_ins.push_back(input->tensor.has_data() ? input->tensor
+                        : !input->partial.is_null()
+                            ? input->partial
+                            : PartialOf(spec, Dims(spec.shape.num_elements(), Shape::kUnknownDim)));
   }
   const Tensors results = Evaluate(call, RefsTo(stand_ins)).value_or(Tensors());
   for (size_t i = 0; i < results.size(); ++i) {
@@ -80,11 +83,13 @@ DTypes DTypesOf(TensorRefs tensors) {
 
 bool CanEvaluate(const Call& call, TensorRefs inputs, const Tensors& outputs) {
   const Op& op = *call.op;
-  if (op.effect == Effect::kNamesResource || ForwardsInputs(op)) return std::ranges::all_of(inputs, &Tensor::has_data);
+  if (op.effect == Effect::kNamesResource || ForwardsInputs(op))
+    return std::ranges::all_of(inputs, &Tensor::has_data);
   const auto is_ready = [&](const Tensor* input) {
     return op.ignores_values ? input->shape().IsKnown() : input->has_data();
   };
-  return op.effect == Effect::kNone && op.evaluate == nullptr && std::ranges::all_of(inputs, is_ready) &&
+  return op.effect == Effect::kNone && op.evaluate == nullptr &&
+         std::ranges::all_of(inputs, is_ready) &&
          std::ranges::all_of(outputs, IsSmall, &Tensor::spec);
 }
 
@@ -92,7 +97,8 @@ bool CanEvaluate(const Call& call, TensorRefs inputs, const Tensors& outputs) {
 Knowns InferConst(const Graph& graph, const Node& node) {
   const Attr* value = node.FindAttr("value");
   const auto encoded = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
-  const absl::StatusOr<StoredTensor> stored = StoredTensor::Decode(graph.Share(encoded.value_or("")));
+  const absl::StatusOr<StoredTensor> stored =
+      StoredTensor::Decode(graph.Share(encoded.value_or("")));
   if (!encoded || !stored.ok()) return {};
   const Tensor abstract = Tensor::Abstract(stored->spec);
   return {{.tensor = IsSmall(stored->spec) ? stored->Expand().value_or(abstract) : abstract}};
@@ -117,11 +123,14 @@ class GraphInference {
  private:
   // Cuts each loop at the edge that leads back into it.
   static std::vector<NodeId> ForwardOrder(const Graph& graph) {
-    if (std::ranges::count(graph.nodes(), "NextIteration", &Node::op) == 0) return DataflowOrder(graph);
+    if (std::ranges::count(graph.nodes(), "NextIteration", &Node::op) == 0)
+      return DataflowOrder(graph);
     Graph cut = graph;
     for (NodeId id = 0; id < cut.size(); ++id) {
       auto& inputs = cut.node(id).inputs;
-      const auto leads_back = [&](Endpoint input) { return graph.node(input.node).op == "NextIteration"; };
+      const auto leads_back = [&](Endpoint input) {
+        return graph.node(input.node).op == "NextIteration";
+      };
       inputs.erase(std::ranges::remove_if(inputs, leads_back).begin(), inputs.end());
     }
     return DataflowOrder(cut);
@@ -134,9 +143,8 @@ class GraphInference {
     std::vector<Known> inputs;
     for (const auto [source, port] : node.inputs) {
       // An input of which nothing is known most likely has the node's own dtype.
-      inputs.push_back(port >= 0 && port < std::ssize(known[source])
-                           ? known[source][port]
-                           : OfOwnDType(node));
+      inputs.push_back(port >= 0 && port < std::ssize(known[source]) ? known[source][port]
+                                                                     : OfOwnDType(node));
     }
     if (const auto target = CallTarget(meta_, graph, node)) {
       if (Knowns results = VisitCall(*target, inputs, depth); !results.empty()) return results;
@@ -169,9 +177,8 @@ class GraphInference {
     Knowns results;
     for (const NodeId id : NodesWithRole(*body, Node::Role::kResult)) {
       const auto [source, port] = body->node(id).inputs[0];
-      results.push_back(port < std::ssize(known[source])
-                            ? known[source][port]
-                            : OfOwnDType(body->node(id)));
+      results.push_back(port < std::ssize(known[source]) ? known[source][port]
+                                                         : OfOwnDType(body->node(id)));
     }
     return results;
   }
@@ -196,22 +203,30 @@ Knowns KnownTensors(const Tensors& tensors) {
 
 absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* const> inputs) {
   // These have no kernel, or are there to be fed.
-  if (call.name == "Placeholder" || call.name == "PlaceholderV2" || call.name == "PlaceholderWithDefault") {
+  if (call.name == "Placeholder" || call.name == "PlaceholderV2" ||
+      call.name == "PlaceholderWithDefault") {
     const auto& shape = call.attrs.Get<Shape>("shape");
-    GRAPHKIT_REQUIRE(inputs.empty() || Compatible(shape, inputs[0]->spec().shape), "the default does not have shape ", shape);
-    return Knowns{KnownSpec({call.output_dtypes[0], IsHandle(call.output_dtypes[0]) ? Shape{} : shape})};
+    GRAPHKIT_REQUIRE(inputs.empty() || Compatible(shape, inputs[0]->spec().shape),
+                     "the default does not have shape ", shape);
+    return Knowns{
+        KnownSpec({call.output_dtypes[0], IsHandle(call.output_dtypes[0]) ? Shape{} : shape})};
   }
   Tensors values;
   absl::InlinedVector<const Tensor*, 4> partial_values;
   for (const Known* input : inputs) {
     const auto* cell = input->tensor.object<VariableCell>();
-    const bool is_read = IsReference(input->spec().dtype) && !(call.takes_reference && values.empty());
-    values.push_back(!is_read ? input->tensor
-                              : Tensor::Abstract({Dereferenced(input->spec().dtype), cell ? cell->spec().shape : Shape::UnknownRank()}));
+    const bool is_read =
+        IsReference(input->spec().dtype) && !(call.takes_reference && values.empty());
+    values.push_back(!is_read
+                         ? input->tensor
+                         : Tensor::Abstract({Dereferenced(input->spec().dtype),
+                                             cell ? cell->spec().shape : Shape::UnknownRank()}));
     partial_values.push_back(input->partial.is_null() ? nullptr : &input->partial);
   }
-  if (call.op != nullptr && !CheckRunnable(call, DTypesOf(RefsTo(values))).ok()) return KnownTensors(call.UnknownOutputs());
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs, call.Infer(RefsTo(values), partial_values));
+  if (call.op != nullptr && !CheckRunnable(call, DTypesOf(RefsTo(values))).ok())
+    return KnownTensors(call.UnknownOutputs());
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs,
+                            call.Infer({call.attrs, RefsTo(values), partial_values}));
   if (call.op == nullptr) return KnownTensors(outputs);
   if (CanEvaluate(call, RefsTo(values), outputs)) {
     // A fault in the values, such as a failing Assert, is for run time: the node may never run.
@@ -219,17 +234,20 @@ absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* co
   }
   // What a branch or a loop declares is good enough here, though a plan does not rely on it.
   const auto* declared = call.attrs.Find<std::vector<Shape>>("output_shapes");
-  for (size_t i = 0; declared != nullptr && declared->size() == outputs.size() && i < outputs.size(); ++i) {
+  for (size_t i = 0;
+       declared != nullptr && declared->size() == outputs.size() && i < outputs.size(); ++i) {
     if (!IsHandle(outputs[i].dtype()) && (*declared)[i].ValidateKnownPart().ok())
       outputs[i] = Tensor::Abstract({outputs[i].dtype(), (*declared)[i]});
   }
-  if (call.takes_reference && !outputs.empty() && outputs[0].dtype() == values[0].dtype()) outputs[0] = values[0];
+  if (call.takes_reference && !outputs.empty() && outputs[0].dtype() == values[0].dtype())
+    outputs[0] = values[0];
   Knowns knowns = KnownTensors(outputs);
   FindPartialValues(call, inputs, knowns);
   return knowns;
 }
 
-std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph, std::vector<Knowns> known) {
+std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph,
+                                std::vector<Knowns> known) {
   GraphInference(meta).Run(graph, known, 0);
   return known;
 }

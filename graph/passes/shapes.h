@@ -34,6 +34,7 @@ absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* co
 // if its op is unknown or does not accept its dtypes; one that does not accept its shapes has
 // outputs of unknown shape. `graph` is `meta`'s, or is made from it. Entries that `known` has
 // already are kept, and stand in for their nodes.
-std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph, std::vector<Knowns> known = {});
+std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph,
+                                std::vector<Knowns> known = {});
 
 }  // namespace graphkit

@@ -123,7 +123,8 @@ std::string ToJson(const Summary& summary) {
     json["inputs"].emplace_back(SpecToJson(input.spec))["name"] = input.name;
   json["outputs"] = Json::array();
   for (const Summary::Output& output : summary.outputs) {
-    Json& entry = json["outputs"].emplace_back(output.spec ? SpecToJson(*output.spec) : Json::object());
+    Json& entry =
+        json["outputs"].emplace_back(output.spec ? SpecToJson(*output.spec) : Json::object());
     entry["name"] = output.name;
     entry["op"] = output.op;
   }

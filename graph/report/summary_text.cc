@@ -74,7 +74,8 @@ std::string ToText(const Summary& summary) {
       inputs.emplace_back(Printable(input.name), ToString(input.spec));
     Rows outputs;
     for (const Summary::Output& output : summary.outputs)
-      outputs.emplace_back(Printable(output.name), Cat(output.spec ? Cat(*output.spec, "  ") : "", Printable(output.op)));
+      outputs.emplace_back(Printable(output.name),
+                           Cat(output.spec ? Cat(*output.spec, "  ") : "", Printable(output.op)));
     text += Table("Inputs", inputs) + Table("Outputs", outputs);
   }
   if (summary.format.kind == ModelKind::kCheckpoint) {
@@ -104,7 +105,8 @@ std::string ToText(const NodeSummary& node) {
   for (const auto& [name, value] : node.attrs) attrs.emplace_back(Printable(name), value);
   return Cat(Printable(node.name), " (", Printable(node.op), ")", node.device.empty() ? "" : " on ",
              Printable(node.device), "\n", Table("Inputs", names(node.inputs), node.inputs.size()),
-             Table("Outputs", outputs), Table("Attrs", attrs, attrs.size()), Table("Used by", names(node.consumers)));
+             Table("Outputs", outputs), Table("Attrs", attrs, attrs.size()),
+             Table("Used by", names(node.consumers)));
 }
 
 }  // namespace graphkit

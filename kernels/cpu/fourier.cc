@@ -18,7 +18,8 @@ void FourierTransform(FourierDirection direction, const Tensor& signals) {
     std::vector<Complex128> spectrum(length);
     for (int64_t row = begin; row < end; ++row) {
       plan.transform(data + row * length, spectrum.data());
-      std::ranges::transform(spectrum, data + row * length, [&](Complex128 z) { return z * scale; });
+      std::ranges::transform(spectrum, data + row * length,
+                             [&](Complex128 z) { return z * scale; });
     }
   });
 }

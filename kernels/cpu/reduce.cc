@@ -61,8 +61,8 @@ void Fold(const Tensor& x, Extents e, Total start, Combine combine, int64_t divi
 template <typename T>
 void Accumulate(Reduction kind, const Tensor& x, Extents e, const Tensor& out) {
   if (kind == Reduction::kProduct) return Fold<T>(x, e, T{1}, std::multiplies<T>{}, 1, out);
-  // The mean of nothing is NaN, or 0 for integers.
-  const bool divides = kind == Reduction::kMean && (e.count > 0 || !std::is_integral_v<T>);
+  // The mean of nothing is NaN for a float, and else 0.
+  const bool divides = kind == Reduction::kMean && (e.count > 0 || std::is_floating_point_v<T>);
   Fold<T>(x, e, Wide<T>{0}, std::plus{}, divides ? e.count : 1, out);
 }
 

@@ -10,12 +10,16 @@ namespace graphkit {
 namespace {
 
 constexpr int64_t kHugePage = 2 << 20;
+// Up to here, asking malloc for more than its own alignment costs more than it gains.
+constexpr int64_t kSmallBlock = 256;
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateBytes(int64_t size) {
   static const int64_t installed = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
-  const int64_t alignment = size >= kHugePage ? kHugePage : kAlignment;
+  const int64_t alignment = size >= kHugePage    ? kHugePage
+                            : size > kSmallBlock ? kAlignment
+                                                 : alignof(std::max_align_t);
   void* memory = nullptr;
   if (size > installed || posix_memalign(&memory, alignment, std::max<int64_t>(size, 1)) != 0) {
     return absl::ResourceExhaustedError(Cat("not enough memory for ", FormatBytes(size)));

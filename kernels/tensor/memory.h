@@ -14,8 +14,8 @@ inline constexpr int64_t kAlignment = 64;
 
 constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
 
-// Uninitialised memory, aligned to kAlignment and never null. Returns ResourceExhausted for more
-// than the machine has, even where the system would promise it.
+// Uninitialised memory, never null, and aligned to kAlignment unless it is tiny. Returns
+// ResourceExhausted for more than the machine has, even where the system would promise it.
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateBytes(int64_t size);
 
 // Asks for huge pages, which spare a large block most of its page faults and TLB misses.

@@ -1,5 +1,7 @@
 #include "graphkit/kernels/tensor/rows.h"
 
+#include <optional>
+
 #include "graphkit/kernels/base/parallel.h"
 
 namespace graphkit {
@@ -38,6 +40,21 @@ Axes MergeAxes(absl::Span<const Tensor* const> operands) {
   return axes;
 }
 
+// For a small tensor, working out its rows takes longer than going through them. So it is one row
+// if each operand is contiguous, and either a scalar or of the output's shape.
+std::optional<Row> AsOneRow(absl::Span<const Tensor* const> operands) {
+  constexpr int64_t kSmall = 1 << 12;
+  Row row{.data = {}, .step = {}, .size = operands[0]->size()};
+  if (row.size == 0 || row.size > kSmall) return std::nullopt;
+  for (size_t k = 0; k < operands.size(); ++k) {
+    const Tensor& operand = *operands[k];
+    row.data[k] = const_cast<std::byte*>(operand.bytes());
+    row.step[k] = operand.shape() == operands[0]->shape() ? 1 : 0;
+    if (row.step[k] == 0 ? operand.rank() > 0 : !operand.IsContiguous()) return std::nullopt;
+  }
+  return row;
+}
+
 }  // namespace
 
 Dims BroadcastStrides(const Tensor& tensor, const Shape& shape) {
@@ -55,6 +72,7 @@ Dims BroadcastStrides(const Tensor& tensor, const Shape& shape) {
 void ForEachRow(absl::Span<const Tensor* const> operands,
                 absl::FunctionRef<void(const Row&)> body) {
   GRAPHKIT_CHECK(operands.size() <= Row::kMaxOperands && !operands[0]->is_read_only());
+  if (const std::optional<Row> whole = AsOneRow(operands)) return body(*whole);
   const Axes axes = MergeAxes(operands);
   std::array<std::byte*, Row::kMaxOperands> first{};
   PerOperand width{};

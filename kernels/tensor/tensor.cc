@@ -64,7 +64,10 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
   const int64_t size = shape.num_elements();
   GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory, AllocateBytes(size * SizeOf(dtype)),
                             dtype, shape);
-  if (dtype != DType::kString) return Borrow(dtype, std::move(shape), memory.get(), memory);
+  if (dtype != DType::kString) {
+    void* data = memory.get();
+    return Borrow(dtype, std::move(shape), data, std::move(memory));
+  }
 
   auto* strings = reinterpret_cast<std::string*>(memory.get());
   std::uninitialized_default_construct_n(strings, size);

@@ -1,0 +1,25 @@
+// Small graphs with the answers that TensorFlow gave. tools/record_op_case.py makes them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graphkit/graph/exec/session.h"
+
+namespace graphkit::test {
+
+struct RecordedCase {
+  std::string name;
+  Model model;
+  Feeds feeds;
+  std::vector<std::string> fetches;
+  bool fails = false;
+  std::vector<Tensor> expected;
+  double rtol = 0;
+  double atol = 0;
+};
+
+// Those of testdata/op_cases.jsonl, or of the file that GRAPHKIT_OP_CASES names.
+const std::vector<RecordedCase>& RecordedCases();
+
+}  // namespace graphkit::test
