@@ -1,31 +1,16 @@
 // Times what is all overhead: an eager op on a tiny tensor, and a long chain of them in a Session.
 // small_ops.py runs this in turns with the peers. It prints the two times in microseconds, and the
 // last element of the chain's result.
-#include <algorithm>
-#include <chrono>
 #include <iostream>
 
 #include "graphkit/graph/builder/builder.h"
+#include "timing.h"
 
 namespace {
 
 using namespace graphkit;
 
 constexpr int kChainLength = 10'000;
-
-template <typename Work>
-double MedianMicroseconds(int repeats, Work work) {
-  std::vector<double> times(9);
-  for (double& time : times) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < repeats; ++i) work();
-    time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-               .count() /
-           repeats;
-  }
-  std::ranges::sort(times);
-  return times[times.size() / 2];
-}
 
 // Each op depends on the one before, and no optimiser can merge them.
 Expr Chain(const Expr& x) {

@@ -5,6 +5,7 @@ add_executable(graphdiff
   convert.cc
   diff.cc
   inputs.cc
+  layout.cc
   main.cc
   rule_flags.cc
   run.cc

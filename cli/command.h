@@ -60,6 +60,7 @@ Action CheckCommand(Flags flags);
 Action ConvertCommand(Flags flags);
 Action DiffCommand(Flags flags);
 Action HashCommand(Flags flags);
+Action LayoutCommand(Flags flags);
 Action RunCommand(Flags flags);
 Action ShowCommand(Flags flags);
 

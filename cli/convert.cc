@@ -4,6 +4,7 @@
 #include "graphkit/graph/exec/freeze.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/summary.h"
+#include "graphkit/graph/passes/change_layout.h"
 
 namespace graphkit::cli {
 namespace {
@@ -14,6 +15,7 @@ struct Arguments {
   std::string in;
   std::string out;
   std::string to;
+  std::string layout;
   LoadOptions load;
   bool freeze = false;
   std::string signature;
@@ -62,6 +64,10 @@ absl::StatusOr<Exit> Convert(const Arguments& args) {
   if (args.freeze) {
     GRAPHKIT_ASSIGN_OR_RETURN(model, FreezeInterface(model, args));
   }
+  if (!args.layout.empty()) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        model, ChangeLayout(model, args.layout == "NCHW" ? Layout::kNCHW : Layout::kNHWC));
+  }
   const fs::path out = args.out;
   std::error_code ignored;
   const bool is_saved_model = model.kind() == ModelKind::kSavedModel;
@@ -90,6 +96,8 @@ Action ConvertCommand(Flags flags) {
       .Value("--to", args->to,
              "The encoding (default: text for .pbtxt, .txt and \"-\", else binary)")
       .OneOf({"text", "binary"});
+  flags.Value("--layout", args->layout, "Rewrite convolutions and poolings to this")
+      .OneOf({"NHWC", "NCHW"});
   flags.Switch("--freeze", args->freeze, "Write a GraphDef in which the variables are constants");
   flags.Tags(args->load);
   flags.Value("--signature", args->signature, "The one to freeze (default: serving_default)")

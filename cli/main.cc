@@ -73,7 +73,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"show", "Describe a model, or one of its nodes", ShowCommand},
     {"check", "Assert which ops a model has", CheckCommand},
     {"run", "Run a model", RunCommand},
-    {"convert", "Write a model as binary or as text", ConvertCommand},
+    {"convert", "Write a model as binary or text, frozen, or in another layout", ConvertCommand},
+    {"layout", "Convert a .npy file between layouts", LayoutCommand},
     {"canon", "Print a model as stable text, for git diff", CanonCommand},
     {"hash", "Print a digest that equal models share", HashCommand},
 });

@@ -81,6 +81,7 @@ graphkit_library(runtime
   ops/complex.cc
   ops/control.cc
   ops/convolution.cc
+  ops/data_format.cc
   ops/detection.cc
   ops/einsum.cc
   ops/elements.cc
@@ -117,7 +118,9 @@ graphkit_library(runtime
   ops/view.cc
   ops/window.cc
   passes/bind_resources.cc
+  passes/change_layout.cc
   passes/channel_affine.cc
+  passes/flip_layout.cc
   passes/functions.cc
   passes/fuse.cc
   passes/guards.cc
@@ -144,6 +147,7 @@ graphkit_library(runtime
   builder/graph_builder.cc
   builder/import.cc
   builder/input.cc
+  builder/layout_ops.cc
   builder/op_functions.cc
   builder/scopes.cc
   builder/trace.cc

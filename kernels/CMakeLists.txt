@@ -4,7 +4,11 @@ graphkit_library(tensor
   base/status.cc
   base/suggest.cc
   base/text.cc
+  container/matrix_product.cc
+  layout/layout.cc
+  layout/memory_format.cc
   tensor/cast.cc
+  tensor/dlpack.cc
   tensor/dtype.cc
   tensor/format.cc
   tensor/memory.cc
@@ -13,10 +17,12 @@ graphkit_library(tensor
   tensor/rows.cc
   tensor/scratch.cc
   tensor/shape.cc
-  tensor/tensor.cc)
+  tensor/tensor.cc
+  tensor/transpose.cc
+  tensor/transpose_block.cc)
 target_link_libraries(graphkit_tensor
   PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
-  PRIVATE absl::str_format OpenMP::OpenMP_CXX)
+  PRIVATE absl::str_format dlpack::dlpack hwy::hwy OpenMP::OpenMP_CXX)
 
 # Part of graphkit::runtime.
 graphkit_library(cpu
@@ -32,4 +38,4 @@ graphkit_library(cpu
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
   PRIVATE DNNL::dnnl hwy::hwy kissfft_headers OpenMP::OpenMP_CXX PkgConfig::xxhash)
 
-graphkit_test(kernels_test graphkit::cpu hwy::hwy)
+graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy)

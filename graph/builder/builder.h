@@ -11,6 +11,7 @@
 #include "graphkit/graph/builder/control_flow.h"
 #include "graphkit/graph/builder/function.h"
 #include "graphkit/graph/builder/graph_builder.h"
+#include "graphkit/graph/builder/layout_ops.h"
 #include "graphkit/graph/builder/math_ops.h"
 #include "graphkit/graph/builder/nn_ops.h"
 #include "graphkit/graph/builder/scopes.h"

@@ -8,8 +8,11 @@
 #include "graphkit/graph/builder/context.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/data_format.h"
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/rules.h"
 #include "graphkit/kernels/base/suggest.h"
+#include "graphkit/kernels/layout/memory_format.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit {
@@ -87,6 +90,22 @@ absl::StatusOr<Tensors> Evaluate(const Call& call, TensorRefs inputs, const Cont
   return call.Evaluate(inputs, {context.eager->scratch, environment});
 }
 
+// An NCHW image that is stored channels-last is an NHWC one. It is computed as that, without a
+// copy, and the result is stored likewise.
+absl::StatusOr<Tensors> EvaluateInMemoryFormat(Call call,
+                                               absl::InlinedVector<const Tensor*, 4> inputs) {
+  const Tensor image = WithChannelsLast(*inputs[0]);
+  inputs[0] = &image;
+  Attrs attrs;
+  for (const auto& [name, value] : call.attrs.entries())
+    attrs.Add(name,
+              AttrInLayout(name, value, image.rank(), /*to_channels_first=*/false).value_or(value));
+  call.attrs = std::move(attrs);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, Evaluate(call, inputs, Context::Current()));
+  results[0] = WithChannelsFirst(results[0]);
+  return results;
+}
+
 absl::StatusOr<Exprs> RunEagerly(const Call& call, const Exprs& operands,
                                  absl::Span<const DType> dtypes) {
   GRAPHKIT_RETURN_IF_ERROR(CheckRunnable(call, dtypes));
@@ -99,7 +118,14 @@ absl::StatusOr<Exprs> RunEagerly(const Call& call, const Exprs& operands,
                      "only a graph reads a reference");
     values.push_back(&operand.tensor());
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, Evaluate(call, values, Context::Current()));
+  const bool is_channels_last =
+      IsChannelsFirst(call.attrs) && ImageInput(call.name) == 0 &&
+      MemoryFormatOf(*values[0]).value_or(MemoryFormat::kContiguous) != MemoryFormat::kContiguous;
+  // The rule sees the call as it was written first, so that its errors do too.
+  if (is_channels_last) GRAPHKIT_RETURN_IF_ERROR(call.Infer({call.attrs, values}).status());
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors results, is_channels_last
+                                                 ? EvaluateInMemoryFormat(call, values)
+                                                 : Evaluate(call, values, Context::Current()));
   Exprs outputs;
   for (Tensor& result : results) outputs.push_back(Expr(std::move(result)));
   return results.empty() ? Exprs(Expr()) : outputs;

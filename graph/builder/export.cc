@@ -138,12 +138,7 @@ absl::StatusOr<std::string> Encode(const Draft& draft, ModelKind kind) {
   encoded += EncodeProducerVersion(draft.options.producer_version);
   if (kind == ModelKind::kGraphDef) return encoded;
 
-  proto::MetaGraphDef info;
-  info.mutable_meta_info_def()->Swap(header.mutable_meta_info_def());
-  header.clear_meta_info_def();
-  encoded.insert(0, SerializeBinary(info) +
-                        FieldHeader(proto::MetaGraphDef::kGraphDefFieldNumber, encoded.size()));
-  encoded += SerializeBinary(header);
+  encoded = EncodeMetaGraph(std::move(header), encoded);
   if (kind == ModelKind::kMetaGraph) return encoded;
 
   proto::SavedModel saved;

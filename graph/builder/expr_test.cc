@@ -54,8 +54,9 @@ TEST(Expr, AnErrorNamesTheCallerAndIsPassedOn) {
                 "cannot multiply [2,3] by [2,3]: inner dimensions must match"));
   EXPECT_EQ(Split(Softmax(product + 1)[0], 3)[2].status(), product.status());
   EXPECT_EQ(eager.status(), product.status());
-  EXPECT_THAT(ErrorOf((a + Transpose(a, {1, 0})).status()),
-              HasSubstr(Cat(":", __LINE__, ": AddV2(")));
+  const int sum_line = __LINE__ + 1;
+  const Expr sum = a + Transpose(a, {1, 0});
+  EXPECT_THAT(ErrorOf(sum.status()), HasSubstr(Cat(":", sum_line, ": AddV2(")));
   EXPECT_THAT(ToString(Constant(1) / 0), HasSubstr("integer division by zero"));
 }
 

@@ -85,10 +85,10 @@ TEST_F(Building, InfersWhatCanBeKnown) {
   for (const auto& [expr, expected] : cases)
     EXPECT_EQ(ToString(expr.shape()), expected) << ToString(expr);
 
+  const int line = __LINE__ + 1;
   const Expr wrong = Conv2D(image, Random({3, 3, 2, 8}, 1));
-  EXPECT_THAT(
-      ToString(wrong),
-      HasSubstr(Cat(__LINE__ - 1, ": Conv2D(float32[?,32,?,3], float32[3,3,2,8]): a filter")));
+  EXPECT_THAT(ToString(wrong),
+              HasSubstr(Cat(line, ": Conv2D(float32[?,32,?,3], float32[3,3,2,8]): a filter")));
   EXPECT_EQ(graph_.ToModel().status(), wrong.status());
 }
 

@@ -36,6 +36,13 @@ bool PassesOn(const Node& node) {
          (op != nullptr && ForwardsInputs(*op));
 }
 
+// TensorFlow can run some ops only through XLA, such as a grouped convolution on the CPU.
+bool IsForXla(const Node& call) {
+  const Attr* attr = call.FindAttr("_XlaMustCompile");
+  return absl::EndsWith(call.op, "PartitionedCall") && attr != nullptr &&
+         attr->encoded == EncodeAttr(true);
+}
+
 void Spread(const Graph& graph, Thawed& thawed) {
   const Fanout fanout(graph);
   for (std::vector<std::pair<Endpoint, DType>> pending(thawed.begin(), thawed.end());
@@ -207,7 +214,7 @@ class Freezer {
   }
 
   absl::Status RewriteBody(Graph& body, const std::vector<DType>& arguments, bool is_loop) {
-    GRAPHKIT_RETURN_IF_ERROR(Inliner(meta_, body).InlineBefore(DataflowOrder(body)));
+    GRAPHKIT_RETURN_IF_ERROR(Inliner(meta_, body, IsForXla).InlineBefore(DataflowOrder(body)));
     Thawed thawed;
     for (size_t i = 0; const NodeId id : NodesWithRole(body, Role::kArgument)) {
       if (i < arguments.size() && arguments[i] != DType::kInvalid)
@@ -260,7 +267,7 @@ absl::StatusOr<Thawed> EmbedVariables(const Session& session, absl::Span<const N
 absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta,
                                                        const FreezeOptions& options, Graph& graph) {
   GRAPHKIT_REQUIRE(!options.keep.empty(), "there is no output to keep");
-  Inliner inliner(meta, graph);
+  Inliner inliner(meta, graph, IsForXla);
   std::vector<NodeId> roots;
   for (const std::string& name : options.keep) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint root, inliner.FindTensor(name));

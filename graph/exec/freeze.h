@@ -16,8 +16,9 @@ struct FreezeOptions {
 };
 
 // A GraphDef with just what `keep` needs, in which calls are inlined and each variable is a
-// constant. Tensors keep their names. Branches and loops stay, and take values in place of
-// variables. Fails if what is kept changes a variable or uses a lookup table.
+// constant. Tensors keep their names. Branches, loops and calls that TensorFlow must compile with
+// XLA stay, and take values in place of variables. Fails if what is kept changes a variable or uses
+// a lookup table.
 absl::StatusOr<Model> Freeze(const Model& model, const FreezeOptions& options);
 
 }  // namespace graphkit

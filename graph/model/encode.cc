@@ -4,7 +4,7 @@
 #include "graphkit/graph/model/op_signatures.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/wire.h"
-#include "graphkit/proto/graph.pb.h"
+#include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
 namespace {
@@ -59,8 +59,14 @@ void Declare(const Node& node, proto::OpDef::ArgDef& arg) {
   arg.set_type(static_cast<proto::DataType>(TypeAttr(node, "T").value_or(DType::kInvalid)));
 }
 
-absl::StatusOr<std::string> EncodeBody(const proto::FunctionDef& header, const Graph& body,
+absl::StatusOr<std::string> EncodeBody(proto::FunctionDef header, const Graph& body,
                                        SignatureFinder find_signature) {
+  for (const Node& node : body.nodes()) {
+    if (node.role != Role::kResult || node.inputs.empty()) continue;
+    GRAPHKIT_ASSIGN_OR_RETURN((*header.mutable_ret())[std::string(node.name)],
+                              NameInBody(body, node.inputs[0], find_signature), "function ",
+                              Quote(header.signature().name()));
+  }
   std::string function = SerializeBinary(header);
   for (const Node& node : body.nodes()) {
     if (node.role != Role::kOp) continue;
@@ -102,21 +108,30 @@ absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& 
       Declare(node, *signature.add_input_arg());
     } else if (node.role == Role::kResult) {
       Declare(node, *signature.add_output_arg());
-      GRAPHKIT_ASSIGN_OR_RETURN((*header.mutable_ret())[std::string(node.name)],
-                                NameInBody(body, node.inputs[0], find_signature), "function ",
-                                Quote(name));
     } else if (node.role == Role::kControlResult) {
       signature.add_control_output(std::string(node.name));
       (*header.mutable_control_ret())[std::string(node.name)] =
           std::string(body.node(node.controls[0]).name);
     }
   }
-  return EncodeBody(header, body, find_signature);
+  return EncodeBody(std::move(header), body, find_signature);
 }
 
 absl::StatusOr<std::string> EncodeFunction(const Function& function,
                                            SignatureFinder find_signature) {
   return EncodeBody(*function.header, function.body, find_signature);
+}
+
+// In the order of the fields' numbers, by which the kind of a file is told.
+std::string EncodeMetaGraph(proto::MetaGraphDef header, absl::string_view graph_def) {
+  std::string encoded;
+  if (header.has_meta_info_def())
+    encoded = DelimitedField(proto::MetaGraphDef::kMetaInfoDefFieldNumber,
+                             SerializeBinary(header.meta_info_def()));
+  header.clear_meta_info_def();
+  encoded += FieldHeader(proto::MetaGraphDef::kGraphDefFieldNumber, graph_def.size());
+  encoded.append(graph_def.data(), graph_def.size());
+  return encoded += SerializeBinary(header);
 }
 
 std::string EncodeProducerVersion(int producer) {

@@ -19,9 +19,13 @@ std::string EncodeNodes(const Graph& graph, absl::Span<const NodeId> nodes);
 absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& body,
                                            SignatureFinder find_signature);
 
-// The same for one that was loaded, with all that its header says.
+// The same for one that was loaded, with all that its header says. Its results may have been
+// rewired.
 absl::StatusOr<std::string> EncodeFunction(const Function& function,
                                            SignatureFinder find_signature);
+
+// A MetaGraphDef of `header`, which has no graph, and an encoded GraphDef.
+std::string EncodeMetaGraph(proto::MetaGraphDef header, absl::string_view graph_def);
 
 // The part of a GraphDef that holds its version.
 std::string EncodeProducerVersion(int producer);

@@ -111,6 +111,14 @@ absl::StatusOr<Model> Model::FromBinary(ModelKind kind, Bytes content, absl::str
                {});
 }
 
+absl::StatusOr<Model> Model::WithBinary(Bytes content) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model bare, FromBinary(kind(), std::move(content)), name());
+  Data data = *bare.data_;
+  data.name = name();
+  data.path = path();
+  return Model(std::make_shared<const Data>(std::move(data)));
+}
+
 absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message,
                                        absl::string_view name, const LoadOptions& options) {
   Data data{.name = Printable(name)};

@@ -49,6 +49,9 @@ class Model {
                                          absl::string_view name = "model",
                                          const LoadOptions& options = {});
 
+  // Another message of the same kind, with this model's name, variables and assets.
+  absl::StatusOr<Model> WithBinary(Bytes content) const;
+
   // Safe to print.
   const std::string& name() const;
   // The file that holds the graph, or a checkpoint's index; empty if there is none.

@@ -28,9 +28,10 @@ std::vector<DType> DTypesOf(const Graph& body, Role role) {
 
 }  // namespace
 
-Inliner::Inliner(const MetaGraph& meta, Graph& graph)
+Inliner::Inliner(const MetaGraph& meta, Graph& graph, bool (*spares)(const Node&))
     : meta_(meta),
       graph_(graph),
+      spares_(spares),
       original_size_(graph.size()),
       has_dead_values_(!meta.functions().empty() && HasDeadValues(graph)),
       site_of_(graph.size(), 0) {}
@@ -63,7 +64,7 @@ absl::StatusOr<Endpoint> Inliner::FindTensor(absl::string_view name) {
 
 absl::Status Inliner::InlineIfCall(NodeId id) {
   const std::optional<FunctionName> target = CallTarget(meta_, graph_, graph_.node(id));
-  if (!target) return absl::OkStatus();
+  if (!target || (spares_ != nullptr && spares_(graph_.node(id)))) return absl::OkStatus();
   const std::string context = Describe(graph_.node(id));
   GRAPHKIT_ASSIGN_OR_RETURN(const Graph body, Instantiate(meta_, *target), context);
   const std::vector<DType> arguments = DTypesOf(body, Role::kArgument);

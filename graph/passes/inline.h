@@ -17,7 +17,8 @@ class Inliner {
   static constexpr NodeId kMaxAddedNodes = 2'000'000;
 
   // `graph` is `meta`'s own, or the body of one of its functions. Both must outlive this object.
-  Inliner(const MetaGraph& meta, Graph& graph);
+  // It leaves the calls for which `spares` holds.
+  Inliner(const MetaGraph& meta, Graph& graph, bool (*spares)(const Node& call) = nullptr);
 
   // Inlines the calls that `roots` depend on, to any depth. Errors name the node.
   absl::Status InlineBefore(absl::Span<const NodeId> roots);
@@ -40,6 +41,7 @@ class Inliner {
 
   const MetaGraph& meta_;
   Graph& graph_;
+  bool (*const spares_)(const Node&);
   const NodeId original_size_;
   bool has_dead_values_;
   std::vector<Site> sites_ = {{.parent = -1, .depth = 0}};

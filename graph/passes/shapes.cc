@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/bind.h"
@@ -108,6 +109,31 @@ Known OfOwnDType(const Node& node) {
   return KnownSpec({TypeAttr(node, "T").value_or(DType::kInvalid), Shape::UnknownRank()});
 }
 
+// TensorFlow notes the shape that a function was traced with, or the variable that it was given.
+Known OfArgument(const Graph& body, const Node& argument) {
+  Known known = OfOwnDType(argument);
+  const bool is_resource = known.spec().dtype == DType::kResource;
+  const auto shapes =
+      AttrAs<std::vector<Shape>>(body, argument, is_resource ? "handle_shapes" : "_output_shapes");
+  if (!shapes || shapes->size() != 1 || !shapes->front().ValidateKnownPart().ok()) return known;
+  if (!is_resource) return KnownSpec({known.spec().dtype, shapes->front()});
+  const auto dtypes = AttrAs<std::vector<DType>>(body, argument, "handle_dtypes");
+  if (!dtypes || dtypes->size() != 1) return known;
+  const Spec held = {dtypes->front(), shapes->front()};
+  return {Tensor::Handle(
+      DType::kResource,
+      std::make_shared<VariableCell>(std::string(argument.name), held, nullptr, nullptr))};
+}
+
+// A shape that the exporter wrote down, for an output of which the rule could say nothing.
+void TakeDeclaredShapes(const Graph& graph, const Node& node, Knowns& outputs) {
+  const auto shapes = AttrAs<std::vector<Shape>>(graph, node, "_output_shapes");
+  for (size_t i = 0; shapes && i < std::min(shapes->size(), outputs.size()); ++i) {
+    if (!outputs[i].spec().shape.has_rank() && (*shapes)[i].ValidateKnownPart().ok())
+      outputs[i] = KnownSpec({outputs[i].spec().dtype, (*shapes)[i]});
+  }
+}
+
 // NOLINTBEGIN(misc-no-recursion): over calls, to a limited depth.
 class GraphInference {
  public:
@@ -116,7 +142,9 @@ class GraphInference {
   void Run(const Graph& graph, std::vector<Knowns>& known, int depth) {
     known.resize(graph.size());
     for (const NodeId id : ForwardOrder(graph)) {
-      if (known[id].empty()) known[id] = Visit(graph, graph.node(id), known, depth);
+      if (!known[id].empty()) continue;
+      known[id] = Visit(graph, graph.node(id), known, depth);
+      TakeDeclaredShapes(graph, graph.node(id), known[id]);
     }
   }
 
@@ -137,7 +165,7 @@ class GraphInference {
   }
 
   Knowns Visit(const Graph& graph, const Node& node, const std::vector<Knowns>& known, int depth) {
-    if (node.role == Node::Role::kArgument) return {OfOwnDType(node)};
+    if (node.role == Node::Role::kArgument) return {OfArgument(graph, node)};
     if (node.op == "Const") return InferConst(graph, node);
     if (IsPlaceholder(node)) return {KnownSpec(meta_.PlaceholderSpec(node))};
     std::vector<Known> inputs;

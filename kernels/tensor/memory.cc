@@ -10,8 +10,6 @@ namespace graphkit {
 namespace {
 
 constexpr int64_t kHugePage = 2 << 20;
-// Up to here, asking malloc for more than its own alignment costs more than it gains.
-constexpr int64_t kSmallBlock = 256;
 
 }  // namespace
 

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <bit>
+#include <istream>
 #include <numeric>
+#include <ostream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -92,6 +94,27 @@ absl::StatusOr<Header> ParseHeader(absl::string_view dict) {
   return header;
 }
 
+// `rest` follows the magic, and has at least 6 bytes. Returns where the header's text starts in it,
+// and its length.
+std::pair<size_t, size_t> HeaderExtent(absl::string_view rest) {
+  const size_t start = rest[0] == 1 ? 4 : 6;
+  size_t length = 0;
+  for (size_t i = start - 1; i >= 2; --i) length = length << 8 | static_cast<uint8_t>(rest[i]);
+  return {start, length};
+}
+
+// Stops early at the end of the stream. It goes in steps, since a damaged header can promise
+// anything.
+void ReadUpTo(std::istream& stream, size_t size, std::string& bytes) {
+  constexpr size_t kStep = 1 << 20;
+  while (bytes.size() < size && stream.good()) {
+    const size_t start = bytes.size();
+    bytes.resize(std::min(size, start + kStep));
+    stream.read(&bytes[start], static_cast<std::streamsize>(bytes.size() - start));
+    bytes.resize(start + stream.gcount());
+  }
+}
+
 // Removes the magic, the version and the header from `bytes`, and returns the header's text.
 absl::StatusOr<absl::string_view> ConsumeHeader(absl::string_view& bytes) {
   GRAPHKIT_REQUIRE(!bytes.empty(), "the file is empty");
@@ -99,9 +122,7 @@ absl::StatusOr<absl::string_view> ConsumeHeader(absl::string_view& bytes) {
   GRAPHKIT_REQUIRE(bytes.size() >= 6, "the file is cut off in its header");
   const int version = static_cast<uint8_t>(bytes[0]);
   GRAPHKIT_REQUIRE(version >= 1 && version <= 3, ".npy version ", version, " is not supported");
-  const size_t start = version == 1 ? 4 : 6;
-  size_t length = 0;
-  for (size_t i = start - 1; i >= 2; --i) length = length << 8 | static_cast<uint8_t>(bytes[i]);
+  const auto [start, length] = HeaderExtent(bytes);
   GRAPHKIT_REQUIRE(length <= bytes.size() - start, "the file is cut off in its header");
   const absl::string_view dict = bytes.substr(start, length);
   bytes.remove_prefix(start + length);
@@ -172,6 +193,29 @@ absl::StatusOr<Tensor> LoadNpy(const std::filesystem::path& path) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(path));
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor tensor, DecodeNpy(bytes), DisplayName(path));
   return tensor;
+}
+
+absl::StatusOr<Tensor> ReadNpy(std::istream& stream) {
+  constexpr size_t kFixedPart = kMagic.size() + 6;
+  std::string bytes;
+  ReadUpTo(stream, kFixedPart, bytes);
+  if (bytes.size() == kFixedPart && absl::StartsWith(bytes, kMagic)) {
+    const auto [start, length] = HeaderExtent(absl::string_view(bytes).substr(kMagic.size()));
+    ReadUpTo(stream, kMagic.size() + start + length, bytes);
+  }
+  absl::string_view rest = bytes;
+  GRAPHKIT_ASSIGN_OR_RETURN(const absl::string_view dict, ConsumeHeader(rest));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Header header, ParseHeader(dict));
+  ReadUpTo(stream, bytes.size() + MultiplySizes(Shape(header.dims).num_elements(), header.width),
+           bytes);
+  return DecodeNpy(Bytes::Own(std::move(bytes)));
+}
+
+absl::Status WriteNpy(const Tensor& tensor, std::ostream& stream) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::string content, EncodeNpy(tensor));
+  stream.write(content.data(), std::ssize(content)).flush();
+  return stream.good() ? absl::OkStatus()
+                       : absl::DataLossError("the stream did not take the array");
 }
 
 absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {

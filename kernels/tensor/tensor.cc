@@ -4,6 +4,7 @@
 
 #include "graphkit/kernels/tensor/memory.h"
 #include "graphkit/kernels/tensor/rows.h"
+#include "graphkit/kernels/tensor/transpose.h"
 
 namespace graphkit {
 namespace {
@@ -216,7 +217,7 @@ absl::StatusOr<Tensor> Tensor::Clone() const {
 
 void Copy(const Tensor& from, const Tensor& to) {
   GRAPHKIT_CHECK(from.dtype() == to.dtype());
-  ForEachRow({&to, &from}, RowCopier(to.dtype()));
+  if (!CopyByTransposing(from, to)) ForEachRow({&to, &from}, RowCopier(to.dtype()));
 }
 
 void CopyRun(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t to_offset,

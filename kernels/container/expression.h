@@ -1,0 +1,213 @@
+// Lazy expressions over tensor views. Building one computes nothing; assigning it to a view or a
+// container does, in one pass. An expression refers to its operands' memory, which must outlive it.
+//
+// Every expression is seen as a matrix: its last axis, and all the others as rows. It has
+//
+//   Element, kRank        A scalar has rank 0, and goes with any shape.
+//   shape()               Throws std::invalid_argument if its operands do not agree.
+//   Prepare()             Called once, before any row is read.
+//   Row(y)                A function from a column to an element.
+//   IsFlat()              Whether Row(0) can be read on through all the elements.
+//   Reads(place, aligned) Whether writing to `place` could change what is read later. `aligned`
+//   says
+//                         that each element is read just before the same one of `place` is written.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <functional>
+#include <optional>
+#include <stdexcept>
+#include <tuple>
+
+#include "graphkit/kernels/tensor/shape.h"
+
+namespace graphkit {
+
+template <int kRank>
+using Extents = std::array<int64_t, kRank>;
+
+namespace lazy {
+
+// Expressions derive from this, which also brings the operators below into play.
+struct Node {};
+template <typename E>
+concept Expression = std::derived_from<E, Node>;
+
+// The memory of a view, in bytes.
+struct Place {
+  bool Overlaps(const Place& other) const {
+    return std::less{}(begin, other.end) && std::less{}(other.begin, end);
+  }
+  friend bool operator==(const Place&, const Place&) = default;
+
+  const void* begin;
+  const void* end;
+  int64_t pitch;
+};
+
+template <size_t kRank>
+int64_t Count(const std::array<int64_t, kRank>& shape, size_t begin = 0, size_t end = kRank) {
+  int64_t count = 1;
+  for (size_t axis = begin; axis < end; ++axis) count *= shape[axis];
+  return count;
+}
+
+template <size_t kRank>
+void ExpectSameShape(const std::array<int64_t, kRank>& a, const std::array<int64_t, kRank>& b) {
+  if (a != b)
+    throw std::invalid_argument(
+        Cat("the shapes ", FormatDims(a), " and ", FormatDims(b), " differ"));
+}
+
+template <typename T>
+struct Scalar : Node {
+  using Element = T;
+  static constexpr int kRank = 0;
+
+  void Prepare() {}
+  auto Row(int64_t /*y*/) const {
+    return [value = value](int64_t /*x*/) { return value; };
+  }
+  bool IsFlat() const { return true; }
+  bool Reads(const Place& /*place*/, bool /*aligned*/) const { return false; }
+
+  T value;
+};
+
+// What an expression keeps of an operand: a container's view, or a number as a T.
+template <typename T, typename X>
+auto Operand(const X& x) {
+  if constexpr (requires { x.view(); }) {
+    return x.view();
+  } else if constexpr (Expression<X>) {
+    return x;
+  } else {
+    return Scalar<T>{.value = static_cast<T>(x)};
+  }
+}
+
+// Of the first that is not a number.
+template <typename First, typename... Rest>
+auto ElementOf() {
+  if constexpr (Expression<First>) {
+    return typename First::Element{};
+  } else {
+    return ElementOf<Rest...>();
+  }
+}
+
+template <typename Function, typename... Operands>
+struct Mapped : Node {
+  using Element = std::invoke_result_t<Function, typename Operands::Element...>;
+  static constexpr int kRank = std::max({Operands::kRank...});
+  static_assert(((Operands::kRank == 0 || Operands::kRank == kRank) && ...),
+                "the operands have different ranks");
+
+  Extents<kRank> shape() const {
+    std::optional<Extents<kRank>> common;
+    const auto check = [&]<typename E>(const E& operand) {
+      if constexpr (E::kRank > 0)
+        common ? ExpectSameShape(*common, operand.shape()) : void(common = operand.shape());
+    };
+    std::apply([&](const auto&... each) { (check(each), ...); }, operands);
+    return *common;
+  }
+  void Prepare() {
+    std::apply([](auto&... each) { (each.Prepare(), ...); }, operands);
+  }
+  auto Row(int64_t y) const {
+    const auto of = [this](auto... rows) {
+      return [function = function, rows...](int64_t x) { return function(rows(x)...); };
+    };
+    return std::apply([&](const auto&... each) { return of(each.Row(y)...); }, operands);
+  }
+  bool IsFlat() const {
+    return std::apply([](const auto&... each) { return (each.IsFlat() && ...); }, operands);
+  }
+  bool Reads(const Place& place, bool aligned) const {
+    return std::apply([&](const auto&... each) { return (each.Reads(place, aligned) || ...); },
+                      operands);
+  }
+
+  Function function;
+  std::tuple<Operands...> operands;
+};
+
+// function(x...) for each element. Operands have one shape, or are numbers. The function may be
+// called from several threads, in any order.
+//
+//   a = Map([](float x, float y) { return std::max(x, y); }, b, 0);
+template <typename Function, typename... Xs>
+  requires(Expression<Xs> || ...)
+auto Map(Function function, const Xs&... xs) {
+  using T = decltype(ElementOf<Xs...>());
+  return Mapped<Function, decltype(Operand<T>(xs))...>{.function = function,
+                                                       .operands = {Operand<T>(xs)...}};
+}
+
+template <typename X>
+concept Number = std::is_arithmetic_v<X>;
+template <typename A, typename B>
+concept Combinable =
+    (Expression<A> && (Expression<B> || Number<B>)) || (Number<A> && Expression<B>);
+
+// clang-format off
+template <typename A, typename B> requires Combinable<A, B>
+auto operator+(const A& a, const B& b) { return Map(std::plus{}, a, b); }
+template <typename A, typename B> requires Combinable<A, B>
+auto operator-(const A& a, const B& b) { return Map(std::minus{}, a, b); }
+template <typename A, typename B> requires Combinable<A, B>
+auto operator*(const A& a, const B& b) { return Map(std::multiplies{}, a, b); }
+template <typename A, typename B> requires Combinable<A, B>
+auto operator/(const A& a, const B& b) { return Map(std::divides{}, a, b); }
+template <Expression E>
+auto operator-(const E& e) { return Map(std::negate{}, e); }
+// clang-format on
+
+template <int kAxis, int kResultRank, typename E>
+struct Broadcasted : Node {
+  using Element = typename E::Element;
+  static constexpr int kRank = kResultRank;
+  static_assert(E::kRank == 1 && kAxis >= 0 && kAxis < kRank,
+                "a vector is broadcast along one of the result's axes");
+
+  Extents<kRank> shape() const {
+    if (vector.shape()[0] != extents[kAxis])
+      throw std::invalid_argument(Cat("shape ", FormatDims(vector.shape()), " is not axis ", kAxis,
+                                      " of ", FormatDims(extents)));
+    return extents;
+  }
+  void Prepare() { vector.Prepare(); }
+  auto Row(int64_t y) const {
+    if constexpr (kAxis == kRank - 1) {
+      return vector.Row(0);
+    } else {
+      return Scalar<Element>{
+          .value = vector.Row(0)(y / Count(extents, kAxis + 1, kRank - 1) % extents[kAxis])}
+          .Row(0);
+    }
+  }
+  bool IsFlat() const { return false; }
+  bool Reads(const Place& place, bool /*aligned*/) const { return vector.Reads(place, false); }
+
+  E vector;
+  Extents<kRank> extents;
+};
+
+// A tensor of `shape` in which the vector runs along `kAxis`, and is repeated along the others.
+//
+//   images += Broadcast<1>(bias, images.shape());
+template <int kAxis, Expression E, size_t kRank>
+auto Broadcast(const E& vector, const std::array<int64_t, kRank>& shape) {
+  return Broadcasted<kAxis, kRank, decltype(Operand<void>(vector))>{.vector = Operand<void>(vector),
+                                                                    .extents = shape};
+}
+
+}  // namespace lazy
+
+using lazy::Broadcast;
+using lazy::Map;
+
+}  // namespace graphkit

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graphkit/kernels/tensor/tensor.h"
+
+namespace graphkit {
+
+// out = a x b, without oneDNN, for aligned matrices of one number type. `a` and `b` may have any
+// strides; `out` has contiguous rows and overlaps neither.
+void MultiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& out);
+
+}  // namespace graphkit
