@@ -32,9 +32,7 @@ def machine() -> str:
     return f"{name[1] if name else 'unknown'} ({vectors}), {os.cpu_count()} cores"
 
 
-def run_graphkit(
-    binary: pathlib.Path, model: pathlib.Path, inputs: dict[str, npt.NDArray[Any]], output: str
-) -> Floats:
+def run_graphkit(binary: pathlib.Path, model: pathlib.Path, inputs: dict[str, npt.NDArray[Any]], output: str) -> Floats:
     with tempfile.TemporaryDirectory() as name:
         folder = pathlib.Path(name)
         command = [str(binary), "run", str(model), "--output", f"{output}={folder / 'out.npy'}"]

@@ -18,7 +18,11 @@ import keras_models
 
 ROUNDS = 5
 THREADS = 2
-DATA = {"wide": ("float32", (32, 56, 56, 64)), "rgb": ("float32", (32, 224, 224, 3)), "int8": ("int8", (32, 56, 56, 64))}
+DATA = {
+    "wide": ("float32", (32, 56, 56, 64)),
+    "rgb": ("float32", (32, 224, 224, 3)),
+    "int8": ("int8", (32, 56, 56, 64)),
+}
 # With g for the groups of channels and l for their lanes.
 AXES = {"NHWC": "nhwgl", "NCHW": "nglhw", "NCHW_VECT_C": "nghwl"}
 

@@ -68,7 +68,15 @@ def measure(binary: pathlib.Path, name: str, folder: pathlib.Path) -> tuple[list
 def main() -> int:
     arguments = common.parse_arguments(__doc__)
     results = [measure(arguments.graphdiff, name, arguments.folder) for name in keras_models.EXPORTED]
-    header = ["To the first result", "graphkit", "TensorFlow", "Speed-up", "Error / tolerance", "Frozen", "Another input"]
+    header = [
+        "To the first result",
+        "graphkit",
+        "TensorFlow",
+        "Speed-up",
+        "Error / tolerance",
+        "Frozen",
+        "Another input",
+    ]
     common.print_table(header, [row for row, _ in results])
     return 0 if all(correct for _, correct in results) else 1
 

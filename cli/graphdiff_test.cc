@@ -149,6 +149,22 @@ TEST_F(Graphdiff, RunsWithNothingGivenAndSaysSo) {
   EXPECT_GT(json["timing"]["median_ms"], 0);
 }
 
+TEST_F(Graphdiff, ConvertsTheLayoutOfAnArray) {
+  Must(SaveNpy(Tensor::Of<int8_t>({1, 1, 2, 3}, {1, 2, 3, 4, 5, 6}), folder_.path() / "x.npy"));
+  const std::string command = "graphdiff layout x.npy y.npy --from nhwc --to NCHW_VECT_C";
+  EXPECT_THAT(Shell(command), FieldsAre(2, "", HasSubstr("do not divide")));
+  EXPECT_THAT(Shell(command + " --pad"), FieldsAre(0, "", ""));
+  EXPECT_TRUE(Near(Must(LoadNpy(folder_.path() / "y.npy")),
+                   Tensor::Of<int8_t>({1, 1, 1, 2, 4}, {1, 2, 3, 0, 4, 5, 6, 0})));
+}
+
+TEST_F(Graphdiff, FreezesAModelAndChangesItsLayout) {
+  EXPECT_EQ(Shell("set -e; graphdiff convert testdata/keras/exported f.pb --freeze --layout NCHW\n"
+                  "graphdiff check f.pb --runnable --lacks VarHandleOp --has Transpose")
+                .status,
+            0);
+}
+
 // The lines of the first code block after `marker` in a page.
 std::string CodeAfter(const std::string& page, const std::string& marker) {
   const std::string text = Contents(page);

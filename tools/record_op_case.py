@@ -20,7 +20,14 @@ from google.protobuf import text_format
 
 Array = npt.NDArray[Any]
 # As rtol and atol, by the least precise dtype that a case has.
-TOLERANCES = {"bfloat16": 2e-2, "float16": 3e-3, "float32": 2e-5, "complex64": 2e-5, "float64": 1e-10, "complex128": 1e-10}
+TOLERANCES = {
+    "bfloat16": 2e-2,
+    "float16": 3e-3,
+    "float32": 2e-5,
+    "complex64": 2e-5,
+    "float64": 1e-10,
+    "complex128": 1e-10,
+}
 
 
 def parse_tensor(text: str) -> Array:

@@ -114,8 +114,8 @@ class Exprs {
   absl::InlinedVector<Expr, 2> items_;
 };
 
-// An operand: an Expr, a Tensor, a Variable, or a literal such as 2, 0.5, "text" or {{1, 2}, {3,
-// 4}}. A list may hold Exprs too, and is then stacked. An Input notes where it was written.
+// An operand: an Expr, a Tensor, a Variable, or a literal such as 2, 0.5, "text" or {{1}, {2}}.
+// A list may hold Exprs too, and is then stacked. An Input notes where it was written.
 //
 // A literal takes the dtype that the op and its other operands call for, and else is int32 or
 // float32. One that does not fit, such as 0.5 beside integers, is an error.

@@ -10,8 +10,8 @@ namespace graphkit {
 
 // C++ code as a TensorFlow function:
 //
-//   const TracedFunction dense("dense", [&](const Exprs& in) { return Relu(MatMul(in[0], w) + b);
-//   }); Expr y = dense({x})[0];
+//   const TracedFunction dense("dense", [&](const Exprs& in) { return MatMul(in[0], w) + b; });
+//   Expr y = dense({x})[0];
 //
 // The body runs once for each set of argument specs, to record its ops. In a graph a call then adds
 // a call node, and the function to the library; an eager call runs it, optimised, in a Session. The

@@ -35,8 +35,8 @@ Scope::Scope(Context context)
 }
 
 Scope::~Scope() {
-  GRAPHKIT_CHECK(current ==
-                 context_.get());  // Scopes end in the reverse order, on their own thread.
+  // Scopes end in the reverse order, on their own thread.
+  GRAPHKIT_CHECK(current == context_.get());
   current = previous_;
 }
 

@@ -51,11 +51,8 @@ absl::Status Variable::Create(const Input& initial_value, const VariableOptions&
   }
   const NodeId assign = initializer.endpoint().node;
   const NodeId read = Read(at).Named("Read").endpoint().node;
-  draft.variables.push_back({.handle = id,
-                             .initializer = assign,
-
-                             .read = read,
-                             .trainable = options.trainable});
+  draft.variables.push_back(
+      {.handle = id, .initializer = assign, .read = read, .trainable = options.trainable});
   return absl::OkStatus();
 }
 

@@ -1,7 +1,7 @@
 // Comparing two models.
 //
-//   GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff, Compare(old_model, new_model, {.ignore_weights =
-//   true})); if (!diff.equal()) std::cout << ToText(diff);
+//   GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff, Compare(before, after, {.ignore_weights = true}));
+//   if (!diff.equal()) std::cout << ToText(diff);
 #pragma once
 
 #include <optional>

@@ -8,9 +8,8 @@
 //   Prepare()             Called once, before any row is read.
 //   Row(y)                A function from a column to an element.
 //   IsFlat()              Whether Row(0) can be read on through all the elements.
-//   Reads(place, aligned) Whether writing to `place` could change what is read later. `aligned`
-//   says
-//                         that each element is read just before the same one of `place` is written.
+//   Reads(place, aligned) Whether writing to `place` could change what is read later. With
+//                         `aligned`, each element is read just before its like there is written.
 #pragma once
 
 #include <algorithm>
