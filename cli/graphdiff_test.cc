@@ -4,7 +4,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/kernels/tensor/npy.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 #include "nlohmann/json.hpp"
 
 namespace graphkit::test {
@@ -129,7 +129,7 @@ TEST_F(Graphdiff, RunsFromAndToNpy) {
   Must(SaveNpy(Tensor::Scalar<int64_t>(int64_t{1} << 40), folder_.path() / "big.npy"));
   EXPECT_THAT(Shell("graphdiff run g.pbtxt --input x=x.npy --output y=y.npy"),
               FieldsAre(0, "y: int32[2] {-1, 2}\n", HasSubstr("converted from int64 to int32")));
-  EXPECT_TRUE(Near(Must(LoadNpy(folder_.path() / "y.npy")), Tensor::Of<int32_t>({2}, {-1, 2})));
+  EXPECT_THAT(Must(LoadNpy(folder_.path() / "y.npy")), TensorEq(Tensor::Of<int32_t>({2}, {-1, 2})));
   EXPECT_EQ(Shell("printf ab > s; graphdiff run g.pbtxt --input s=@s --output t").out,
             "t: string[] \"abab\"\n");
   EXPECT_THAT(Shell("graphdiff run g.pbtxt --input x=big.npy --output y"),
@@ -154,8 +154,8 @@ TEST_F(Graphdiff, ConvertsTheLayoutOfAnArray) {
   const std::string command = "graphdiff layout x.npy y.npy --from nhwc --to NCHW_VECT_C";
   EXPECT_THAT(Shell(command), FieldsAre(2, "", HasSubstr("do not divide")));
   EXPECT_THAT(Shell(command + " --pad"), FieldsAre(0, "", ""));
-  EXPECT_TRUE(Near(Must(LoadNpy(folder_.path() / "y.npy")),
-                   Tensor::Of<int8_t>({1, 1, 1, 2, 4}, {1, 2, 3, 0, 4, 5, 6, 0})));
+  EXPECT_THAT(Must(LoadNpy(folder_.path() / "y.npy")),
+              TensorEq(Tensor::Of<int8_t>({1, 1, 1, 2, 4}, {1, 2, 3, 0, 4, 5, 6, 0})));
 }
 
 TEST_F(Graphdiff, FreezesAModelAndChangesItsLayout) {

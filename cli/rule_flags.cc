@@ -13,7 +13,7 @@ void RuleFlags::Declare(Flags flags) {
       .Named("REGEX");
   flags.Value("--keep", keep_, "Count these too")
       .CommaSeparated()
-      .OneOf({"internal-attrs", "default-attrs", "versions"});
+      .OneOf({"internal-attrs", "default-attrs", "versions", "temp-names", "table-names"});
   flags.Value("--only", only_, "Only what callers see; or only the graph's own file")
       .OneOf({"signatures", "graph"});
 }
@@ -31,6 +31,8 @@ DiffOptions RuleFlags::ToOptions() const {
           .keep_internal_attrs = keeps("internal-attrs"),
           .keep_default_attrs = keeps("default-attrs"),
           .keep_versions = keeps("versions"),
+          .keep_temp_names = keeps("temp-names"),
+          .keep_table_names = keeps("table-names"),
           .scope = only_ == "signatures" ? kSignatures
                    : only_ == "graph"    ? kGraphFile
                                          : kEverything};

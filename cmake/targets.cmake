@@ -42,7 +42,7 @@ function(graphkit_test name)
   # Tests spend their time in the libraries, so optimising them would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h
-                            <gmock/gmock.h>)
-  target_link_libraries(${name} PRIVATE graphkit_test_support ${ARGN} GTest::gmock_main)
+                            <graphkit/testing/testing.h>)
+  target_link_libraries(${name} PRIVATE graphkit_test_support ${ARGN})
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()

@@ -1,10 +1,12 @@
 graphkit_library(tensor
+  base/census.cc
   base/file.cc
   base/parallel.cc
   base/status.cc
   base/suggest.cc
   base/text.cc
   container/matrix_product.cc
+  device/device.cc
   layout/layout.cc
   layout/memory_format.cc
   tensor/cast.cc

@@ -5,7 +5,7 @@
 
 #include "graphkit/graph/builder/builder.h"
 #include "graphkit/graph/model/summary.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -161,8 +161,8 @@ TEST(ControlFlow, ALoopStopsWhenAskedAndTakesNoMemoryAsItGoes) {
           return sum + 2;
         });
     const Session session = Must(graph.CreateSession());
-    EXPECT_TRUE(Near(Must(session.Run({{"n", Tensor::Scalar(30'000)}}, {y.name()}))[0],
-                     Tensor::Scalar(60'000)));
+    EXPECT_THAT(Must(session.Run({{"n", Tensor::Scalar(30'000)}}, {y.name()}))[0],
+                TensorEq(Tensor::Scalar(60'000)));
     ASSERT_EQ(heap.size(), 3);
     EXPECT_LE(heap[2], heap[1] + 4096);
     const RunOptions soon = {.deadline =

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/kernels/base/census.h"
 
 namespace graphkit::internal {
 
@@ -29,6 +30,14 @@ absl::Status CheckNodeName(absl::string_view name) {
                    Quote(name),
                    " cannot name a node: use letters, digits and _.-/ after a letter or a digit");
   return absl::OkStatus();
+}
+
+std::shared_ptr<Draft> Draft::Make(const GraphOptions& options, bool is_function) {
+  auto draft = std::make_shared<Draft>(options, is_function);
+  Census::Count(draft, [&] {
+    return Cat(is_function ? "function" : "graph", ", held by its builder or by an Expr of it");
+  });
+  return draft;
 }
 
 const Known* Draft::Find(Endpoint endpoint) const {

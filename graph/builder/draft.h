@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/graph/builder/expr.h"
 #include "graphkit/graph/builder/graph_options.h"
+#include "graphkit/graph/model/model.h"
 #include "graphkit/graph/passes/shapes.h"
 
 namespace graphkit::internal {
@@ -38,6 +39,8 @@ class Draft : public std::enable_shared_from_this<Draft> {
  public:
   Draft(const GraphOptions& options, bool is_function)
       : options(options), is_function(is_function) {}
+
+  static std::shared_ptr<Draft> Make(const GraphOptions& options, bool is_function);
 
   Graph& graph() { return graph_; }
   const Graph& graph() const { return graph_; }
@@ -86,6 +89,9 @@ class Draft : public std::enable_shared_from_this<Draft> {
   absl::flat_hash_set<std::string> taken_;
   absl::flat_hash_map<std::string, int64_t> last_number_;
 };
+
+// A graph as it is so far, whatever errors it has met.
+absl::StatusOr<Model> ModelOf(const Draft& draft, ModelKind kind);
 
 absl::Status CheckNodeName(absl::string_view name);
 

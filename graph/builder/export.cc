@@ -123,7 +123,6 @@ proto::MetaGraphDef Describe(const Draft& draft) {
 }
 
 absl::StatusOr<std::string> Encode(const Draft& draft, ModelKind kind) {
-  GRAPHKIT_RETURN_IF_ERROR(draft.first_error);
   GRAPHKIT_REQUIRE(kind != ModelKind::kCheckpoint, "a graph is not a checkpoint");
   Graph graph = draft.graph();
   proto::MetaGraphDef header = Describe(draft);
@@ -150,6 +149,7 @@ absl::StatusOr<std::string> Encode(const Draft& draft, ModelKind kind) {
 
 template <typename Message>
 absl::StatusOr<Message> EncodeAs(const Draft& draft, ModelKind kind) {
+  GRAPHKIT_RETURN_IF_ERROR(draft.first_error);
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded, Encode(draft, kind));
   Message message;
   GRAPHKIT_REQUIRE(ParseBinary(encoded, message),
@@ -174,12 +174,17 @@ absl::Status SaveVariables(const GraphBuilder& builder, const Draft& draft, cons
 
 }  // namespace
 
-absl::StatusOr<Model> GraphBuilder::ToModel(ModelKind kind) const {
-  GRAPHKIT_ASSIGN_OR_RETURN(std::string encoded, Encode(*draft_, kind));
+absl::StatusOr<Model> internal::ModelOf(const Draft& draft, ModelKind kind) {
+  GRAPHKIT_ASSIGN_OR_RETURN(std::string encoded, Encode(draft, kind));
   const auto kept =
       std::make_shared<std::pair<std::string, std::vector<std::shared_ptr<const void>>>>(
-          std::move(encoded), draft_->definitions.host_calls);
+          std::move(encoded), draft.definitions.host_calls);
   return Model::FromBinary(kind, {.view = kept->first, .owner = kept}, "graph");
+}
+
+absl::StatusOr<Model> GraphBuilder::ToModel(ModelKind kind) const {
+  GRAPHKIT_RETURN_IF_ERROR(status());
+  return internal::ModelOf(*draft_, kind);
 }
 
 absl::StatusOr<proto::GraphDef> GraphBuilder::ToGraphDef() const {

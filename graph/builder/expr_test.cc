@@ -3,7 +3,7 @@
 
 #include "graphkit/graph/builder/builder.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -46,17 +46,17 @@ TEST(Expr, ALiteralTakesTheDTypeThatIsCalledFor) {
 
 TEST(Expr, AnErrorNamesTheCallerAndIsPassedOn) {
   const EagerScope eager;
-  const Expr a(Random({2, 3}, 1));
+  const Expr a(Random({2, 3}));
   const int line = __LINE__ + 1;
   const Expr product = MatMul(a, a);
-  EXPECT_EQ(ErrorOf(product.status()),
-            Cat(__FILE__, ":", line, ": MatMul(float32[2,3], float32[2,3]): ",
-                "cannot multiply [2,3] by [2,3]: inner dimensions must match"));
+  EXPECT_THAT(product.status(),
+              FailsWith(Cat(__FILE__, ":", line, ": MatMul(float32[2,3], float32[2,3]): ",
+                            "cannot multiply [2,3] by [2,3]: inner dimensions must match")));
   EXPECT_EQ(Split(Softmax(product + 1)[0], 3)[2].status(), product.status());
   EXPECT_EQ(eager.status(), product.status());
   const int sum_line = __LINE__ + 1;
   const Expr sum = a + Transpose(a, {1, 0});
-  EXPECT_THAT(ErrorOf(sum.status()), HasSubstr(Cat(":", sum_line, ": AddV2(")));
+  EXPECT_THAT(sum.status(), FailsWith(HasSubstr(Cat(":", sum_line, ": AddV2("))));
   EXPECT_THAT(ToString(Constant(1) / 0), HasSubstr("integer division by zero"));
 }
 
@@ -198,14 +198,14 @@ TEST(Expr, HostCodeRunsInAGraphThatOutlivesItsBuilder) {
     return Must(Session::Create(model)).Run({{"x", Tensor::Scalar(x)}}, {"y"});
   };
   const Model model = build({DType::kFloat32, {}});
-  EXPECT_TRUE(Near(Must(run(model, 4))[0], Tensor::Scalar(5.0F)));
-  EXPECT_EQ(ErrorOf(run(model, -1)),
-            R"(graph: node "GraphkitHostCall" (GraphkitHostCall): negative)");
-  EXPECT_THAT(ErrorOf(run(build({DType::kFloat32, {9}}), 1)),
-              HasSubstr("result 0 is float32[], but must be float32[9]"));
+  EXPECT_THAT(Must(run(model, 4))[0], TensorEq(Tensor::Scalar(5.0F)));
+  EXPECT_THAT(run(model, -1),
+              FailsWith(R"(graph: node "GraphkitHostCall" (GraphkitHostCall): negative)"));
+  EXPECT_THAT(run(build({DType::kFloat32, {9}}), 1),
+              FailsWith(HasSubstr("result 0 is float32[], but must be float32[9]")));
   EXPECT_EQ(calls, 3);
   const Model reloaded = ModelOf(std::string(build({DType::kFloat32, {}}).binary()));
-  EXPECT_THAT(ErrorOf(run(reloaded, 1)), HasSubstr("its C++ function is not in this process"));
+  EXPECT_THAT(run(reloaded, 1), FailsWith(HasSubstr("its C++ function is not in this process")));
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ absl::Status InferAgain(Draft& draft, std::vector<bool> changed) {
 }  // namespace
 
 GraphBuilder::GraphBuilder(const GraphOptions& options)
-    : draft_(std::make_shared<Draft>(options, /*is_function=*/false)) {}
+    : draft_(Draft::Make(options, /*is_function=*/false)) {}
 
 const absl::Status& GraphBuilder::status() const { return draft_->first_error; }
 

@@ -4,8 +4,8 @@
 #include "graphkit/graph/diff/diff.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/proto/meta_graph.pb.h"
-#include "graphkit/testing/op_cases.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/recorded_cases.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -58,21 +58,21 @@ TEST_F(Building, ScopesAddDevicesAndControlInputs) {
   EXPECT_THAT(NodeOf("Neg").inputs, ElementsAre("x", "^Assert"));
   EXPECT_EQ(NodeOf("Neg").device, "/device:GPU:0");
   EXPECT_EQ(NodeOf(Abs(x).name()).device, "");
-  EXPECT_THAT(ErrorOf(Must(graph_.CreateSession()).Run({{"x", Tensor::Scalar(0)}}, {y.name()})),
-              HasSubstr("x must be positive"));
+  EXPECT_THAT(Must(graph_.CreateSession()).Run({{"x", Tensor::Scalar(0)}}, {y.name()}),
+              FailsWith(HasSubstr("x must be positive")));
   std::jthread([] { EXPECT_TRUE(IsEager()); });
 }
 
 TEST_F(Building, InfersWhatCanBeKnown) {
   const Expr image = Placeholder("image", DType::kFloat32, {-1, 32, -1, 3});
   const Expr any = Placeholder("any", DType::kFloat32);
-  const Tensor filter = Random({3, 3, 3, 8}, 1);
+  const Tensor filter = Random({3, 3, 3, 8});
   const std::vector<std::pair<Expr, std::string>> cases = {
       {Conv2D(image, filter, {.strides = {2}, .padding = "SAME"}), "[?,16,?,8]"},
       {Conv2D(any, filter), "[?,?,?,8]"},
-      {MatMul(any, Random({4, 5}, 1)), "[?,5]"},
+      {MatMul(any, Random({4, 5})), "[?,5]"},
       {any + 1, "[...]"},
-      {image + Random({7, 1}, 1), "[?,32,7,3]"},
+      {image + Random({7, 1}), "[?,32,7,3]"},
       {Reshape(any, {ShapeOf(image)[0], ShapeOf(image)[1], 5}), "[?,32,5]"},
       {Fill(Concat({Slice(ShapeOf(image), {1}, {2}), {4}}, 0), 0), "[32,?,4]"},
       {Concat({image, any, image}, 3), "[?,32,?,?]"},
@@ -86,7 +86,7 @@ TEST_F(Building, InfersWhatCanBeKnown) {
     EXPECT_EQ(ToString(expr.shape()), expected) << ToString(expr);
 
   const int line = __LINE__ + 1;
-  const Expr wrong = Conv2D(image, Random({3, 3, 2, 8}, 1));
+  const Expr wrong = Conv2D(image, Random({3, 3, 2, 8}));
   EXPECT_THAT(ToString(wrong),
               HasSubstr(Cat(line, ": Conv2D(float32[?,32,?,3], float32[3,3,2,8]): a filter")));
   EXPECT_EQ(graph_.ToModel().status(), wrong.status());
@@ -103,7 +103,7 @@ TEST(BuildingWithoutInference, ChecksOnlyDTypes) {
 
 TEST_F(Building, RefusesATensorOfAnotherGraph) {
   const Expr x = Placeholder("x", DType::kFloat32);
-  EXPECT_THAT(ErrorOf(x.value()), HasSubstr("only when a Session runs it"));
+  EXPECT_THAT(x.value(), FailsWith(HasSubstr("only when a Session runs it")));
   GraphBuilder other;
   const GraphScope scope(other);
   EXPECT_THAT(ToString(-x), HasSubstr(R"("x:0" belongs to another graph)"));
@@ -122,9 +122,9 @@ TEST_F(Building, ReplacesAndPrunes) {
 
   Must(graph_.Replace(x, Relu(x)));
   EXPECT_EQ(Run(y, feeds), "float32[2] {0, 3}");
-  EXPECT_THAT(ErrorOf(graph_.Replace(scale, Constant({1.0, 2.0, 3.0}))),
-              HasSubstr(R"(node "y" (Mul): cannot broadcast)"));
-  EXPECT_THAT(ErrorOf(graph_.Replace(scale, Constant(1))), HasSubstr("cannot replace"));
+  EXPECT_THAT(graph_.Replace(scale, Constant({1.0, 2.0, 3.0})),
+              FailsWith(HasSubstr(R"(node "y" (Mul): cannot broadcast)")));
+  EXPECT_THAT(graph_.Replace(scale, Constant(1)), FailsWith(HasSubstr("cannot replace")));
   Must(graph_.Replace(graph_.Find("scale"), Constant({{5.0}, {7.0}}).Named("column")));
   EXPECT_EQ(y.shape(), (Shape{2, 2}));
 
@@ -140,7 +140,7 @@ TEST_F(Building, ReplacesAndPrunes) {
 
 TEST_F(Building, ImportsWithAPrefixAndAnInputMap) {
   const Model model = Must(Model::Load("examples/models/v1.pbtxt"));
-  const Tensor features = Random({2, 4}, 1);
+  const Tensor features = Random({2, 4});
   const Expr x = Placeholder("x", DType::kFloat32, {2, 4});
   EXPECT_EQ(Must(graph_.Import(model, {.prefix = "net", .inputs = {{"features", -x}}})), "net/");
   EXPECT_EQ(Must(graph_.Import(model, {.prefix = "net", .inputs = {{"features:0", x}}})), "net_1/");
@@ -149,10 +149,10 @@ TEST_F(Building, ImportsWithAPrefixAndAnInputMap) {
   EXPECT_EQ(Run(second, {{"x", features}}),
             ToString(Must(
                 Must(Session::Create(model)).Run({{"features", features}}, {"probabilities"}))[0]));
-  EXPECT_THAT(ErrorOf(graph_.Import(model, {.inputs = {{"features", Constant(1)}}})),
-              HasSubstr("is float32[?,4], but is given int32[]"));
-  EXPECT_THAT(ErrorOf(graph_.Import(model, {.inputs = {{"feature", x}}})),
-              HasSubstr("did you mean"));
+  EXPECT_THAT(graph_.Import(model, {.inputs = {{"features", Constant(1)}}}),
+              FailsWith(HasSubstr("is float32[?,4], but is given int32[]")));
+  EXPECT_THAT(graph_.Import(model, {.inputs = {{"feature", x}}}),
+              FailsWith(HasSubstr("did you mean")));
 }
 
 TEST(Importing, ThenExportingChangesNoGraph) {
@@ -193,7 +193,7 @@ TEST_F(Building, SavesVariablesSignaturesAndCollections) {
     EXPECT_EQ(FormatValues(outputs["y"]), y);
     EXPECT_EQ(FormatValues(outputs["words"]), R"({"a", "bc"})");
   }
-  EXPECT_THAT(ErrorOf(graph_.Save(folder.path() / "now")), HasSubstr("exists and is not empty"));
+  EXPECT_THAT(graph_.Save(folder.path() / "now"), FailsWith(HasSubstr("exists and is not empty")));
   const auto collections = Must(graph_.ToMetaGraphDef()).collection_def();
   EXPECT_THAT(collections.at("updates").node_list().value(), ElementsAre("AssignAddVariableOp"));
   EXPECT_EQ(collections.at("trainable_variables").bytes_list().value_size(), 2);

@@ -1,6 +1,6 @@
 #include "graphkit/graph/builder/builder.h"
 #include "graphkit/kernels/layout/memory_format.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -14,9 +14,9 @@ TEST(LayoutOps, MatchTheTensorFormWhateverIsUnknown) {
                                         {kNCDHW, kNCDHW_VECT_C, {0, 8, 2, 3, 5}},
                                         {kNCHW_VECT_C, kNHWC, {2, 3, 5, 6, 4}},
                                         {kOIHW_VECT_I, kHWIO, {2, 3, 5, 6, 4}}}) {
-    const Tensor x = Random(shape, 1);
+    const Tensor x = Random(shape);
     const Tensor expected = Must(ConvertLayout(x, from, to, options));
-    EXPECT_TRUE(Near(Must(ConvertLayout(Expr(x), from, to, options).value()), expected));
+    EXPECT_THAT(Must(ConvertLayout(Expr(x), from, to, options).value()), TensorEq(expected));
     Dims any_batch = shape.dims();
     any_batch[0] = -1;
     for (const Shape& declared : {shape, Shape(any_batch), Shape::UnknownRank()}) {
@@ -25,10 +25,11 @@ TEST(LayoutOps, MatchTheTensorFormWhateverIsUnknown) {
       const GraphScope scope(graph);
       const Expr y = ConvertLayout(Placeholder("x", x.dtype(), declared), from, to, options);
       EXPECT_EQ(y.shape(), Must(ConvertLayout(declared, from, to, options)));
-      EXPECT_TRUE(Near(Must(Must(graph.CreateSession()).Run({{"x", x}}, {y.name()}))[0], expected));
+      EXPECT_THAT(Must(Must(graph.CreateSession()).Run({{"x", x}}, {y.name()}))[0],
+                  TensorEq(expected));
     }
   }
-  EXPECT_THAT(ToString(NHWCToNCHW_VECT_C(Expr(Random({1, 1, 1, 3}, 1)))),
+  EXPECT_THAT(ToString(NHWCToNCHW_VECT_C(Expr(Random({1, 1, 1, 3})))),
               ::testing::HasSubstr("do not divide"));
 }
 
@@ -38,15 +39,15 @@ TEST(LayoutOps, AConvolutionKeepsItsInputsMemoryFormat) {
     const auto convolve = [&](const Tensor& x) {
       return Must(
           (format == kChannelsLast
-               ? Conv2D(x, Random({2, 3, 3, 5}, 1), {.strides = {2, 1}, .data_format = "NCHW"})
-               : Conv3D(x, Random({1, 2, 3, 3, 5}, 1), {.padding = "SAME", .data_format = "NCDHW"}))
+               ? Conv2D(x, Random({2, 3, 3, 5}), {.strides = {2, 1}, .data_format = "NCHW"})
+               : Conv3D(x, Random({1, 2, 3, 3, 5}), {.padding = "SAME", .data_format = "NCDHW"}))
               .value());
     };
-    const Tensor x = Random(format == kChannelsLast ? Shape{2, 3, 6, 7} : Shape{2, 3, 4, 6, 7}, 1);
+    const Tensor x = Random(format == kChannelsLast ? Shape{2, 3, 6, 7} : Shape{2, 3, 4, 6, 7});
     const Tensor y = convolve(Must(ToMemoryFormat(x, format)));
     EXPECT_EQ(MemoryFormatOf(y), format);
     EXPECT_EQ(MemoryFormatOf(convolve(x)), kContiguous);
-    EXPECT_TRUE(Near(y, convolve(x), 1e-5, 1e-5));
+    EXPECT_THAT(y, TensorNear(convolve(x), {.rtol = 1e-5, .atol = 1e-5}));
   }
 }
 

@@ -14,7 +14,7 @@ absl::StatusOr<Trace> Trace::Record(const std::vector<Known>& arguments,
                                     Location location) {
   const Context& outer = Context::Current();
   Trace trace;
-  trace.draft_ = std::make_shared<Draft>(outer.graph_options(), /*is_function=*/true);
+  trace.draft_ = Draft::Make(outer.graph_options(), /*is_function=*/true);
   Draft& draft = *trace.draft_;
   Exprs parameters;
   for (const Known& argument : arguments)
@@ -36,6 +36,13 @@ absl::StatusOr<Trace> Trace::Record(const std::vector<Known>& arguments,
   (outer.draft != nullptr ? outer.draft->first_error : outer.eager->first_error)
       .Update(draft.first_error);
   return draft.first_error;
+}
+
+Trace Trace::SoFar(const Draft& unfinished, const std::vector<Endpoint>& results) {
+  Trace trace;
+  trace.draft_ = std::make_shared<Draft>(unfinished);
+  for (const Endpoint result : results) trace.Return(result);
+  return trace;
 }
 
 void Trace::Return(Endpoint value) {

@@ -19,6 +19,9 @@ class Trace {
                                       absl::FunctionRef<Exprs(const Exprs&)> body,
                                       Location location);
 
+  // A copy of a body that is still being recorded, which gives `results`.
+  static Trace SoFar(const Draft& unfinished, const std::vector<Endpoint>& results);
+
   Draft& draft() const { return *draft_; }
   const std::vector<Expr>& captures() const { return draft_->captures; }
   const std::vector<Endpoint>& results() const { return results_; }

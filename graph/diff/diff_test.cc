@@ -2,7 +2,7 @@
 
 #include "graphkit/graph/diff/canon.h"
 #include "graphkit/graph/model/wire.h"
-#include "graphkit/testing/changes.h"
+#include "graphkit/testing/internal/changes.h"
 
 namespace graphkit::test {
 namespace {
@@ -108,8 +108,8 @@ TEST(Compare, LeavesOutWhatItIsAskedTo) {
                               OpText("debug/b", "Print", {"debug/a"}) +
                               OpText("y", "Out", {"debug/b", "^debug/a"}, {{"seed", "i: 1"}});
   EXPECT_THAT(Changes(a, checked, {.ignore_nodes = {"^debug/"}}), IsEmpty());
-  EXPECT_THAT(ErrorOf(Compare(ModelOf(a), ModelOf(a), {.ignore_nodes = {"("}})),
-              HasSubstr(R"(the pattern "(" is wrong)"));
+  EXPECT_THAT(Compare(ModelOf(a), ModelOf(a), {.ignore_nodes = {"("}}),
+              FailsWith(HasSubstr(R"(the pattern "(" is wrong)")));
 }
 
 TEST(Compare, FragmentsCompare) {
@@ -133,7 +133,7 @@ TEST(Compare, UnknownFieldsCountOrPreventAVerdict) {
 
 std::string Dense(const std::string& name, const std::string& input, int seed,
                   const std::string& activation = "Relu") {
-  return ConstText(name + "/w", Random({2, 2}, seed)) +
+  return ConstText(name + "/w", Random({2, 2}, {.seed = seed})) +
          OpText(name + "/mul", "MatMul", {input, name + "/w"}) +
          OpText(name + "/out", activation, {name + "/mul"});
 }
@@ -194,7 +194,7 @@ TEST(Compare, SearchSettlesWhatRefinementCannot) {
   EXPECT_FALSE(Must(compare(many, std::vector<int>(22, 3))).equal());
   const auto undecided = compare({60}, {30, 30}, 10);
   EXPECT_TRUE(absl::IsResourceExhausted(undecided.status()));
-  EXPECT_THAT(ErrorOf(undecided), HasSubstr("undecided"));
+  EXPECT_THAT(undecided, FailsWith(HasSubstr("undecided")));
 }
 
 TEST(Compare, CanGiveTensorFlowsVerdict) {

@@ -6,7 +6,7 @@
 #include "graphkit/graph/diff/canon.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/proto/graph.pb.h"
-#include "graphkit/testing/changes.h"
+#include "graphkit/testing/internal/changes.h"
 
 namespace graphkit::test {
 namespace {

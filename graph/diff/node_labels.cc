@@ -160,7 +160,8 @@ absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise
 absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
                                                      absl::string_view tensor, Noise noise) {
   GRAPHKIT_ASSIGN_OR_RETURN(StoredTensor constant, StoredTensor::Decode({.view = tensor}));
-  if (constant.spec.dtype == DType::kString && constant.stored.size() == 1) {
+  if (constant.spec.dtype == DType::kString && constant.stored.size() == 1 &&
+      !options_.keep_temp_names) {
     std::string& text = constant.stored.mutable_data<std::string>()[0];
     if (options_.like_tensorflow) {
       if (TensorFlowIgnoresString(text)) noise = Noise::kCounters;
@@ -184,15 +185,15 @@ absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
 // generated name matters only for which nodes have it in common.
 void NodeLabeler::ExplainName(const Node& node, Property& property, Draft& draft) {
   const std::string name = StringAttr(node, property.name).value_or("");
-  if (name.empty() || !property.counts()) return;
+  const bool is_table = absl::StrContains(node.op, "Table");
+  if (name.empty() || !property.counts() || (is_table && options_.keep_table_names)) return;
   if (options_.like_tensorflow) {
     if (node.op == "HashTableV2" && TensorFlowIgnoresTableName(name))
       property.noise = Noise::kCounters;
   } else if (name == node.name || name == Cat(node.name, "/")) {
     property = PlainProperty(property.name, Type::kText,
                              name == node.name ? "the node's name" : "the node's scope");
-  } else if (const auto stripped =
-                 absl::StrContains(node.op, "Table") ? StripTableName(name) : std::nullopt) {
+  } else if (const auto stripped = is_table ? StripTableName(name) : std::nullopt) {
     property = PlainProperty(property.name, Type::kText,
                              form_.Retain(Cat(Quote(*stripped), " and a counter")));
     form_.Omit(Noise::kCounters, Digest::Of(name).low);

@@ -5,7 +5,7 @@
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/proto/op.pb.h"
-#include "graphkit/testing/changes.h"
+#include "graphkit/testing/internal/changes.h"
 
 namespace graphkit::test {
 namespace {
@@ -109,7 +109,7 @@ TEST(Functions, LayersAreKnownByTheWeightsThatCallersPass) {
     std::string body;
     std::string last = "x";
     for (size_t i = 0; i < seeds.size(); ++i) {
-      graph += ConstText(passed.emplace_back(Cat("w", i)), Random({2}, seeds[i]));
+      graph += ConstText(passed.emplace_back(Cat("w", i)), Random({2}, {.seed = seeds[i]}));
       arguments += Cat(" input_arg { name: 'w", i, "' type: DT_FLOAT }");
       body += Cat(" node_def { name: 'layer", i, "' op: 'Mul' input: ['", last, "', 'w", i, "'] }");
       last = Cat("layer", i, ":z:0");

@@ -22,6 +22,8 @@ struct DiffOptions {
   bool keep_internal_attrs = false;  // Those that begin with "_".
   bool keep_default_attrs = false;   // An absent attr then differs from one that holds the default.
   bool keep_versions = false;
+  bool keep_temp_names = false;   // A saver's random "_temp_<hash>".
+  bool keep_table_names = false;  // What the exporter made up in a table's shared_name.
 
   enum class Scope : uint8_t {
     kEverything,

@@ -7,7 +7,7 @@
 #include "graphkit/graph/model/checkpoint_writer.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/tensor/npy.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -59,7 +59,8 @@ TEST(SavedModel, RunsAsInTensorFlow) {
     for (const SessionOptions& options : kModes) {
       const auto outputs = Must(Open(run.folder, options).RunSignature(run.signature, run.feeds()));
       for (size_t i = 0; i < run.outputs.size(); ++i)
-        EXPECT_TRUE(Near(outputs.at(run.outputs[i]), run.expected(i), 1e-4, 2e-5));
+        EXPECT_THAT(outputs.at(run.outputs[i]),
+                    TensorNear(run.expected(i), {.rtol = 1e-4, .atol = 2e-5}));
     }
   }
 }
@@ -80,7 +81,7 @@ TEST(SavedModel, FreezesToAGraphWithTheSameResults) {
     const std::vector<Tensor> results =
         Must(Must(Session::Create(frozen)).Run(feeds, options.keep));
     for (size_t i = 0; i < results.size(); ++i)
-      EXPECT_TRUE(Near(results[i], run.expected(i), 1e-4, 2e-5));
+      EXPECT_THAT(results[i], TensorNear(run.expected(i), {.rtol = 1e-4, .atol = 2e-5}));
   }
 }
 
@@ -104,7 +105,8 @@ TEST(SavedModel, ThreadsShareALoop) {
       for (int repeat = 0; repeat < 5; ++repeat) {
         const auto outputs = Must(session.RunSignature(
             run.signature, {{"series", run.feeds().at("series").Slice(0, 0, batch)}}));
-        EXPECT_TRUE(Near(outputs.at("logits"), run.expected(0).Slice(0, 0, batch), 1e-4, 2e-5));
+        EXPECT_THAT(outputs.at("logits"),
+                    TensorNear(run.expected(0).Slice(0, 0, batch), {.rtol = 1e-4, .atol = 2e-5}));
       }
     });
   }
@@ -124,16 +126,16 @@ TEST(SavedModel, KeepsItsStateFromRunToRun) {
     found = Must(session.RunSignature("find", words));
     EXPECT_THAT(found["ids"].ToVector<int64_t>(), ElementsAre(1, 2, 11, -1));
     EXPECT_THAT(found["count"].ToVector<int32_t>(), ElementsAre(11));
-    EXPECT_THAT(ErrorOf(session.RunSignature("add", {{"wrd", words.at("words")}})),
-                HasSubstr(R"(did you mean "word")"));
+    EXPECT_THAT(session.RunSignature("add", {{"wrd", words.at("words")}}),
+                FailsWith(HasSubstr(R"(did you mean "word")")));
   }
 }
 
 TEST(SavedModel, WithStateDoesNotFreeze) {
   const Model model = Must(Model::Load("testdata/saved/stateful"));
   const Signature find = Must(model.meta_graphs()[0].FindSignature("find"));
-  EXPECT_THAT(ErrorOf(Freeze(model, {.keep = {find.outputs.at("ids").name}})),
-              HasSubstr("has state that a frozen graph cannot hold"));
+  EXPECT_THAT(Freeze(model, {.keep = {find.outputs.at("ids").name}}),
+              FailsWith(HasSubstr("has state that a frozen graph cannot hold")));
 }
 
 TEST(SavedModel, ReadsNoFileButItsAssets) {
@@ -145,9 +147,9 @@ TEST(SavedModel, ReadsNoFileButItsAssets) {
               ConstText("path", Tensor::Scalar(secret)) + OpText("read", "ReadFile", {"path"}) +
               OpText("fill", "InitializeTableFromTextFileV2", {"table", "path"},
                      {{"key_index", "i: -2"}, {"value_index", "i: -1"}}))));
-  EXPECT_THAT(ErrorOf(session.Run({}, {}, {.targets = {"fill"}})),
-              HasSubstr("is not among the model's assets"));
-  EXPECT_THAT(ErrorOf(session.Run({}, {"read"})), HasSubstr("there is no kernel"));
+  EXPECT_THAT(session.Run({}, {}, {.targets = {"fill"}}),
+              FailsWith(HasSubstr("is not among the model's assets")));
+  EXPECT_THAT(session.Run({}, {"read"}), FailsWith(HasSubstr("there is no kernel")));
 }
 
 TEST(MetaGraph, RestoresShardsAndSlices) {
@@ -159,8 +161,8 @@ TEST(MetaGraph, RestoresShardsAndSlices) {
     for (const SessionOptions& options : kModes) {
       for (const Session& session :
            {Open(folder / "model.ckpt.meta", options), Must(Session::Create(frozen, options))})
-        EXPECT_TRUE(Near(Must(session.Run(feeds, {"logits"}))[0], Recorded(folder, "run0_out0"),
-                         1e-4, 2e-5));
+        EXPECT_THAT(Must(session.Run(feeds, {"logits"}))[0],
+                    TensorNear(Recorded(folder, "run0_out0"), {.rtol = 1e-4, .atol = 2e-5}));
     }
   }
 }
@@ -174,12 +176,12 @@ TEST(MetaGraph, AFaultInTheCheckpointNamesTheVariable) {
   };
   std::map<std::string, Tensor> wrong;
   const Checkpoint original = Must(Checkpoint::Open(copy / "model.ckpt"));
-  for (const auto& [key, spec] : original.tensors()) wrong[key] = Random({1, 1, 1}, 1);
+  for (const auto& [key, spec] : original.tensors()) wrong[key] = Random({1, 1, 1});
   Must(WriteCheckpoint(wrong, folder.path() / "wrong"));
   EXPECT_THAT(
       error(folder.path() / "wrong"),
       AllOf(HasSubstr("variable \""), HasSubstr("but the checkpoint holds float32[1,1,1]")));
-  Must(WriteCheckpoint({{"other", Random({1}, 1)}}, folder.path() / "absent"));
+  Must(WriteCheckpoint({{"other", Random({1})}}, folder.path() / "absent"));
   EXPECT_THAT(error(folder.path() / "absent"),
               AllOf(HasSubstr("variable \""), HasSubstr("is not in the checkpoint")));
 
@@ -225,8 +227,8 @@ TEST(Functions, RecurseAsFarAsTheLimit) {
           FunctionText("same", "", "x") +
           FunctionText("endless", OpText("again", "endless", {"x"}), "again:y:0"),
       OpText("y", "sum", {"x"}) + OpText("z", "endless", {"x"}));
-  EXPECT_TRUE(
-      Near(Must(session.Run({{"x", Tensor::Scalar(100)}}, {"y"}))[0], Tensor::Scalar(5050)));
+  EXPECT_THAT(Must(session.Run({{"x", Tensor::Scalar(100)}}, {"y"}))[0],
+              TensorEq(Tensor::Scalar(5050)));
   for (const char* fetch : {"y", "z"}) {
     const std::string error = ErrorOf(session.Run({{"x", Tensor::Scalar(-1)}}, {fetch}));
     EXPECT_THAT(error, HasSubstr("calls nest deeper than 200"));
@@ -244,11 +246,11 @@ TEST(Functions, AreInlinedWhateverTheyAskAndShowTheirValues) {
   std::vector<StepProfile> profile;
   const auto results =
       Must(session.Run({{"x", Tensor::Scalar(4)}}, {"call", "call/twice"}, {.profile = &profile}));
-  EXPECT_TRUE(Near(results[0], Tensor::Scalar(-8)));
-  EXPECT_TRUE(Near(results[1], Tensor::Scalar(8)));
+  EXPECT_THAT(results[0], TensorEq(Tensor::Scalar(-8)));
+  EXPECT_THAT(results[1], TensorEq(Tensor::Scalar(8)));
   EXPECT_THAT(profile, ElementsAre(Field(&StepProfile::node, "call/twice"),
                                    Field(&StepProfile::node, "call/neg")));
-  EXPECT_THAT(ErrorOf(session.Run({}, {"call/twic"})), HasSubstr(R"(did you mean "call/twice")"));
+  EXPECT_THAT(session.Run({}, {"call/twic"}), FailsWith(HasSubstr(R"(did you mean "call/twice")")));
 }
 
 }  // namespace

@@ -8,8 +8,10 @@
 #include "graphkit/graph/exec/subroutine.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/bind_resources.h"
+#include "graphkit/kernels/base/census.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/base/suggest.h"
+#include "graphkit/kernels/device/device.h"
 
 namespace graphkit {
 namespace {
@@ -47,15 +49,35 @@ absl::StatusOr<Feeds> FeedsOf(const Signature& signature, const Feeds& inputs) {
 
 class Session::Impl {
  public:
-  Impl(Model model, const MetaGraph& meta, const SessionOptions& options)
+  // `shared` is null unless this extends another session.
+  static absl::StatusOr<std::shared_ptr<Impl>> Make(const Model& model,
+                                                    const SessionOptions& options,
+                                                    std::shared_ptr<Resources> shared) {
+    constexpr int kMaxThreads = 1024;
+    GRAPHKIT_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads,
+                     "the thread count must be between 0 and ", kMaxThreads);
+    GRAPHKIT_REQUIRE(options.max_plans > 0, "max_plans must be positive");
+    GRAPHKIT_RETURN_IF_ERROR(FindDevice(options.device).status());
+    GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+    return std::make_shared<Impl>(model, *meta, options, std::move(shared));
+  }
+
+  Impl(Model model, const MetaGraph& meta, const SessionOptions& options,
+       std::shared_ptr<Resources> shared)
       : model_(std::move(model)),
+        is_initialized_(shared != nullptr),
+        resources_(shared != nullptr ? std::move(shared) : std::make_shared<Resources>()),
         // oneDNN fits a kernel to a thread count, so every run must have the same one.
         threads_(options.threads == 0 ? ThreadCount() : options.threads),
-        executor_{.meta = meta, .level = LevelFor(options), .max_plans = options.max_plans} {}
+        executor_{.meta = meta,
+                  .level = LevelFor(options),
+                  .fuses = options.optimize && options.fuse,
+                  .max_plans = options.max_plans,
+                  .resources = *resources_} {}
 
   const Model& model() const { return model_; }
   const MetaGraph& meta() const { return executor_.meta; }
-  Resources& resources() { return executor_.resources; }
+  const std::shared_ptr<Resources>& resources() const { return resources_; }
 
   absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
                                           const std::vector<std::string>& fetches,
@@ -106,7 +128,7 @@ class Session::Impl {
     if (!is_initialized_ && HasState(meta(), program))
       GRAPHKIT_RETURN_IF_ERROR(Initialize(options), "the init op");
     if (executor_.level == Inference::kValues)
-      GRAPHKIT_RETURN_IF_ERROR(BindResources(meta(), resources(), program));
+      GRAPHKIT_RETURN_IF_ERROR(BindResources(meta(), *resources_, program));
     auto subroutine = std::make_shared<Subroutine>(executor_, std::move(program));
     entries_.push_front({std::move(request), subroutine});
     if (std::ssize(entries_) > executor_.max_plans) entries_.pop_back();
@@ -127,21 +149,27 @@ class Session::Impl {
   }
 
   const Model model_;
+  bool is_initialized_;
+  const std::shared_ptr<Resources> resources_;
   const int threads_;
   Executor executor_;
   std::mutex mutex_;
-  bool is_initialized_ = false;
   std::list<Entry> entries_;  // The most recently used first.
 };
 
+Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {
+  Census::Count(impl_, [&] { return Cat("session of ", Quote(impl_->model().name())); });
+}
+
 absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
-  constexpr int kMaxThreads = 1024;
-  GRAPHKIT_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads,
-                   "the thread count must be between 0 and ", kMaxThreads);
-  GRAPHKIT_REQUIRE(options.max_plans > 0, "max_plans must be positive");
-  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
-  const auto impl = std::make_shared<Impl>(model, *meta, options);
-  GRAPHKIT_RETURN_IF_ERROR(ConnectStorage(model, *meta, options.checkpoint, impl->resources()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto impl, Impl::Make(model, options, nullptr));
+  GRAPHKIT_RETURN_IF_ERROR(
+      ConnectStorage(model, impl->meta(), options.checkpoint, *impl->resources()));
+  return Session(impl);
+}
+
+absl::StatusOr<Session> Session::Extend(const Model& grown, const SessionOptions& options) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto impl, Impl::Make(grown, options, impl_->resources()));
   return Session(impl);
 }
 

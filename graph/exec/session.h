@@ -22,6 +22,14 @@ struct SessionOptions {
   RunMode mode = RunMode::kGraph;
   // Folds constants and fuses ops, in graph mode. Results differ only by float rounding.
   bool optimize = true;
+  // When off, `optimize` only folds constants.
+  bool fuse = true;
+  // "cpu", "gpu" or "gpu:1".
+  std::string device = "cpu";
+  // Whether an op that the device lacks runs on the CPU. If not, it is an error.
+  bool cpu_fallback = true;
+  // Rules out kernels whose rounding can vary from run to run. The CPU has none.
+  bool deterministic = false;
   // 0 is OpenMP's default: OMP_NUM_THREADS, or else all cores.
   int threads = 0;
   // How many sets of feed and fetch names are remembered, and for each, how many sets of shapes.
@@ -48,6 +56,10 @@ class Session {
  public:
   static absl::StatusOr<Session> Create(const Model& model, const SessionOptions& options = {});
 
+  // A session of a later state of the graph. The two share their variables, tables and random
+  // streams, by name. No checkpoint is read, and no init op runs.
+  absl::StatusOr<Session> Extend(const Model& grown, const SessionOptions& options = {}) const;
+
   // One new tensor per fetch. The feeds are only read. A tensor inside a called function is named
   // "call/tensor", after the node that calls it.
   absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
@@ -61,7 +73,7 @@ class Session {
 
  private:
   class Impl;
-  explicit Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+  explicit Session(std::shared_ptr<Impl> impl);
 
   std::shared_ptr<Impl> impl_;
 };

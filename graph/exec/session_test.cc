@@ -5,7 +5,7 @@
 
 #include "graphkit/graph/exec/arena.h"
 #include "graphkit/kernels/tensor/npy.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -29,7 +29,9 @@ TEST(Session, RunsFrozenKerasModelsAsTensorFlowDoes) {
       const auto results =
           Must(Must(Session::Create(model, options))
                    .Run({{input, Recorded(Cat(name, "/run0_in0"))}}, {"Identity"}));
-      EXPECT_TRUE(Near(results[0], Recorded(Cat(name, "/run0_out0")), 1e-4, 3e-5)) << name;
+      EXPECT_THAT(results[0],
+                  TensorNear(Recorded(Cat(name, "/run0_out0")), {.rtol = 1e-4, .atol = 3e-5}))
+          << name;
     }
   }
 }
@@ -47,7 +49,8 @@ TEST(Session, ThreadsShareOneSessionAcrossShapes) {
         const int64_t batch = 1 + (thread + run / 3) % images.dim(0);
         const auto results =
             Must(session.Run({{"image", images.Slice(0, 0, batch)}}, {"Identity"}));
-        EXPECT_TRUE(Near(results[0], expected.Slice(0, 0, batch), 1e-4, 1e-5));
+        EXPECT_THAT(results[0],
+                    TensorNear(expected.Slice(0, 0, batch), {.rtol = 1e-4, .atol = 1e-5}));
       }
     });
   }
@@ -56,8 +59,8 @@ TEST(Session, ThreadsShareOneSessionAcrossShapes) {
 TEST(Session, AFeedCutsOffWhatWouldComputeIt) {
   const Session session = SessionOf(OpText("a", "Unheard", {"gone"}) + OpText("y", "Neg", {"a:1"}));
   const auto results = Must(session.Run({{"a:1", Floats({1, 2})}}, {"y", "a:1"}));
-  EXPECT_TRUE(Near(results[0], Floats({-1, -2})));
-  EXPECT_TRUE(Near(results[1], Floats({1, 2})));
+  EXPECT_THAT(results[0], TensorEq(Floats({-1, -2})));
+  EXPECT_THAT(results[1], TensorEq(Floats({1, 2})));
 }
 
 TEST(Session, ResultsAndFeedsStayTheCallers) {
@@ -66,16 +69,16 @@ TEST(Session, ResultsAndFeedsStayTheCallers) {
   const Tensor x = Floats({3});
   const Tensor first = Must(session.Run({{"x", x}}, {"y"}))[0];
   Must(session.Run({{"x", Floats({5})}}, {"y"}));
-  EXPECT_TRUE(Near(first, Floats({9})));
-  EXPECT_TRUE(Near(x, Floats({3})));
+  EXPECT_THAT(first, TensorEq(Floats({9})));
+  EXPECT_THAT(x, TensorEq(Floats({3})));
 }
 
 TEST(Session, ShapesMayDependOnData) {
   const Session session =
       SessionOf(PlaceholderText("x") + OpText("at", "Where", {"x"}) +
                 OpText("picked", "GatherNd", {"x", "at"}) + OpText("y", "Neg", {"picked"}));
-  EXPECT_TRUE(Near(Must(session.Run({{"x", Floats({0, 4, 0})}}, {"y"}))[0], Floats({-4})));
-  EXPECT_TRUE(Near(Must(session.Run({{"x", Floats({1, 0, 2})}}, {"y"}))[0], Floats({-1, -2})));
+  EXPECT_THAT(Must(session.Run({{"x", Floats({0, 4, 0})}}, {"y"}))[0], TensorEq(Floats({-4})));
+  EXPECT_THAT(Must(session.Run({{"x", Floats({1, 0, 2})}}, {"y"}))[0], TensorEq(Floats({-1, -2})));
 }
 
 TEST(Session, RunsTargetsAndControlInputs) {
@@ -84,9 +87,9 @@ TEST(Session, RunsTargetsAndControlInputs) {
       OpText("check", "Assert", {"ok", "why"}) + OpText("y", "Identity", {"why", "^check"}));
   const Feeds bad = {{"ok", Tensor::Scalar(false)}};
   const std::string failure = R"(model: node "check" (Assert): assertion failed: "too big")";
-  EXPECT_EQ(ErrorOf(session.Run(bad, {"y"})), failure);
-  EXPECT_EQ(ErrorOf(session.Run(bad, {}, {.targets = {"check"}})), failure);
-  EXPECT_EQ(ErrorOf(session.Run({{"ok", Tensor::Scalar(true)}}, {"y"})), "no error");
+  EXPECT_THAT(session.Run(bad, {"y"}), FailsWith(failure));
+  EXPECT_THAT(session.Run(bad, {}, {.targets = {"check"}}), FailsWith(failure));
+  EXPECT_THAT(session.Run({{"ok", Tensor::Scalar(true)}}, {"y"}), IsOk());
 }
 
 TEST(Session, ErrorsNameTheModelTheNodeAndTheCause) {
@@ -98,7 +101,7 @@ TEST(Session, ErrorsNameTheModelTheNodeAndTheCause) {
       OpText("a", "Foo", {"x"}) + OpText("b", "Bar", {"a"}) + OpText("c", "Foo", {"b"}) +
       OpText("ring", "Neg", {"ring"}) + OpText("typed", "Neg", {"x"}, {{"T", "type: DT_INT32"}}));
   const auto error = [&](const std::string& fetch, const Shape& shape = {3, 2}) {
-    return ErrorOf(session.Run({{"x", Random(shape, 1)}}, {fetch}));
+    return ErrorOf(session.Run({{"x", Random(shape)}}, {fetch}));
   };
   EXPECT_EQ(
       error("logits"),
@@ -115,8 +118,8 @@ TEST(Session, ErrorsNameTheModelTheNodeAndTheCause) {
             "1 more");
   EXPECT_THAT(error("ring"), HasSubstr("is on a cycle"));
   EXPECT_THAT(error("typed"), HasSubstr("input 0 (x) is float32, but must be int32"));
-  EXPECT_EQ(ErrorOf(session.Run({}, {"logits"})),
-            R"(model: nothing is fed to the placeholder "x" (float32[?,2]))");
+  EXPECT_THAT(session.Run({}, {"logits"}),
+              FailsWith(R"(model: nothing is fed to the placeholder "x" (float32[?,2]))"));
 }
 
 TEST(Session, StopsWhenAskedTo) {

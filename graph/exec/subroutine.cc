@@ -90,7 +90,7 @@ absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds) const {
   GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program));
   if (executor_.level == Inference::kValues) {
     BypassIdentities(program);
-    GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights));
+    if (executor_.fuses) GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights));
   }
   return Plan::Make(std::move(program));
 }

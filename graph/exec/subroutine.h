@@ -15,8 +15,9 @@ namespace graphkit {
 struct Executor {
   const MetaGraph& meta;
   Inference level;
+  bool fuses;
   int max_plans;
-  Resources resources;
+  Resources& resources;
   cpu::WeightCache weights;
 };
 

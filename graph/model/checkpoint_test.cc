@@ -3,7 +3,7 @@
 #include "graphkit/graph/model/crc32c.h"
 #include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/model/sorted_table.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 #include "snappy.h"
 
 namespace graphkit::test {
@@ -20,17 +20,17 @@ Tensor Read(const Checkpoint& checkpoint, const std::string& key) {
 TEST(Checkpoint, ReadsEveryKindOfEntry) {
   const Checkpoint checkpoint = Must(Checkpoint::Open("testdata/checkpoints/kinds/ckpt"));
   EXPECT_EQ(checkpoint.tensors().size(), 6);
-  EXPECT_TRUE(Near(Read(checkpoint, "words"),
-                   Tensor::Of<std::string>({3}, {"a", "", std::string(200, 'x')})));
-  EXPECT_TRUE(Near(Read(checkpoint, "flags"), Tensor::Of<bool>({2}, {true, false})));
-  EXPECT_TRUE(Near(Read(checkpoint, "half"), Tensor::Scalar(Float16(1.5))));
-  EXPECT_TRUE(Near(Read(checkpoint, "empty"), Tensor::Of<float>({0, 2}, {})));
-  EXPECT_TRUE(Near(Read(checkpoint, "columns"),
-                   Tensor::Of<float>({3, 4}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11})));
+  EXPECT_THAT(Read(checkpoint, "words"),
+              TensorEq(Tensor::Of<std::string>({3}, {"a", "", std::string(200, 'x')})));
+  EXPECT_THAT(Read(checkpoint, "flags"), TensorEq(Tensor::Of<bool>({2}, {true, false})));
+  EXPECT_THAT(Read(checkpoint, "half"), TensorEq(Tensor::Scalar(Float16(1.5))));
+  EXPECT_THAT(Read(checkpoint, "empty"), TensorEq(Tensor::Of<float>({0, 2}, {})));
+  EXPECT_THAT(Read(checkpoint, "columns"),
+              TensorEq(Tensor::Of<float>({3, 4}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11})));
   // Its slices start at 0, 70 and 8270, which take one, two and three bytes in a key.
   std::vector<uint8_t> rows(18000);
   for (size_t i = 0; i < rows.size(); ++i) rows[i] = i % 251;
-  EXPECT_TRUE(Near(Read(checkpoint, "rows"), Tensor::Of({9000, 2}, rows)));
+  EXPECT_THAT(Read(checkpoint, "rows"), TensorEq(Tensor::Of({9000, 2}, rows)));
 }
 
 TEST(Checkpoint, DamageIsAnErrorThatNamesTheVariable) {
@@ -50,8 +50,8 @@ TEST(Checkpoint, DamageIsAnErrorThatNamesTheVariable) {
   std::string index = Contents(prefix.string() + ".index");
   index[20] ^= 1;
   folder.Write("c/ckpt.index", index);
-  EXPECT_THAT(ErrorOf(Checkpoint::Open(prefix)),
-              HasSubstr("ckpt.index: the block at byte 0 has a wrong checksum"));
+  EXPECT_THAT(Checkpoint::Open(prefix),
+              FailsWith(HasSubstr("ckpt.index: the block at byte 0 has a wrong checksum")));
 }
 
 TEST(SortedTable, ReadsCompressedBlocksAndSharedPrefixes) {

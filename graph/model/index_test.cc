@@ -9,7 +9,7 @@
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/graph.pb.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {

@@ -7,6 +7,7 @@
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/sorted_table.h"
 #include "graphkit/graph/model/wire.h"
+#include "graphkit/kernels/base/census.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
@@ -111,12 +112,16 @@ absl::StatusOr<Model> Model::FromBinary(ModelKind kind, Bytes content, absl::str
                {});
 }
 
+Model::Model(Data data) : data_(std::make_shared<const Data>(std::move(data))) {
+  Census::Count(data_, [&] { return Cat("model ", Quote(name())); });
+}
+
 absl::StatusOr<Model> Model::WithBinary(Bytes content) const {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model bare, FromBinary(kind(), std::move(content)), name());
   Data data = *bare.data_;
   data.name = name();
   data.path = path();
-  return Model(std::make_shared<const Data>(std::move(data)));
+  return Model(std::move(data));
 }
 
 absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message,
@@ -158,7 +163,7 @@ absl::StatusOr<Model> Model::Index(Data data, const LoadOptions& options) {
   if (data.format.kind == ModelKind::kSavedModel && !options.tags.empty()) {
     GRAPHKIT_RETURN_IF_ERROR(KeepTagged(options.tags, data.meta_graphs), data.name);
   }
-  return Model(std::make_shared<const Data>(std::move(data)));
+  return Model(std::move(data));
 }
 
 const std::string& Model::name() const { return data_->name; }

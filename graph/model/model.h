@@ -78,7 +78,7 @@ class Model {
 
  private:
   struct Data;
-  explicit Model(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
+  explicit Model(Data data);
   static absl::StatusOr<Model> Read(Data data, const LoadOptions& options);
   static absl::StatusOr<Model> Index(Data data, const LoadOptions& options);
 

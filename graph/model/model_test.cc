@@ -7,7 +7,7 @@
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/meta_graph.pb.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -63,15 +63,15 @@ TEST(Model, SaysWhyItCannotLoad) {
   EXPECT_THAT(error(Contents("testdata/frozen/mobilenet/frozen.pb").substr(0, 1000)),
               StartsWith("m.pb: cut off"));
   EXPECT_THAT(error(DelimitedField(9, "\x01")), HasSubstr("not a TensorFlow model"));
-  EXPECT_EQ(ErrorOf(Model::Load("absent.pb")), "absent.pb: No such file or directory");
-  EXPECT_THAT(ErrorOf(Model::Load("testdata")), HasSubstr("no saved_model.pb"));
+  EXPECT_THAT(Model::Load("absent.pb"), FailsWith("absent.pb: No such file or directory"));
+  EXPECT_THAT(Model::Load("testdata"), FailsWith(HasSubstr("no saved_model.pb")));
 }
 
 TEST(Model, RefusesDeepNestingInKnownAndUnknownFields) {
   for (const char* level : {"attr { key: 'f' value { func { ", "novel { "}) {
     std::string text = "node { name: 'n' ";
     for (int i = 0; i < 100'000; ++i) text += level;
-    EXPECT_THAT(ErrorOf(Model::Parse(text)), HasSubstr("too deep"));
+    EXPECT_THAT(Model::Parse(text), FailsWith(HasSubstr("too deep")));
   }
 }
 
@@ -95,11 +95,12 @@ TEST(Model, NeverDropsUnknownFieldsSilently) {
   const std::string bytes = DelimitedField(
       1, DelimitedField(1, "n") + DelimitedField(2, "NoOp") + DelimitedField(15, "new"));
   EXPECT_EQ(Must(Serialize(ModelOf(bytes), Encoding::kBinary)), bytes);
-  EXPECT_THAT(ErrorOf(Serialize(ModelOf(bytes), Encoding::kText)), HasSubstr("node[0].<field 15>"));
+  EXPECT_THAT(Serialize(ModelOf(bytes), Encoding::kText),
+              FailsWith(HasSubstr("node[0].<field 15>")));
 
   const Model text = ModelOf(OpText("n", "NoOp", {}, {}, "novel { x: 1 }"));
   EXPECT_THAT(text.skipped_field(), AllOf(HasSubstr("line 1"), HasSubstr("novel")));
-  EXPECT_THAT(ErrorOf(Serialize(text, Encoding::kBinary)), HasSubstr("would lose"));
+  EXPECT_THAT(Serialize(text, Encoding::kBinary), FailsWith(HasSubstr("would lose")));
 }
 
 TEST(Model, ReadsAnyWithTensorFlowsTypeUrl) {
@@ -122,17 +123,17 @@ TEST(Model, ChoosesAMetaGraphByTags) {
   EXPECT_THAT(Must(ModelOf(text).MainGraph())->tags(), ElementsAre("serve"));
   EXPECT_THAT(Must(Must(Model::Parse(text, "m", {.tags = {"gpu", "serve"}})).MainGraph())->tags(),
               ElementsAre("gpu", "serve"));
-  EXPECT_THAT(ErrorOf(Model::Parse(text, "m", {.tags = {"eval"}})),
-              HasSubstr(R"(has "train", "gpu,serve", "serve")"));
-  EXPECT_THAT(ErrorOf(ModelOf(tagged("'a'") + tagged("'b'")).MainGraph()),
-              HasSubstr("choose a meta graph"));
+  EXPECT_THAT(Model::Parse(text, "m", {.tags = {"eval"}}),
+              FailsWith(HasSubstr(R"(has "train", "gpu,serve", "serve")")));
+  EXPECT_THAT(ModelOf(tagged("'a'") + tagged("'b'")).MainGraph(),
+              FailsWith(HasSubstr("choose a meta graph")));
 }
 
 TEST(Model, TakesMessages) {
   proto::GraphDef graph;
   graph.add_node()->set_name("n");
   EXPECT_EQ(Must(Model::FromProto(graph)).meta_graphs()[0].graph().Find("n"), 0);
-  EXPECT_THAT(ErrorOf(Model::FromProto(graph.node(0))), HasSubstr("NodeDef is not a model"));
+  EXPECT_THAT(Model::FromProto(graph.node(0)), FailsWith(HasSubstr("NodeDef is not a model")));
 }
 
 TEST(StoredTensor, DecodesEveryEncoding) {

@@ -1,9 +1,8 @@
 // Small graphs with the answers that TensorFlow gave, each run in every mode.
-#include "graphkit/testing/op_cases.h"
-
 #include <cmath>
 
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/recorded_cases.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -16,15 +15,15 @@ void CheckCase(const RecordedCase& c, const SessionOptions& options) {
   for (int run = 0; run < 2; ++run) {
     const auto results = session.Run(c.feeds, c.fetches);
     if (c.fails) {
-      ASSERT_THAT(ErrorOf(results), ::testing::ContainsRegex("(node|placeholder|fetch) \""));
+      ASSERT_THAT(results, FailsWith(::testing::ContainsRegex("(node|placeholder|fetch) \"")));
       continue;
     }
     ASSERT_TRUE(results.ok()) << results.status();
     for (size_t i = 0; i < results->size(); ++i) {
       // NumPy has no quantised dtypes.
       const Tensor& result = (*results)[i];
-      ASSERT_TRUE(Near(result.Bitcast(StorageType(result.dtype()), result.shape()), c.expected[i],
-                       c.rtol, c.atol));
+      ASSERT_THAT(result.Bitcast(StorageType(result.dtype()), result.shape()),
+                  TensorNear(c.expected[i], {.rtol = c.rtol, .atol = c.atol}));
     }
   }
 }
@@ -52,24 +51,24 @@ Tensor Ints(const std::vector<int32_t>& values) { return Tensor::Of({std::ssize(
 
 // TensorFlow 2.19's kernel gives zeros, though tf.round leaves integers as they are.
 TEST(Ops, RoundLeavesIntegersAlone) {
-  EXPECT_TRUE(Near(Must(RunOp("Round", {Ints({-1, 9})}))[0], Ints({-1, 9})));
+  EXPECT_THAT(Must(RunOp("Round", {Ints({-1, 9})}))[0], TensorEq(Ints({-1, 9})));
 }
 
 TEST(Ops, IntegerDivisionWrapsInsteadOfTrapping) {
   const std::vector<Tensor> operands = {Ints({INT32_MIN}), Ints({-1})};
   for (const char* op : {"Div", "FloorDiv", "TruncateDiv"})
-    EXPECT_TRUE(Near(Must(RunOp(op, operands))[0], Ints({INT32_MIN})));
+    EXPECT_THAT(Must(RunOp(op, operands))[0], TensorEq(Ints({INT32_MIN})));
   for (const char* op : {"Mod", "FloorMod", "TruncateMod"})
-    EXPECT_TRUE(Near(Must(RunOp(op, operands))[0], Ints({0})));
+    EXPECT_THAT(Must(RunOp(op, operands))[0], TensorEq(Ints({0})));
 }
 
 TEST(Ops, SizesThatOverflowAreErrors) {
-  const Tensor x = Random({2, 2}, 1);
+  const Tensor x = Random({2, 2});
   const Tensor huge = Tensor::Of<int64_t>({2}, {INT64_MAX, INT64_MAX});
   for (const auto& result :
        {RunOp("Tile", {x, huge}), RunOp("BroadcastTo", {x, huge}),
         RunOp("Fill", {huge, Tensor::Scalar(1.0F)}), RunOp("Pad", {x, huge.BroadcastTo({2, 2})})}) {
-    EXPECT_THAT(ErrorOf(result), HasSubstr("too large"));
+    EXPECT_THAT(result, FailsWith(HasSubstr("too large")));
   }
 }
 

@@ -11,8 +11,8 @@
 #include "graphkit/graph/ops/resources.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/proto/op.pb.h"
-#include "graphkit/testing/op_cases.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/recorded_cases.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -154,9 +154,7 @@ TEST(Registry, IsWhatTheManualLists) {
     page +=
         Cat("| ", op.name, " | ",
             DTypesOf(op, samples.contains(op.name) ? &samples.at(op.name) : nullptr), " | CPU |\n");
-  if (std::getenv("GRAPHKIT_UPDATE_GOLDENS") != nullptr)
-    return Must(WriteFile("docs/ops.md", page));
-  EXPECT_EQ(manual, page) << "GRAPHKIT_UPDATE_GOLDENS=1 rewrites the page";
+  EXPECT_THAT(page, MatchesGoldenText("../../docs/ops.md"));
 }
 
 TEST(Registry, RefusesAnOpThatCouldNotWork) {
@@ -170,7 +168,7 @@ TEST(Registry, RefusesAnOpThatCouldNotWork) {
   EXPECT_THAT(error("Mine", {.inputs = {"x: float"}}), HasSubstr(R"("float" is not a dtype)"));
   EXPECT_THAT(error("Mine", {.inputs = {"x: T"}, .attrs = {{"T", 1}}}),
               HasSubstr("both type and int"));
-  EXPECT_THAT(ErrorOf(RegisterOp({.name = "Mine", .cpu = cpu})), HasSubstr("needs a shape rule"));
+  EXPECT_THAT(RegisterOp({.name = "Mine", .cpu = cpu}), FailsWith(HasSubstr("needs a shape rule")));
   EXPECT_EQ(FindOp("Mine"), nullptr);
 }
 

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "graphkit/graph/exec/session.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -12,7 +12,8 @@ using ::testing::ElementsAre;
 
 std::string Conv(const std::string& name, const std::string& input, int size,
                  const char* padding = "SAME") {
-  return ConstText(name + "/w", Random({size, size, 8, 8}, std::hash<std::string>{}(name))) +
+  return ConstText(name + "/w",
+                   Random({size, size, 8, 8}, {.seed = std::hash<std::string>{}(name)})) +
          OpText(name, "Conv2D", {input, name + "/w"},
                 {{"strides", "list { i: [1, 1, 1, 1] }"}, {"padding", Cat("s: '", padding, "'")}});
 }
@@ -24,7 +25,8 @@ std::string WithConstant(const std::string& name, const std::string& op, const s
 
 std::string BatchNorm(const std::string& name, const std::string& input,
                       const std::string& op = "FusedBatchNormV3") {
-  return ConstText(name + "/p", Random({8}, 1)) + ConstText(name + "/q", Random({8}, 2)) +
+  return ConstText(name + "/p", Random({8}, {.seed = 1})) +
+         ConstText(name + "/q", Random({8}, {.seed = 2})) +
          OpText(name + "/v", "Square", {name + "/q"}) +
          OpText(name, op, {input, name + "/p", name + "/q", name + "/p", name + "/v"},
                 {{"is_training", "b: false"}, {"epsilon", "f: 0.5"}});
@@ -34,14 +36,14 @@ std::string BatchNorm(const std::string& name, const std::string& input,
 std::vector<std::string> Steps(const std::string& graph, const std::vector<std::string>& fetches,
                                const Shape& shape = {2, 8, 8, 8}) {
   const Model model = ModelOf(PlaceholderText("x") + graph);
-  const Feeds feeds = {{"x", Random(shape, 7)}};
+  const Feeds feeds = {{"x", Random(shape, {.seed = 7})}};
   std::vector<StepProfile> profile;
   const std::vector<Tensor> fused =
       Must(Must(Session::Create(model)).Run(feeds, fetches, {.profile = &profile}));
   const std::vector<Tensor> plain =
       Must(Must(Session::Create(model, {.mode = RunMode::kEager})).Run(feeds, fetches));
   for (size_t i = 0; i < fetches.size(); ++i)
-    EXPECT_TRUE(Near(fused[i], plain[i], 1e-4, 1e-3)) << fetches[i];
+    EXPECT_THAT(fused[i], TensorNear(plain[i], {.rtol = 1e-4, .atol = 1e-3})) << fetches[i];
   std::vector<std::string> ops;
   ops.reserve(profile.size());
   for (const StepProfile& step : profile) ops.push_back(step.op);
@@ -51,7 +53,8 @@ std::vector<std::string> Steps(const std::string& graph, const std::vector<std::
 TEST(Fuse, TakesTheWholeChain) {
   const std::string graph =
       WithConstant("pad", "Pad", "x", Tensor::Of<int32_t>({4, 2}, {0, 0, 1, 1, 2, 0, 0, 0})) +
-      Conv("conv", "pad", 3, "VALID") + WithConstant("bias", "BiasAdd", "conv", Random({8}, 3)) +
+      Conv("conv", "pad", 3, "VALID") +
+      WithConstant("bias", "BiasAdd", "conv", Random({8}, {.seed = 3})) +
       BatchNorm("norm", "bias") + OpText("id", "Identity", {"norm"}) +
       OpText("sum", "AddV2", {"x", "id"}) + OpText("y", "Relu", {"sum"});
   EXPECT_THAT(Steps(graph, {"y"}), ElementsAre("Pad+Conv2D+BiasAdd+FusedBatchNormV3+AddV2+Relu"));
@@ -59,16 +62,16 @@ TEST(Fuse, TakesTheWholeChain) {
 
 TEST(Fuse, TakesBatchNormSpeltOut) {
   const std::string graph =
-      Conv("conv", "x", 1) + WithConstant("a", "Sub", "conv", Random({1, 1, 1, 8}, 1)) +
+      Conv("conv", "x", 1) + WithConstant("a", "Sub", "conv", Random({1, 1, 1, 8}, {.seed = 1})) +
       WithConstant("b", "RealDiv", "a", Tensor::Scalar(3.0F)) + OpText("c", "Sub", {"a/c", "b"}) +
       OpText("d", "Mul", {"a/c", "c"}) + OpText("y", "Relu6", {"d"});
   EXPECT_THAT(Steps(graph, {"y"}), ElementsAre("Conv2D+Sub+RealDiv+Sub+Mul+Relu6"));
 }
 
 TEST(Fuse, TreatsAMatrixProductAlike) {
-  const std::string graph = ConstText("w", Random({3, 5}, 1)) +
+  const std::string graph = ConstText("w", Random({3, 5}, {.seed = 1})) +
                             OpText("p", "MatMul", {"x", "w"}, {{"transpose_b", "b: true"}}) +
-                            WithConstant("b", "Mul", "p", Random({3}, 2)) +
+                            WithConstant("b", "Mul", "p", Random({3}, {.seed = 2})) +
                             OpText("y", "Tanh", {"b"});
   EXPECT_THAT(Steps(graph, {"y"}, {4, 5}), ElementsAre("MatMul+Mul+Tanh"));
 }
@@ -84,11 +87,11 @@ TEST(Fuse, StopsAtAValueThatIsWantedElsewhere) {
 
 TEST(Fuse, LeavesWhatIsNotPerChannelOrNotFinite) {
   const std::string conv = Conv("conv", "x", 1);
-  EXPECT_THAT(Steps(conv + WithConstant("y", "Mul", "conv", Random({8, 1}, 1)), {"y"}),
+  EXPECT_THAT(Steps(conv + WithConstant("y", "Mul", "conv", Random({8, 1}, {.seed = 1})), {"y"}),
               ElementsAre("Conv2D", "Mul"));
   EXPECT_THAT(Steps(conv + WithConstant("y", "RealDiv", "conv", Tensor::Scalar(0.0F)), {"y"}),
               ElementsAre("Conv2D", "RealDiv"));
-  EXPECT_THAT(Steps(conv + ConstText("b", Random({8}, 1)) +
+  EXPECT_THAT(Steps(conv + ConstText("b", Random({8}, {.seed = 1})) +
                         OpText("y", "BiasAdd", {"conv", "b"}, {{"data_format", "s: 'NCHW'"}}),
                     {"y"}),
               ElementsAre("Conv2D", "BiasAdd"));

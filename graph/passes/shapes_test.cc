@@ -6,8 +6,8 @@
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/bind.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/testing/op_cases.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/recorded_cases.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 #include "nlohmann/json.hpp"
 
 namespace graphkit::test {

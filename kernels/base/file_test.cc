@@ -1,6 +1,6 @@
 #include "graphkit/kernels/base/file.h"
 
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -30,12 +30,12 @@ TEST(WriteFile, KeepsLinksAndPermissions) {
 
 TEST(Files, ErrorsNameThePathAndTheCause) {
   const TempFolder folder;
-  EXPECT_THAT(ErrorOf(ReadFile(folder.path() / "absent")),
-              EndsWith("absent: No such file or directory"));
-  EXPECT_THAT(ErrorOf(ReadFile(folder.path())), EndsWith(": Is a directory"));
-  EXPECT_THAT(ErrorOf(WriteFile(folder.path() / "no/f", "x")),
-              EndsWith("no/f: No such file or directory"));
-  EXPECT_EQ(ErrorOf(WriteFile("/dev/full", "x")), "/dev/full: No space left on device");
+  EXPECT_THAT(ReadFile(folder.path() / "absent"),
+              FailsWith(EndsWith("absent: No such file or directory")));
+  EXPECT_THAT(ReadFile(folder.path()), FailsWith(EndsWith(": Is a directory")));
+  EXPECT_THAT(WriteFile(folder.path() / "no/f", "x"),
+              FailsWith(EndsWith("no/f: No such file or directory")));
+  EXPECT_THAT(WriteFile("/dev/full", "x"), FailsWith("/dev/full: No space left on device"));
 }
 
 }  // namespace

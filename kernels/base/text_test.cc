@@ -1,7 +1,7 @@
 #include "graphkit/kernels/base/text.h"
 
 #include "graphkit/kernels/base/suggest.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -69,9 +69,11 @@ TEST(TensorContainer, SharesMemoryWithATensor) {
   EXPECT_THAT(tensor.ToVector<float>(), ElementsAre(0, 11, 12, 3, 14, 15));
   shared.Resize({1, 3}, 0);
   EXPECT_THAT(tensor.ToVector<float>(), ElementsAre(0, 11, 12, 3, 14, 15));
-  EXPECT_THAT(ErrorOf(Matrix::Sharing(tensor.Permute({1, 0}))), HasSubstr("are not those of rows"));
-  EXPECT_THAT(ErrorOf(Matrix::Sharing(tensor.ReadOnly())), HasSubstr("read-only"));
-  EXPECT_EQ(ErrorOf(Vector::Sharing(tensor)), "a container of float32[?] cannot hold float32[2,3]");
+  EXPECT_THAT(Matrix::Sharing(tensor.Permute({1, 0})),
+              FailsWith(HasSubstr("are not those of rows")));
+  EXPECT_THAT(Matrix::Sharing(tensor.ReadOnly()), FailsWith(HasSubstr("read-only")));
+  EXPECT_THAT(Vector::Sharing(tensor),
+              FailsWith("a container of float32[?] cannot hold float32[2,3]"));
 }
 
 TEST(TensorContainer, ExpressionsMatchPlainLoops) {
@@ -194,7 +196,7 @@ TEST(TensorContainer, SavesSeveralToAStream) {
   EXPECT_EQ(Values(matrix), Values(padded));
 
   std::stringstream other(both);
-  EXPECT_THAT(ErrorOf(vector.LoadBinary(other)), HasSubstr("cannot hold float32[2,3]"));
+  EXPECT_THAT(vector.LoadBinary(other), FailsWith(HasSubstr("cannot hold float32[2,3]")));
   const std::string last = both.substr(other.tellg());
   for (size_t size = 0; size < last.size(); ++size) {
     std::stringstream cut(last.substr(0, size));

@@ -4,7 +4,7 @@
 
 #include "graphkit/kernels/cpu/pooling.h"
 #include "graphkit/kernels/tensor/cast.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -61,10 +61,11 @@ void ExpectRoutine(absl::FunctionRef<absl::StatusOr<cpu::Routine>(DType)> make, 
                    const Tensor& b, const Tensor& expected) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
     Scratch scratch;
-    const Tensor out = Must(Cast(Random(expected.shape(), 0), dtype));
+    const Tensor out = Must(Cast(Random(expected.shape()), dtype));
     const cpu::Routine routine = Must(make(dtype));
     Must(routine.run(Must(Cast(a, dtype)), Must(Cast(b, dtype)), out, scratch));
-    EXPECT_TRUE(Near(Must(Cast(out, DType::kFloat32)), expected, 1e-5, 1e-5))
+    EXPECT_THAT(Must(Cast(out, DType::kFloat32)),
+                TensorNear(expected, {.rtol = 1e-5, .atol = 1e-5}))
         << routine.implementation;
   }
 }
@@ -74,9 +75,9 @@ TEST(Convolution, BothDirectionsMatchTheDefinition) {
   for (int trial = 0; trial < 60; ++trial) {
     SCOPED_TRACE(trial);
     const Window window = RandomWindow(random, false);
-    const Tensor x = Random(window.input_shape(), 1);
-    const Tensor y = Random(window.output_shape(), 2);
-    const Tensor filter = Random(window.filter_shape(), 3);
+    const Tensor x = Random(window.input_shape());
+    const Tensor y = Random(window.output_shape());
+    const Tensor filter = Random(window.filter_shape());
     const Tensor forward = Must(Tensor::Zeros(DType::kFloat32, y.shape()));
     const Tensor backward = Must(Tensor::Zeros(DType::kFloat32, x.shape()));
     const std::vector<float> weights = filter.ToVector<float>();
@@ -95,7 +96,7 @@ TEST(Pooling, LeavesPaddingOut) {
   for (int trial = 0; trial < 60; ++trial) {
     SCOPED_TRACE(trial);
     const Window window = RandomWindow(random, true);
-    const Tensor x = Random(window.input_shape(), 1);
+    const Tensor x = Random(window.input_shape());
     const size_t size = window.output_shape().num_elements();
     std::vector<float> largest(size, -INFINITY);
     std::vector<float> mean(size, 0);
@@ -115,7 +116,7 @@ TEST(WeightCache, PacksEqualWeightsOnceWhileTheyAreInUse) {
   cpu::WeightCache cache;
   int packs = 0;
   const auto get = [&](int layout, uint64_t seed) {
-    const Tensor weights = Random({8}, seed);
+    const Tensor weights = Random({8}, {.seed = seed});
     return Must(cache.Get(layout, {&weights},
                           [&]() -> absl::StatusOr<Tensor> { return Tensor::Scalar(++packs); }));
   };

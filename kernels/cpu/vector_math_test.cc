@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 #include "hwy/targets.h"
 
 namespace graphkit::test {
@@ -65,7 +65,7 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
     const Tensor actual = Must(x.Clone());
     cpu::Apply(function, actual, actual);
     // Highway promises 4 units in the last place. Below FLT_MIN those are absolute.
-    EXPECT_TRUE(Near(actual, expected, 4 * FLT_EPSILON, FLT_MIN))
+    EXPECT_THAT(actual, TensorNear(expected, {.rtol = 4 * FLT_EPSILON, .atol = FLT_MIN}))
         << "function " << static_cast<int>(function);
   }
 }
@@ -92,16 +92,16 @@ TEST_P(VectorMath, BinaryFunctionsBroadcastAndKeepNan) {
     const Tensor expected = Tensor::Of({37, 37}, table);
     const Tensor actual = Must(Tensor::Allocate(DType::kFloat32, {37, 37}));
     cpu::Apply(function, row.Reshape({37, 1}), row, actual);
-    EXPECT_TRUE(Near(actual, expected)) << "function " << static_cast<int>(function);
+    EXPECT_THAT(actual, TensorEq(expected)) << "function " << static_cast<int>(function);
     cpu::Apply(function, row, row.Reshape({37, 1}), actual);
-    EXPECT_TRUE(Near(actual, expected.Permute({1, 0})))
+    EXPECT_THAT(actual, TensorEq(expected.Permute({1, 0})))
         << "function " << static_cast<int>(function);
   }
 }
 
 TEST_P(VectorMath, SoftmaxIsStableAtEveryLength) {
   for (int64_t size = 1; size < 40; ++size) {
-    const Tensor logits = Random({size}, size);
+    const Tensor logits = Random({size}, {.seed = size});
     std::vector<float> expected;
     double sum = 0;
     for (float& logit : logits.mutable_data<float>())
@@ -109,7 +109,7 @@ TEST_P(VectorMath, SoftmaxIsStableAtEveryLength) {
     for (const float logit : logits.data<float>())
       expected.push_back(std::exp(logit - 1000.0) / sum);
     cpu::Softmax(logits, logits);
-    EXPECT_TRUE(Near(logits, Tensor::Of({size}, expected), 1e-6));
+    EXPECT_THAT(logits, TensorNear(Tensor::Of({size}, expected), {.rtol = 1e-6}));
   }
 }
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "graphkit/kernels/layout/memory_format.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 #include "hwy/targets.h"
 
 namespace graphkit::test {
@@ -161,22 +161,23 @@ TEST(Layout, TensorFlowsNamesTakeTensorsShapesListsAndSlices) {
   EXPECT_TRUE(SameBytes(rows.values, Must(NHWCToNCHW(x))));
   EXPECT_THAT(rows.indices.ToVector<int64_t>(), ElementsAre(7));
   EXPECT_EQ(rows.dense_shape, (Shape{10, 8, 1, 2}));
-  EXPECT_THAT(ErrorOf(ConvertLayout(rows, kHWIO, kOIHW)),
-              HasSubstr("the rows of HWIO are not those of OIHW"));
+  EXPECT_THAT(ConvertLayout(rows, kHWIO, kOIHW),
+              FailsWith(HasSubstr("the rows of HWIO are not those of OIHW")));
 }
 
 TEST(Layout, SaysWhatDoesNotFit) {
-  EXPECT_EQ(ErrorOf(NHWCToNCHW({2, 2})), "NHWC has rank 4, but the shape is [2,2]");
-  EXPECT_THAT(ErrorOf(NHWCToNCHW_VECT_C({1, 2, 2, 6})),
-              HasSubstr("the 6 channels of NHWC [1,2,2,6] do not divide into groups of 4"));
-  EXPECT_THAT(ErrorOf(NCHW_VECT_CToNHWC({1, 2, 2, 2, 3})), HasSubstr("has 4 lanes"));
-  EXPECT_EQ(ErrorOf(ConvertLayout(Shape{1, 2, 3, 4}, kNHWC, kOIHW)),
-            "NHWC and OIHW do not have the same axes");
-  EXPECT_THAT(ErrorOf(NHWCToNCHW(std::vector{1, 2})), HasSubstr("has 4 entries, not 2"));
-  EXPECT_THAT(ErrorOf(ParseLayout("HCNW")), HasSubstr("they are NWC, NCW"));
-  const Tensor x = Random({2, 2, 2, 2}, 1);
-  EXPECT_EQ(ErrorOf(NHWCToNCHW(x, x)), "the result overlaps the input");
-  EXPECT_THAT(ErrorOf(NHWCToNCHW(x, Random({16}, 1))), HasSubstr("but its place is float32[16]"));
+  EXPECT_THAT(NHWCToNCHW({2, 2}), FailsWith("NHWC has rank 4, but the shape is [2,2]"));
+  EXPECT_THAT(
+      NHWCToNCHW_VECT_C({1, 2, 2, 6}),
+      FailsWith(HasSubstr("the 6 channels of NHWC [1,2,2,6] do not divide into groups of 4")));
+  EXPECT_THAT(NCHW_VECT_CToNHWC({1, 2, 2, 2, 3}), FailsWith(HasSubstr("has 4 lanes")));
+  EXPECT_THAT(ConvertLayout(Shape{1, 2, 3, 4}, kNHWC, kOIHW),
+              FailsWith("NHWC and OIHW do not have the same axes"));
+  EXPECT_THAT(NHWCToNCHW(std::vector{1, 2}), FailsWith(HasSubstr("has 4 entries, not 2")));
+  EXPECT_THAT(ParseLayout("HCNW"), FailsWith(HasSubstr("they are NWC, NCW")));
+  const Tensor x = Random({2, 2, 2, 2});
+  EXPECT_THAT(NHWCToNCHW(x, x), FailsWith("the result overlaps the input"));
+  EXPECT_THAT(NHWCToNCHW(x, Random({16})), FailsWith(HasSubstr("but its place is float32[16]")));
 }
 
 TEST(MemoryFormat, ABufferIsViewedToldAndConverted) {
@@ -194,11 +195,11 @@ TEST(MemoryFormat, ABufferIsViewedToldAndConverted) {
     EXPECT_EQ(WithChannelsLast(Must(ToMemoryFormat(planar, format))).ToVector<float>(), pixels);
     EXPECT_EQ(MemoryFormatOf(x.Slice(1, 0, 2).Slice(x.rank() - 1, 0, 2, 2)), std::nullopt);
   }
-  const Tensor grey = Must(ToMemoryFormat(Random({2, 1, 3, 3}, 1), kChannelsLast));
+  const Tensor grey = Must(ToMemoryFormat(Random({2, 1, 3, 3}), kChannelsLast));
   EXPECT_TRUE(HasMemoryFormat(grey, kContiguous));
   EXPECT_EQ(MemoryFormatOf(grey), kChannelsLast);
-  EXPECT_EQ(ErrorOf(ToMemoryFormat(grey, kChannelsLast3d)),
-            "channels-last-3d is for rank 5, not for shape [2,1,3,3]");
+  EXPECT_THAT(ToMemoryFormat(grey, kChannelsLast3d),
+              FailsWith("channels-last-3d is for rank 5, not for shape [2,1,3,3]"));
 }
 
 }  // namespace

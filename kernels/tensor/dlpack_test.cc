@@ -1,7 +1,7 @@
 #include "graphkit/kernels/tensor/dlpack.h"
 
 #include "dlpack/dlpack.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -41,11 +41,11 @@ TEST(DLPack, CallsTheDeleterOnceWhateverHappens) {
     EXPECT_EQ(deleted, 0);
   }
   managed.dl_tensor.device.device_type = kDLCUDA;
-  EXPECT_THAT(ErrorOf(FromDLPack(&managed)), HasSubstr("not in the CPU's memory"));
+  EXPECT_THAT(FromDLPack(&managed), FailsWith(HasSubstr("not in the CPU's memory")));
   EXPECT_EQ(deleted, 2);
-  EXPECT_THAT(ErrorOf(ToDLPack(Tensor::Scalar(1).ReadOnly())), HasSubstr("read-only"));
-  EXPECT_THAT(ErrorOf(ToDLPack(Tensor::Scalar<std::string>(""))),
-              HasSubstr("DLPack has no string"));
+  EXPECT_THAT(ToDLPack(Tensor::Scalar(1).ReadOnly()), FailsWith(HasSubstr("read-only")));
+  EXPECT_THAT(ToDLPack(Tensor::Scalar<std::string>("")),
+              FailsWith(HasSubstr("DLPack has no string")));
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "graphkit/kernels/tensor/npy.h"
 
 #include "graphkit/kernels/tensor/random.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -26,21 +26,21 @@ TEST(Npy, RoundTripsEveryDTypeAndRank) {
                             kUInt16, kUInt32, kUInt64, kBool, kComplex64}) {
     for (const Shape& shape : {Shape{}, Shape{3}, Shape{2, 0}, Shape{2, 3, 1}}) {
       const Tensor x = Must(RandomTensor({dtype, shape}, 1, 0, 100));
-      EXPECT_TRUE(Near(Must(DecodeNpy(Bytes::Own(Must(EncodeNpy(x))))), x));
+      EXPECT_THAT(Must(DecodeNpy(Bytes::Own(Must(EncodeNpy(x))))), TensorEq(x));
     }
   }
   const Tensor words = Tensor::Of<std::string>({3}, {"", "a\0b"s, "long word"});
-  EXPECT_TRUE(Near(Must(DecodeNpy(Bytes::Own(Must(EncodeNpy(words))))), words));
+  EXPECT_THAT(Must(DecodeNpy(Bytes::Own(Must(EncodeNpy(words))))), TensorEq(words));
 }
 
 TEST(Npy, ReadsEitherOrderOfBytesAndAxes) {
   const Tensor expected = Tensor::Of<int16_t>({2, 2}, {1, 2, 3, 4});
-  EXPECT_TRUE(Near(Must(Decode("{'descr': '>i2', 'fortran_order': False, 'shape': (2, 2)}",
-                               "\0\1\0\2\0\3\0\4"s)),
-                   expected));
-  EXPECT_TRUE(Near(Must(Decode(R"({"shape":(2L,2L,),"fortran_order":True,"descr":"<i2"})",
-                               "\1\0\3\0\2\0\4\0"s, 3)),
-                   expected));
+  EXPECT_THAT(Must(Decode("{'descr': '>i2', 'fortran_order': False, 'shape': (2, 2)}",
+                          "\0\1\0\2\0\3\0\4"s)),
+              TensorEq(expected));
+  EXPECT_THAT(Must(Decode(R"({"shape":(2L,2L,),"fortran_order":True,"descr":"<i2"})",
+                          "\1\0\3\0\2\0\4\0"s, 3)),
+              TensorEq(expected));
 }
 
 TEST(Npy, SaysWhatIsWrong) {
@@ -53,11 +53,11 @@ TEST(Npy, SaysWhatIsWrong) {
   EXPECT_THAT(error("[('a', '<f4')]", "(1,)"), HasSubstr("structured"));
   EXPECT_THAT(error("'<f4'", "(-1,)"), HasSubstr("negative"));
   EXPECT_THAT(error("'<f4'", "(x,)"), HasSubstr("damaged"));
-  EXPECT_EQ(ErrorOf(DecodeNpy(Bytes::Own("1,2,3"))), "not a .npy file");
+  EXPECT_THAT(DecodeNpy(Bytes::Own("1,2,3")), FailsWith("not a .npy file"));
 }
 
 TEST(Npy, RefusesEveryCutOfAFile) {
-  const std::string file = Must(EncodeNpy(Random({3}, 1)));
+  const std::string file = Must(EncodeNpy(Random({3})));
   for (size_t size = 0; size < file.size(); ++size)
     EXPECT_FALSE(DecodeNpy(Bytes::Own(file.substr(0, size))).ok()) << size;
 }

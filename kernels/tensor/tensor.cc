@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "graphkit/kernels/base/census.h"
 #include "graphkit/kernels/tensor/memory.h"
 #include "graphkit/kernels/tensor/rows.h"
 #include "graphkit/kernels/tensor/transpose.h"
@@ -65,6 +66,7 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
   const int64_t size = shape.num_elements();
   GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory, AllocateBytes(size * SizeOf(dtype)),
                             dtype, shape);
+  Census::Count(memory, [&] { return Cat("tensor ", dtype, shape); });
   if (dtype != DType::kString) {
     void* data = memory.get();
     return Borrow(dtype, std::move(shape), data, std::move(memory));

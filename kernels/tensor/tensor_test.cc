@@ -4,7 +4,7 @@
 #include <random>
 
 #include "graphkit/kernels/tensor/cast.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 namespace {
@@ -66,17 +66,17 @@ TEST(Tensor, ReadsUnalignedBytes) {
 }
 
 TEST(Tensor, RefusesShapesThatCannotExist) {
-  EXPECT_THAT(ErrorOf(Tensor::Allocate(DType::kFloat32, {-2})), HasSubstr("negative"));
-  EXPECT_THAT(ErrorOf(Tensor::Allocate(DType::kFloat32, {1L << 40, 1L << 40, 0})),
-              HasSubstr("too large"));
-  EXPECT_THAT(ErrorOf(Tensor::Allocate(DType::kFloat32, {1L << 50})),
-              HasSubstr("not enough memory for 4.5 PB"));
-  EXPECT_THAT(ErrorOf(Tensor::Allocate(DType::kResource, {})), HasSubstr("resource"));
+  EXPECT_THAT(Tensor::Allocate(DType::kFloat32, {-2}), FailsWith(HasSubstr("negative")));
+  EXPECT_THAT(Tensor::Allocate(DType::kFloat32, {1L << 40, 1L << 40, 0}),
+              FailsWith(HasSubstr("too large")));
+  EXPECT_THAT(Tensor::Allocate(DType::kFloat32, {1L << 50}),
+              FailsWith(HasSubstr("not enough memory for 4.5 PB")));
+  EXPECT_THAT(Tensor::Allocate(DType::kResource, {}), FailsWith(HasSubstr("resource")));
 }
 
 TEST(Shape, Broadcasts) {
   EXPECT_EQ(Must(BroadcastShapes({3, 1, 0}, {2, 1})), (Shape{3, 2, 0}));
-  EXPECT_EQ(ErrorOf(BroadcastShapes({3}, {2, 2})), "cannot broadcast [3] with [2,2]");
+  EXPECT_THAT(BroadcastShapes({3}, {2, 2}), FailsWith("cannot broadcast [3] with [2,2]"));
 }
 
 TEST(Cast, HalvesRoundToNearestEven) {

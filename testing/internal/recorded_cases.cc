@@ -1,10 +1,10 @@
-#include "graphkit/testing/op_cases.h"
+#include "graphkit/testing/internal/recorded_cases.h"
 
 #include <cstdlib>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 #include "nlohmann/json.hpp"
 
 namespace graphkit::test {

@@ -1,4 +1,4 @@
-#include "graphkit/testing/changes.h"
+#include "graphkit/testing/internal/changes.h"
 
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/canon.h"

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "graphkit/graph/diff/diff.h"
-#include "graphkit/testing/support.h"
+#include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
 
