@@ -70,8 +70,8 @@ add_dependencies(graphkit_model graphkit_generated)
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field_inl.h>)
 target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
-  PRIVATE nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::re2 PkgConfig::xxhash
-          Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
+  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::isal PkgConfig::re2
+          PkgConfig::xxhash Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
 
 graphkit_library(runtime
   ops/audio.cc

@@ -24,7 +24,7 @@ graphkit_library(tensor
   tensor/transpose_block.cc)
 target_link_libraries(graphkit_tensor
   PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
-  PRIVATE absl::str_format dlpack::dlpack hwy::hwy OpenMP::OpenMP_CXX)
+  PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy OpenMP::OpenMP_CXX)
 
 # Part of graphkit::runtime.
 graphkit_library(cpu
@@ -38,6 +38,6 @@ graphkit_library(cpu
   cpu/weight_cache.cc
   cpu/window.cc)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
-  PRIVATE DNNL::dnnl hwy::hwy kissfft_headers OpenMP::OpenMP_CXX PkgConfig::xxhash)
+  PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:kissfft_headers> OpenMP::OpenMP_CXX PkgConfig::xxhash)
 
 graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy)

@@ -17,7 +17,8 @@ graphkit_library(testing
   tensor_matchers.cc)
 target_precompile_headers(graphkit_testing PRIVATE <gmock/gmock.h>)
 target_link_libraries(graphkit_testing PUBLIC graphkit::runtime GTest::gmock
-  PRIVATE absl::failure_signal_handler absl::str_format absl::symbolize PkgConfig::re2)
+  PRIVATE absl::failure_signal_handler absl::stacktrace absl::str_format absl::symbolize
+          PkgConfig::re2)
 
 add_library(graphkit_testing_main STATIC main.cc)
 add_library(graphkit::testing_main ALIAS graphkit_testing_main)

@@ -39,7 +39,7 @@ absl::StatusOr<std::vector<std::string>> Faults(const AnyGraph& graph, const Ops
     if (const auto found = present.find(name); found == present.end()) {
       faults.push_back(Cat("there is no node ", Quote(name), DidYouMean(name, names)));
     } else if (!op.empty() && found->second != op) {
-      faults.push_back(Cat(Quote(name), " is a ", Printable(found->second), ", not a ", op));
+      faults.push_back(Cat(Quote(name), " has the op ", Printable(found->second), ", not ", op));
     }
   }
   return faults;
@@ -148,7 +148,8 @@ absl::StatusOr<proto::NodeDef> FindNodeDef(const AnyGraph& graph, const std::str
 }
 
 GraphMatcher ContainsOp(const std::string& op, Location location) {
-  return Counting(op, ::testing::Gt(0), {.yes = "contains a " + op, .no = "contains no " + op},
+  return Counting(op, ::testing::Gt(0),
+                  {.yes = "contains the op " + op, .no = "does not contain the op " + op},
                   location);
 }
 

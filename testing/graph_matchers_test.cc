@@ -43,7 +43,14 @@ TEST(EqualsGraph, FailsWithTheReportOfGraphdiff) {
   const Model after = Must(Model::Load("examples/models/v2.pbtxt"));
   EXPECT_THAT(FailureOf(after, EqualsGraph(before)) + "\n",
               EndsWith(ToText(Must(Compare(before, after)))));
-  EXPECT_THAT(FailureOf(Dense("dense", 3), EqualsGraph(Dense())), MatchesInline(""));
+  EXPECT_THAT(FailureOf(Dense("dense", 3), EqualsGraph(Dense())), MatchesInline(R"(Value of: value
+Expected: equals the expected graph
+  Actual: a GraphBuilder with 6 nodes (of type graphkit::GraphBuilder), which differs:
+expected -> actual: 1 node changed
+
+Nodes
+  ~ dense/MatMul/b (Const)
+      value: 1 of 2 elements differs, at [0,0]: 2 -> 3)"));
 }
 
 TEST(EqualsGraph, TakesTheOptionsOfADiff) {
@@ -83,10 +90,16 @@ TEST(SetProducerVersion, SetsIt) {
 
 TEST(HasOps, NamesEachNodeThatIsWrong) {
   EXPECT_THAT(Dense(), HasOps({{"x", "Placeholder"}, {"dense/Relu", "Relu"}}));
-  EXPECT_THAT(FailureOf(Dense(), HasOps({{"x", "Const"}, {"Relu", "Relu"}})), MatchesInline(""));
+  EXPECT_THAT(FailureOf(Dense(), HasOps({{"x", "Const"}, {"Relu", "Relu"}})),
+              MatchesInline(R"(Value of: value
+Expected: has the nodes "Relu" (Relu), "x" (Const)
+  Actual: a GraphBuilder with 6 nodes (of type graphkit::GraphBuilder), where
+  there is no node "Relu"; did you mean "dense/Relu"?
+  "x" has the op Placeholder, not Const)"));
   EXPECT_EQ(Must(FindOps(Dense(), {{"dense/Relu", "Relu"}})).at("dense/Relu").input(0),
             "dense/BiasAdd");
-  EXPECT_THAT(FindOps(Dense(), {{"x", "Relu"}}), FailsWith(R"("x" is a Placeholder, not a Relu)"));
+  EXPECT_THAT(FindOps(Dense(), {{"x", "Relu"}}),
+              FailsWith(R"("x" has the op Placeholder, not Relu)"));
   EXPECT_EQ(Must(FindNodeDef(Dense().ToModel(ModelKind::kSavedModel), "x")).op(), "Placeholder");
   EXPECT_THAT(FindNodeDef(Dense(), "dense/Rule"), FailsWith(HasSubstr("did you mean")));
 }
@@ -110,7 +123,10 @@ TEST(HasNode, FollowsInputsAndExplainsItsNearestMiss) {
                    HasAttr("T", dtype));
   };
   EXPECT_THAT(Dense(), relu_of("MatMul", DType::kFloat32));
-  EXPECT_THAT(FailureOf(Dense(), relu_of("Conv2D", DType::kFloat16)), MatchesInline(""));
+  EXPECT_THAT(FailureOf(Dense(), relu_of("Conv2D", DType::kFloat16)),
+              MatchesInline(R"(Value of: value
+Expected: has a node whose op is equal to "Relu" and with the inputs (whose op is equal to "BiasAdd" and with the inputs (whose op is equal to "Conv2D"; is anything)) and with an attr T of float16
+  Actual: a GraphBuilder with 6 nodes (of type graphkit::GraphBuilder), among whose nodes the nearest is "dense/Relu" (Relu), whose input 0 is "dense/BiasAdd" (BiasAdd), whose input 0 is "dense/MatMul" (MatMul), whose op is "MatMul", and whose T is float32)"));
   EXPECT_THAT(FailureOf(Dense(), Not(HasNode(AnyOf(OpIs("Elu"), OpIs("Relu"))))),
               HasSubstr(R"("dense/Relu" (Relu) fits)"));
   EXPECT_THAT(FailureOf(Dense(), HasNode(NameIs(EndsWith("Relu")), InputsAre())),

@@ -1,5 +1,6 @@
 #include "graphkit/testing/op_test_case.h"
 
+#include <array>
 #include <map>
 
 #include "absl/strings/str_join.h"
@@ -18,14 +19,14 @@ struct Passing {
   Expr (*pass)(const Tensor& value);
 };
 
-constexpr Passing kPassings[] = {
+constexpr auto kPassings = std::to_array<Passing>({
     {.name = "constants", .pass = [](const Tensor& value) { return Constant(value); }},
     {.name = "feeds", .pass = [](const Tensor& value) { return Feed(value); }},
     {.name = "feeds of unknown sizes",
      .pass = [](const Tensor& value) { return Feed(value, Shape::UnknownDims(value.rank())); }},
     {.name = "feeds of unknown rank",
      .pass = [](const Tensor& value) { return Feed(value, Shape::UnknownRank()); }},
-};
+});
 
 // The op settles the dtypes of literals, so its node tells them.
 absl::StatusOr<std::vector<Tensor>> OperandsOf(const OpTestCase& test, Location location) {

@@ -1,5 +1,6 @@
 #include "graphkit/testing/process.h"
 
+#include <execinfo.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/debugging/failure_signal_handler.h"
+#include "absl/debugging/stacktrace.h"
 #include "absl/debugging/symbolize.h"
 #include "graphkit/kernels/device/device.h"
 
@@ -38,6 +40,15 @@ int AskForPort() {
   ThrowUnless(bind(probe, generic, size) == 0 && getsockname(probe, generic, &size) == 0,
               "cannot bind a port");
   return ntohs(address.sin_port);
+}
+
+// Abseil's own follows frame pointers, which optimised code does not keep.
+int Unwind(void** frames, int* sizes, int capacity, int /*skipped*/, const void* /*context*/,
+           int* dropped) {
+  const int count = backtrace(frames, capacity);
+  if (sizes != nullptr) std::fill_n(sizes, count, 0);
+  if (dropped != nullptr) *dropped = 0;
+  return count;
 }
 
 }  // namespace
@@ -94,6 +105,10 @@ int PickUnusedPort() {
 
 void InstallStackTraceHandler(const char* program) {
   absl::InitializeSymbolizer(program);
+  // The first call loads a library, which a signal handler must not.
+  void* frame = nullptr;
+  backtrace(&frame, 1);
+  absl::SetStackUnwinder(Unwind);
   absl::InstallFailureSignalHandler({});
 }
 

@@ -116,7 +116,15 @@ TEST(SameInAllModes, CatchesAnOpWhoseResultsDiffer) {
   EXPECT_TRUE(SameInAllModes([] { return ArgMin(Relu(Feed(Random({9}))), 0); },
                              {.optimizer = {Optimizer::kOn, Optimizer::kOff}}));
   const auto faulty = [] { return Exprs{Constant(1), Feed({1.0, IsEager() ? 2.0 : 3.0})}; };
-  EXPECT_THAT(SameInAllModes(faulty).message(), MatchesInline(""));
+  EXPECT_THAT(SameInAllModes(faulty).message(), MatchesInline(R"(
+graph differs from eager:
+result 1 is float32[2] {1, 3}, where 1 of 2 elements differs
+  the worst is 3 at [1], and should be 2
+  it would pass with {.atol = 1} or {.rtol = 0.5}
+function differs from eager:
+result 1 is float32[2] {1, 3}, where 1 of 2 elements differs
+  the worst is 3 at [1], and should be 2
+  it would pass with {.atol = 1} or {.rtol = 0.5})"));
   EXPECT_TRUE(SameInAllModes(faulty, {}, {.atol = 1}));
   EXPECT_THAT(SameInAllModes([] { return Feed(1) / 0; }).message(), HasSubstr("eager fails: "));
   EXPECT_FALSE(SameInAllModes(faulty, {.modes = {Mode::kEager}}));

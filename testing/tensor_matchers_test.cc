@@ -18,7 +18,11 @@ Tensor Values(const Input& literal, DType dtype = DType::kInvalid) {
 TEST(TensorNear, SaysWhatDiffersAndWhatWouldPass) {
   const Tensor x = Values({{1.0, 2.0}, {3.25, 4.5}});
   EXPECT_THAT(x, TensorNear({{1, 2}, {3.25, 4.500001}}));
-  EXPECT_THAT(FailureOf(x, TensorNear({{1, 2}, {3, 4}})), MatchesInline(""));
+  EXPECT_THAT(FailureOf(x, TensorNear({{1, 2}, {3, 4}})), MatchesInline(R"(Value of: value
+Expected: is near [2,2] {1, 2, 3, 4}
+  Actual: float32[2,2] {1, 2, 3.25, 4.5} (of type graphkit::Tensor), where 2 of 4 elements differ
+  the worst is 4.5 at [1,1], and should be 4
+  it would pass with {.atol = 0.5} or {.rtol = 0.13})"));
   EXPECT_THAT(x, TensorNear({{1, 2}, {3, 4}}, {.atol = 0.5}));
   EXPECT_THAT(x, TensorNear({{1, 2}, {3, 4}}, {.rtol = 0.13}));
   EXPECT_THAT(x, Not(TensorNear({{1, 2}, {3, 4}}, {.rtol = 0.12})));
@@ -114,8 +118,8 @@ TEST(TensorInFormat, ChecksFormatShapeAndDataThroughConvolutions) {
     const bool is_3d = format == kChannelsLast3d;
     const Tensor filter = Random(is_3d ? Shape{1, 2, 3, 3, 5} : Shape{2, 3, 3, 5});
     const auto convolve = [&](const Tensor& x) {
-      return is_3d ? Conv3D(x, filter, {.data_format = "NCDHW"})
-                   : Conv2D(x, filter, {.data_format = "NCHW"});
+      return is_3d ? Conv3D(x, filter, {.padding = "SAME", .data_format = "NCDHW"})
+                   : Conv2D(x, filter, {.strides = {2, 1}, .data_format = "NCHW"});
     };
     const Tensor x = Random(is_3d ? Shape{2, 3, 4, 6, 7} : Shape{2, 3, 6, 7});
     const Expr plain = convolve(x);
@@ -167,8 +171,13 @@ TEST(OpTestCase, HoldsTheShapeRuleToTheRealOutput) {
   const auto guess = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
     return Shapes{c.shape(0).IsKnown() ? c.shape(0) : Shape{1}};
   };
-  static const absl::Status registered = RegisterOp({.name = "GuessesItsShape", .shape = guess},
-                                                    {.inputs = {"x: T"}, .outputs = {"y: T"}});
+  const auto copy = [](const KernelContext& c) {
+    Copy(c.input(0), c.output());
+    return absl::OkStatus();
+  };
+  static const absl::Status registered =
+      RegisterOp({.name = "GuessesItsShape", .shape = guess, .cpu = copy},
+                 {.inputs = {"x: T"}, .outputs = {"y: T"}});
   Must(registered);
   const OpTestCase test = {
       .op = "GuessesItsShape", .inputs = {{1, 2}}, .outputs = {TensorEq({1, 2})}};

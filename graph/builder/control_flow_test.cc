@@ -45,7 +45,8 @@ Expr Repeat(const Input& count, const Expr& initial,
                [&](const Exprs& v) { return Exprs{v[0] + 1, step(v[0], v[1])}; }, {0, initial})[1];
 }
 
-TEST(ControlFlow, CountsCollatzSteps) {
+GRAPHKIT_TEST(ControlFlow, CountsCollatzSteps, .control_flow = {ControlFlow::kV1, ControlFlow::kV2},
+              .optimizer = {Optimizer::kOn, Optimizer::kOff}, .check_leaks = true) {
   const Code steps = [](const Expr& start) {
     const auto step = [](const Exprs& v) {
       return Exprs{
@@ -53,8 +54,8 @@ TEST(ControlFlow, CountsCollatzSteps) {
     };
     return While([](const Exprs& v) { return v[0] != 1; }, step, {start, 0})[1];
   };
-  ExpectEverywhere(steps, Tensor::Scalar(27), "int32[] 111");
-  ExpectEverywhere(steps, Tensor::Scalar(1), "int32[] 0");
+  EXPECT_THAT(steps(Feed(27)), TensorEq(111));
+  EXPECT_THAT(steps(Feed(1, Shape::UnknownRank())), TensorEq(0));
 }
 
 TEST(ControlFlow, TheBranchThatIsNotTakenMayBeWrong) {

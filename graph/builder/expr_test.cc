@@ -13,17 +13,17 @@ using ::testing::HasSubstr;
 
 Tensor ValueOf(const Expr& expr) { return Must(expr.value()); }
 
-TEST(Expr, ReadsAsNumPyDoes) {
-  const Expr x = Constant({{1.0, 2.0}, {3.0, 4.0}});
-  EXPECT_EQ(ToString(Relu(MatMul(x, x) - 10) / 2), "float32[2,2] {0, 0, 2.5, 6}");
-  EXPECT_EQ(ToString(-x[-1] * Constant({1.0, 0.5})), "float32[2] {-3, -2}");
-  EXPECT_EQ(ToString(!(x > 1 && x <= 3) || x == 2), "bool[2,2] {true, true, false, true}");
-  EXPECT_EQ(ToString(Constant({7, -7}) / 2), "int32[2] {3, -3}");
-  EXPECT_EQ(ToString(Constant({7, -7}) % 2), "int32[2] {1, 1}");
-  EXPECT_EQ(ToString(Sum(x)), "float32[] 10");
-  EXPECT_EQ(ToString(Reshape(x, {ShapeOf(x)[0] * 2, -1})), "float32[4,1] {1, 2, 3, 4}");
-  EXPECT_EQ(ToString(Concat(Split(x, 2, 1), 0)), "float32[4,1] {1, 3, 2, 4}");
-  EXPECT_EQ(ToString(StringJoin({"a", {"b", "c"}}, "-")).substr(0, 6), "string");
+GRAPHKIT_TEST(Expr, ReadsAsNumPyDoes) {
+  const Expr x = Feed({{1.0, 2.0}, {3.0, 4.0}});
+  EXPECT_THAT(Relu(MatMul(x, x) - 10) / 2, TensorEq({{0, 0}, {2.5, 6}}));
+  EXPECT_THAT(-x[-1] * Constant({1.0, 0.5}), TensorEq({-3, -2}));
+  EXPECT_THAT(!(x > 1 && x <= 3) || x == 2, TensorEq({{true, true}, {false, true}}));
+  EXPECT_THAT(Feed({7, -7}) / 2, TensorEq({3, -3}));
+  EXPECT_THAT(Feed({7, -7}) % 2, TensorEq({1, 1}));
+  EXPECT_THAT(Sum(x), TensorEq(10));
+  EXPECT_THAT(Reshape(x, {ShapeOf(x)[0] * 2, -1}), TensorEq({{1}, {2}, {3}, {4}}));
+  EXPECT_THAT(Concat(Split(x, 2, 1), 0), TensorEq({{1}, {3}, {2}, {4}}));
+  EXPECT_THAT(StringJoin({"a", {"b", "c"}}, "-"), TensorEq({"a-b", "a-c"}));
 }
 
 TEST(Expr, ALiteralTakesTheDTypeThatIsCalledFor) {
@@ -75,7 +75,7 @@ TEST(Expr, AnyOpCanBeCalledByName) {
 }
 
 // What the functions add to CallOp() is the order of inputs and the names of attrs.
-TEST(Expr, EachFunctionReachesItsOp) {
+GRAPHKIT_TEST(Expr, EachFunctionReachesItsOp) {
   const Expr image = Reshape(Arange(0.0, 16), {1, 4, 4, 1});
   const Expr cube = Reshape(image, {1, 2, 2, 4, 1});
   const Expr v = Constant({3.0, 1.0, 2.0, 1.0});
@@ -146,10 +146,10 @@ TEST(Expr, EachFunctionReachesItsOp) {
        "int32[] 8"},
       {ShapeN({v, PlaceholderWithDefault(CheckNumerics(one, ""), {-1})})[1], "int32[1] {1}"},
   };
-  for (const auto& [expr, expected] : cases) EXPECT_EQ(ToString(expr), expected);
-  EXPECT_THAT(ToString(Assert(false, {"too big:", 3})),
-              HasSubstr(R"(assertion failed: "too big:" 3)"));
-  EXPECT_THAT(ToString(DecodeWav("RIFF")[0]), HasSubstr("not a WAV file"));
+  for (const auto& [expr, expected] : cases) EXPECT_EQ(ToString(Must(Evaluate(expr))), expected);
+  EXPECT_THAT(Assert(false, {"too big:", 3}),
+              FailsWith(HasSubstr(R"(assertion failed: "too big:" 3)")));
+  EXPECT_THAT(DecodeWav("RIFF"), FailsWith(HasSubstr("not a WAV file")));
 }
 
 absl::Status WeighCpu(const KernelContext& c) {

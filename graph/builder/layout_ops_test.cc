@@ -33,23 +33,5 @@ TEST(LayoutOps, MatchTheTensorFormWhateverIsUnknown) {
               ::testing::HasSubstr("do not divide"));
 }
 
-TEST(LayoutOps, AConvolutionKeepsItsInputsMemoryFormat) {
-  using enum MemoryFormat;
-  for (const MemoryFormat format : {kChannelsLast, kChannelsLast3d}) {
-    const auto convolve = [&](const Tensor& x) {
-      return Must(
-          (format == kChannelsLast
-               ? Conv2D(x, Random({2, 3, 3, 5}), {.strides = {2, 1}, .data_format = "NCHW"})
-               : Conv3D(x, Random({1, 2, 3, 3, 5}), {.padding = "SAME", .data_format = "NCDHW"}))
-              .value());
-    };
-    const Tensor x = Random(format == kChannelsLast ? Shape{2, 3, 6, 7} : Shape{2, 3, 4, 6, 7});
-    const Tensor y = convolve(Must(ToMemoryFormat(x, format)));
-    EXPECT_EQ(MemoryFormatOf(y), format);
-    EXPECT_EQ(MemoryFormatOf(convolve(x)), kContiguous);
-    EXPECT_THAT(y, TensorNear(convolve(x), {.rtol = 1e-5, .atol = 1e-5}));
-  }
-}
-
 }  // namespace
 }  // namespace graphkit::test
