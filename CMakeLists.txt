@@ -3,11 +3,14 @@ project(graphkit VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "Read, compare and run TensorFlow graphs without TensorFlow")
 
 option(GRAPHKIT_BUILD_TESTS "Build graphkit's tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHKIT_CUDA "Build the GPU module if there is a CUDA toolkit" ON)
 option(GRAPHKIT_INSTALL "Make rules to install graphkit" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHKIT_STRICT "Compile graphkit's own code with warnings as errors" OFF)
 
+include(GNUInstallDirs)
 include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
+include(cmake/cuda.cmake)
 include(third_party/dependencies.cmake)
 include(third_party/build_dependencies.cmake)
 

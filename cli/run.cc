@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "absl/strings/str_join.h"
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/inputs.h"
 #include "graphkit/cli/run_report.h"
@@ -22,6 +23,10 @@ struct Arguments {
   std::vector<std::string> outputs;
   std::string mode;
   bool no_optimize = false;
+  std::string device = "cpu";
+  bool no_fallback = false;
+  bool allow_tf32 = false;
+  bool deterministic = false;
   int threads = 0;
   int repeat = 0;
   bool profile = false;
@@ -95,6 +100,14 @@ absl::Status Measure(const Arguments& args, const Session& session, const Feeds&
   return absl::OkStatus();
 }
 
+void NoteFallbacks(const std::vector<std::string>& nodes) {
+  constexpr size_t kShown = 5;
+  if (nodes.empty()) return;
+  Note(Cat("note: the CPU ran ", Plural(std::ssize(nodes), "node"), " that the GPU cannot: ",
+           Printable(absl::StrJoin(absl::MakeSpan(nodes).subspan(0, kShown), ", ")),
+           nodes.size() > kShown ? ", ..." : ""));
+}
+
 absl::StatusOr<Exit> Run(const Arguments& args) {
   RunReport report;
   const Clock::time_point start = Clock::now();
@@ -103,6 +116,10 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
       const Session session,
       Session::Create(model, {.mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
                               .optimize = !args.no_optimize,
+                              .device = args.device,
+                              .cpu_fallback = !args.no_fallback,
+                              .deterministic = args.deterministic,
+                              .allow_tf32 = args.allow_tf32,
                               .threads = args.threads,
                               .checkpoint = args.checkpoint}));
   report.load_ms = MillisecondsSince(start);
@@ -124,6 +141,7 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
                             model.name());
 
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));
+  NoteFallbacks(session.CpuFallbacks());
   for (const RunReport::Output& output : report.outputs) GRAPHKIT_RETURN_IF_ERROR(Save(output));
   if (std::ranges::count(report.outputs, "-", &RunReport::Output::file) > 0) return Exit::kFine;
   return Print(args.format == "json" ? ToJson(report) : ToText(report));
@@ -145,6 +163,11 @@ Action RunCommand(Flags flags) {
   flags.Value("--mode", args->mode, "Plan ahead, or run one op at a time (default: graph)")
       .OneOf({"graph", "eager"});
   flags.Switch("--no-optimize", args->no_optimize, "Neither fold constants nor fuse ops");
+  flags.Value("--device", args->device, "cpu, gpu or gpu:N (default: cpu)").Named("DEVICE");
+  flags.Switch("--no-fallback", args->no_fallback, "Fail if the GPU lacks an op");
+  flags.Switch("--allow-tf32", args->allow_tf32, "Let the GPU trade precision for speed");
+  flags.Switch("--deterministic", args->deterministic,
+               "Use only GPU kernels that always round alike");
   flags.Value("--threads", args->threads, "How many threads to use (default: all)")
       .Named("N")
       .AtLeast(1);

@@ -32,9 +32,10 @@ std::string ToText(const RunReport& report) {
   }
   if (!report.steps.empty()) text += "\n";
   for (const StepProfile& step : report.steps) {
-    absl::StrAppendFormat(&text, "%9.3f ms  %s (%s)%s%s\n", Milliseconds(step),
-                          Printable(step.node), step.op, step.kernel.empty() ? "" : "  ",
-                          step.kernel);
+    absl::StrAppendFormat(&text, "%9.3f ms  %s (%s)%s%s%s\n", Milliseconds(step),
+                          Printable(step.node), step.op,
+                          step.device == "cpu" ? "" : " on " + step.device,
+                          step.kernel.empty() ? "" : "  ", step.kernel);
   }
   if (!report.repeat_ms.empty()) {
     const Timing timing = TimingOf(report);
@@ -59,6 +60,7 @@ std::string ToJson(const RunReport& report) {
     json["profile"].push_back({{"node", step.node},
                                {"op", step.op},
                                {"kernel", step.kernel},
+                               {"device", step.device},
                                {"ms", Milliseconds(step)}});
   }
   return Render(json);

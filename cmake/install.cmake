@@ -1,5 +1,4 @@
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/graphkit)
 
 # The public API. What these include is installed with them.
@@ -17,6 +16,8 @@ set(headers
   graph/report/json.h
   graph/report/text.h
   kernels/container/container.h
+  kernels/device/device.h
+  kernels/gpu/int8_convolution.h
   kernels/layout/layout.h
   kernels/layout/memory_format.h
   kernels/tensor/cast.h
@@ -54,6 +55,9 @@ if(TARGET graphkit_testing)
   graphkit_export(graphkitTestingTargets testing testing_main)
 endif()
 install(TARGETS graphdiff)
+if(GRAPHKIT_HAS_CUDA)
+  install(TARGETS graphkit_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 
 write_basic_package_version_file(graphkitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/graphkitConfig.cmake ${PROJECT_BINARY_DIR}/graphkitConfigVersion.cmake

@@ -13,14 +13,15 @@ function(graphkit_configure target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${GRAPHKIT_INCLUDE_DIR}>)
   # Integer ops wrap in TensorFlow. Nothing here reads errno after a maths call.
-  target_compile_options(${target} PRIVATE -fwrapv -fno-math-errno)
+  set(flags -fwrapv -fno-math-errno)
   if(GRAPHKIT_STRICT)
-    target_compile_options(${target} PRIVATE -Wall -Wextra -Werror
+    list(APPEND flags -Wall -Wextra -Werror
       # Leaving a field out of a designated initialiser is how options take their defaults.
       -Wno-missing-field-initializers
       # False alarms from inside absl::InlinedVector, and from std::string in GCC 12.
       $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict>)
   endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()
 
 # graphkit_library(name SOURCES...) makes graphkit::name.
@@ -31,18 +32,26 @@ function(graphkit_library name)
   target_precompile_headers(graphkit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 endfunction()
 
-# graphkit_test(name LIBRARIES...) makes one program of every *_test.cc under the current folder.
+function(graphkit_test_program name)
+  add_executable(${name} ${ARGN})
+  graphkit_configure(${name})
+  # Tests spend their time in the libraries, so optimising them would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
+  target_precompile_headers(${name} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:${PROJECT_SOURCE_DIR}/cmake/precompiled.h>
+    $<$<COMPILE_LANGUAGE:CXX>:<graphkit/testing/testing.h$<ANGLE-R>>)
+  target_link_libraries(${name} PRIVATE graphkit_test_support)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endfunction()
+
+# graphkit_test(name LIBRARIES...) makes one program of every *_test.cc under the current folder,
+# except those that need a GPU or CUDA.
 function(graphkit_test name)
   if(NOT GRAPHKIT_BUILD_TESTS)
     return()
   endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
-  add_executable(${name} ${sources})
-  graphkit_configure(${name})
-  # Tests spend their time in the libraries, so optimising them would only slow the build.
-  target_compile_options(${name} PRIVATE -O0)
-  target_precompile_headers(${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h
-                            <graphkit/testing/testing.h>)
-  target_link_libraries(${name} PRIVATE graphkit_test_support ${ARGN})
-  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  list(FILTER sources EXCLUDE REGEX "_gpu_test.cc$|/kernels/cuda/")
+  graphkit_test_program(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()

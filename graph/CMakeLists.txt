@@ -85,6 +85,7 @@ graphkit_library(runtime
   ops/detection.cc
   ops/einsum.cc
   ops/elements.cc
+  ops/elementwise_gpu.cc
   ops/fourier.cc
   ops/gather.cc
   ops/generator.cc
@@ -96,6 +97,7 @@ graphkit_library(runtime
   ops/matmul.cc
   ops/normalization.cc
   ops/op.cc
+  ops/placement.cc
   ops/pooling.cc
   ops/quantization.cc
   ops/random.cc
@@ -127,6 +129,7 @@ graphkit_library(runtime
   passes/infer.cc
   passes/inline.cc
   passes/loops.cc
+  passes/place.cc
   passes/program.cc
   passes/prune.cc
   passes/shapes.cc

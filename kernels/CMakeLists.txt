@@ -5,8 +5,10 @@ graphkit_library(tensor
   base/status.cc
   base/suggest.cc
   base/text.cc
+  container/homes.cc
   container/matrix_product.cc
   device/device.cc
+  device/enqueue.cc
   layout/layout.cc
   layout/memory_format.cc
   tensor/cast.cc
@@ -20,11 +22,22 @@ graphkit_library(tensor
   tensor/scratch.cc
   tensor/shape.cc
   tensor/tensor.cc
+  tensor/transfer.cc
   tensor/transpose.cc
   tensor/transpose_block.cc)
 target_link_libraries(graphkit_tensor
   PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
-  PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy OpenMP::OpenMP_CXX)
+  PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy OpenMP::OpenMP_CXX
+          ${CMAKE_DL_LIBS})
+set(build_facts
+  GRAPHKIT_HAS_CUDA=$<BOOL:${GRAPHKIT_HAS_CUDA}>
+  GRAPHKIT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
+  GRAPHKIT_PREFIX="${CMAKE_INSTALL_PREFIX}")
+set_source_files_properties(device/device.cc PROPERTIES COMPILE_DEFINITIONS "${build_facts}")
+
+if(GRAPHKIT_HAS_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 # Part of graphkit::runtime.
 graphkit_library(cpu
@@ -36,7 +49,11 @@ graphkit_library(cpu
   cpu/reduce.cc
   cpu/vector_math.cc
   cpu/weight_cache.cc
-  cpu/window.cc)
+  cpu/window.cc
+  gpu/int8_convolution.cc
+  gpu/lines.cc
+  gpu/weights.cc
+  gpu/windows.cc)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
   PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:kissfft_headers> OpenMP::OpenMP_CXX PkgConfig::xxhash)
 

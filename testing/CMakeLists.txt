@@ -45,3 +45,31 @@ graphkit_configure(planted_faults)
 target_compile_options(planted_faults PRIVATE -O0)
 target_link_libraries(planted_faults PRIVATE graphkit::testing_main)
 add_dependencies(testing_test planted_faults)
+
+add_library(graphkit_test_device MODULE internal/test_device.cc)
+graphkit_configure(graphkit_test_device)
+set_target_properties(graphkit_test_device PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(graphkit_test_device PRIVATE absl::strings Threads::Threads)
+
+# One program, which runs on a GPU if there is one, and again on the test device.
+file(GLOB_RECURSE gpu_tests CONFIGURE_DEPENDS ../graph/*_gpu_test.cc ../kernels/*_gpu_test.cc)
+graphkit_test_program(gpu_test ${gpu_tests})
+target_link_libraries(gpu_test PRIVATE dlpack::dlpack)
+add_dependencies(gpu_test graphkit_test_device)
+add_test(NAME gpu_test_on_test_device COMMAND gpu_test --gtest_brief=1
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(gpu_test PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no GPU")
+set_tests_properties(gpu_test_on_test_device PROPERTIES
+  ENVIRONMENT GRAPHKIT_GPU_MODULE=$<TARGET_FILE:graphkit_test_device>
+  FAIL_REGULAR_EXPRESSION "skipped: no GPU")
+
+if(GRAPHKIT_HAS_CUDA)
+  add_dependencies(gpu_test graphkit_cuda)
+  target_sources(gpu_test PRIVATE ../kernels/container/expression_gpu_test.cu)
+  graphkit_configure_cuda(gpu_test)
+
+  add_executable(cudnn_test ../kernels/cuda/descriptors.cc ../kernels/cuda/descriptors_test.cc)
+  graphkit_configure(cudnn_test)
+  target_link_libraries(cudnn_test PRIVATE absl::strings cudnn GTest::gmock_main)
+  add_test(NAME cudnn_test COMMAND cudnn_test --gtest_brief=1)
+endif()

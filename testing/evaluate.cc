@@ -18,7 +18,12 @@ absl::StatusOr<Tensor> Evaluate(const Input& fetch, const ExprFeeds& feeds) {
 }
 
 absl::StatusOr<std::vector<Tensor>> EvaluateAll(const Exprs& fetches, const ExprFeeds& feeds) {
-  return Evaluator::Current().Evaluate(fetches, feeds);
+  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> values,
+                            Evaluator::Current().Evaluate(fetches, feeds));
+  for (Tensor& value : values) {
+    GRAPHKIT_ASSIGN_OR_RETURN(value, value.To(nullptr));
+  }
+  return values;
 }
 
 absl::StatusOr<std::vector<Tensor>> internal::EvaluateForMatcher(const Exprs& fetches) {

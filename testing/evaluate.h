@@ -15,8 +15,8 @@ namespace graphkit::test {
 // value that it has.
 using ExprFeeds = std::vector<std::pair<Expr, Input>>;
 
-// An op without a result gives a null tensor. A node of a GraphBuilder of the test's own runs in a
-// new session of that graph.
+// The value comes to the CPU. An op without a result gives a null tensor. A node of a GraphBuilder
+// of the test's own runs in a new session of that graph.
 absl::StatusOr<Tensor> Evaluate(const Input& fetch, const ExprFeeds& feeds = {});
 // In one run.
 absl::StatusOr<std::vector<Tensor>> EvaluateAll(const Exprs& fetches, const ExprFeeds& feeds = {});
@@ -54,7 +54,7 @@ inline TestSession LoggingSession() { return TestSession(/*logs_failures=*/true)
 namespace internal {
 
 // gMock asks a matcher twice, and AllOf() asks several. This repeats its last answer, so that they
-// see one value, and an effect happens once.
+// see one value, and an effect happens once. Values stay on their devices.
 absl::StatusOr<std::vector<Tensor>> EvaluateForMatcher(const Exprs& fetches);
 
 }  // namespace internal

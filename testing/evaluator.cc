@@ -271,10 +271,13 @@ Evaluator::Results Evaluator::Run(const Model& model, const Session& session, co
     GRAPHKIT_ASSIGN_OR_RETURN(const auto more, IntermediatesOf(model, request, feeds));
     request.fetches.insert(request.fetches.end(), more.begin(), more.end());
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> values,
-                            session.Run(feeds, request.fetches, {.targets = request.targets}));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const std::vector<Tensor> values,
+      session.Run(feeds, request.fetches, {.targets = request.targets, .keep_on_device = true}));
   intermediates_.clear();
-  for (size_t i = asked; i < values.size(); ++i) intermediates_[request.fetches[i]] = values[i];
+  for (size_t i = asked; i < values.size(); ++i) {
+    GRAPHKIT_ASSIGN_OR_RETURN(intermediates_[request.fetches[i]], values[i].To(nullptr));
+  }
   std::vector<Tensor> results;
   for (auto next = values.begin(); const Endpoint fetch : fetches)
     results.push_back(graph.Find(fetch) != nullptr ? *next++ : Tensor());

@@ -112,8 +112,6 @@ void InstallStackTraceHandler(const char* program) {
   absl::InstallFailureSignalHandler({});
 }
 
-bool IsBuiltWithCuda() { return false; }
-
 bool IsGpuAvailable() { return FindDevice("gpu").ok(); }
 
 std::string GpuDeviceName() { return IsGpuAvailable() ? "gpu:0" : ""; }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "graphkit/kernels/device/device.h"
 #include "graphkit/testing/status_matchers.h"
 
 namespace graphkit::test {
@@ -39,7 +40,7 @@ int PickUnusedPort();
 // Makes a crash print a stack trace. The main() of graphkit::testing_main calls it.
 void InstallStackTraceHandler(const char* program);
 
-bool IsBuiltWithCuda();
+using graphkit::IsBuiltWithCuda;
 constexpr bool IsBuiltWithOneDnn() { return true; }
 constexpr bool IsBuiltWithRocm() { return false; }
 bool IsGpuAvailable();

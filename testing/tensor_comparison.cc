@@ -154,7 +154,7 @@ absl::StatusOr<Mismatches> FindMismatches(const Tensor& actual, const Tensor& ex
 // Of two tensors with one dtype and size. It serves whether the shape went with the data or not.
 std::string Rearrangement(const Tensor& actual, const Tensor& expected,
                           const Criterion& criterion) {
-  const absl::StatusOr<Tensor> dense = actual.Contiguous();
+  const absl::StatusOr<Tensor> dense = actual.ContiguousOn(nullptr);
   if (!dense.ok() || actual.size() < 2) return "";
   const auto fits = [&](const absl::StatusOr<Tensor>& candidate) {
     if (!candidate.ok() || candidate->shape() != expected.shape()) return false;
@@ -190,7 +190,7 @@ std::string Line(const std::string& text) { return text.empty() ? "" : "\n  " + 
 absl::StatusOr<std::vector<Number>> NumbersOf(const Tensor& tensor) {
   const DType dtype = StorageType(tensor.dtype());
   GRAPHKIT_REQUIRE(dtype != DType::kString, "strings are not numbers");
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.Contiguous());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.ContiguousOn(nullptr));
   const Tensor plain = dense.Bitcast(dtype, dense.shape());
   if (dtype == DType::kUInt64) return Widen<uint64_t>(plain);
   return IsInteger(dtype) ? Widen<int64_t>(plain) : Widen<Complex128>(plain);

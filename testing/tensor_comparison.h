@@ -16,7 +16,7 @@ struct RelativeError {
 
 using Criterion = std::variant<Tolerance, RelativeError>;
 
-// Both have data, in the CPU's memory.
+// Both have data.
 absl::StatusOr<Verdict> CompareTensors(const Tensor& actual, const Tensor& expected,
                                        const Criterion& criterion);
 

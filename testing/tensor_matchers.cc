@@ -101,7 +101,7 @@ absl::StatusOr<Tensor> TensorSubject::Elements() const {
   GRAPHKIT_REQUIRE(!value->is_null(), "there is no value");
   GRAPHKIT_REQUIRE(value->has_data() && !IsHandle(value->dtype()), "a tensor of ", value->spec(),
                    " has no elements to look at");
-  return value;
+  return value->To(nullptr);
 }
 
 TensorMatcher TensorEq(const Input& expected) {
@@ -203,10 +203,13 @@ TensorMatcher HasDType(DType dtype, Location location) {
 }
 
 TensorMatcher IsOnDevice(const std::string& device, Location location) {
-  const auto check = [device](const Tensor& /*actual*/) {
-    return Verdict{.matches = device == "cpu", .why = "which is on cpu"};
+  const auto check = [device](const TensorSubject& subject) -> absl::StatusOr<Verdict> {
+    GRAPHKIT_RETURN_IF_ERROR(subject.value.status());
+    const std::string actual = DeviceName(subject.value->device());
+    return Verdict{.matches = device == "gpu" ? actual != "cpu" : actual == device,
+                   .why = "which is on " + actual};
   };
-  return Matching("is on " + device, "is not on " + device, check, location);
+  return {{.yes = "is on " + device, .no = "is not on " + device}, check, location};
 }
 
 }  // namespace graphkit::test

@@ -23,7 +23,7 @@ struct TensorSubject {
   explicit TensorSubject(const Expr& expr);
   explicit TensorSubject(const Variable& variable) : TensorSubject(variable.Read()) {}
 
-  // Fails unless there are elements.
+  // On the CPU. Fails unless there are elements.
   absl::StatusOr<Tensor> Elements() const;
 
   absl::StatusOr<Tensor> value;
@@ -64,7 +64,7 @@ TensorMatcher TensorSatisfies(const Shape& shape, std::function<std::string(cons
 // -1 stands for any size. These look at the value; Expr::shape() has what was inferred.
 TensorMatcher HasShape(const Shape& shape, Location location = Location::current());
 TensorMatcher HasDType(DType dtype, Location location = Location::current());
-// "cpu", "gpu" or "gpu:1".
+// "cpu", "gpu:1", or "gpu" for any of them.
 TensorMatcher IsOnDevice(const std::string& device, Location location = Location::current());
 
 }  // namespace graphkit::test

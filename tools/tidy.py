@@ -60,6 +60,8 @@ def main() -> int:
     settings = version + (ROOT / ".clang-tidy").read_text()
     commands = json.loads((build / "compile_commands.json").read_text())
     ours = {pathlib.Path(c["file"]): c["command"] for c in commands if build not in pathlib.Path(c["file"]).parents}
+    # This Clang cannot read the toolkit's device headers, so nvcc's warnings have to do for .cu files.
+    ours = {source: command for source, command in ours.items() if source.suffix != ".cu"}
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(lambda source: check(build, source, settings + ours[source]), ours))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/exec/subroutine.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/bind.h"
 #include "graphkit/graph/ops/data_format.h"
@@ -49,9 +50,11 @@ absl::StatusOr<Attrs> Conform(const proto::OpDef& signature, const Attrs& given)
     } else if (list != nullptr && def->type() == "list(float)") {
       value = std::vector<float>(list->begin(), list->end());
     }
-    if (const auto* tensor = std::get_if<Tensor>(&value))
+    if (auto* tensor = std::get_if<Tensor>(&value)) {
       GRAPHKIT_REQUIRE(tensor->has_data() && !IsHandle(tensor->dtype()), "attr ", Quote(name),
                        " has no elements");
+      GRAPHKIT_ASSIGN_OR_RETURN(*tensor, tensor->To(nullptr));
+    }
     value.Settle(def->type());
     attrs.Add(name, std::move(value));
   }
@@ -87,7 +90,14 @@ DType WantedDType(const proto::OpDef& signature, const Attrs& attrs, const Input
 
 absl::StatusOr<Tensors> Evaluate(const Call& call, TensorRefs inputs, const Context& context) {
   StandaloneEnvironment environment(context.eager->resources);
-  return call.Evaluate(inputs, {context.eager->scratch, environment});
+  const SessionOptions& options = context.eager->options.session;
+  if (absl::string_view(options.device) == "cpu")
+    return call.Evaluate(inputs, {context.eager->scratch, environment});
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::unique_ptr<Placer> placer, PlacerFor(options));
+  absl::StatusOr<Tensors> results =
+      call.Evaluate(inputs, {context.eager->scratch, environment, nullptr, placer.get()});
+  GRAPHKIT_RETURN_IF_ERROR(placer->device()->Synchronize());
+  return results;
 }
 
 // An NCHW image that is stored channels-last is an NHWC one. It is computed as that, without a

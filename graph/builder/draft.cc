@@ -134,7 +134,8 @@ absl::StatusOr<Endpoint> Draft::Adopt(const Expr& expr, absl::string_view name) 
   if (expr.draft().get() == this) return expr.endpoint();
   if (!expr.is_node() && !IsHandle(expr.dtype())) {
     GRAPHKIT_REQUIRE(expr.tensor().has_data(), "an operand has no value");
-    return Endpoint{.node = AddConstant(UniqueName(name), expr.tensor())};
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, expr.tensor().To(nullptr));
+    return Endpoint{.node = AddConstant(UniqueName(name), value)};
   }
   GRAPHKIT_REQUIRE(is_function,
                    expr.is_node()

@@ -33,7 +33,8 @@ class Scope {
 
 }  // namespace internal
 
-// How a TracedFunction that is called eagerly is built and run.
+// How a TracedFunction that is called eagerly is built and run. Single ops, too, run on the
+// session's device, and leave their results there.
 struct EagerOptions {
   GraphOptions tracing;
   SessionOptions session;

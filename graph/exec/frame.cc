@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphkit/graph/exec/subroutine.h"
+#include "graphkit/kernels/device/backend.h"
 #include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
@@ -30,7 +31,10 @@ absl::Status Blame(const Instruction& instruction, const absl::Status& error) {
 }  // namespace
 
 Frame::Frame(const Plan& plan, Subroutine& owner)
-    : plan_(plan), owner_(owner), memos_(plan.instructions.size()) {}
+    : plan_(plan),
+      owner_(owner),
+      device_(owner.executor().placer ? owner.executor().placer->device() : nullptr),
+      memos_(plan.instructions.size()) {}
 
 Frame::~Frame() = default;
 
@@ -38,11 +42,17 @@ absl::StatusOr<std::unique_ptr<Frame>> Frame::Make(const Plan& plan, Subroutine&
   std::unique_ptr<Frame> frame(new Frame(plan, owner));
   GRAPHKIT_ASSIGN_OR_RETURN(frame->arena_, AllocateBytes(plan.arena_bytes),
                             "the intermediate values");
+  if (frame->device_ != nullptr) {
+    GRAPHKIT_ASSIGN_OR_RETURN(frame->device_arena_,
+                              frame->device_->Allocate(plan.device_arena_bytes),
+                              "the intermediate values");
+  }
   frame->values_.reserve(plan.slots.size());
   for (const auto& [value, offset] : plan.slots) {
+    std::byte* arena = (value.device() != nullptr ? frame->device_arena_ : frame->arena_).get();
     frame->values_.push_back(
         offset != Slot::kNotInArena
-            ? Tensor::Borrow(value.dtype(), value.shape(), frame->arena_.get() + offset)
+            ? Tensor::Borrow(value.dtype(), value.shape(), arena + offset, {}, value.device())
         : value.has_data() ? value
                            : Tensor());
   }
@@ -57,22 +67,65 @@ absl::StatusOr<Tensors> Frame::Run(Tensors feeds, const RunState& state) {
   }
   GRAPHKIT_RETURN_IF_ERROR(CheckStillWanted(options));
   const bool profiles = options.profile != nullptr && state.depth == 0;
+  replayed_end_ = plan_.instructions.data();
   for (const Instruction& instruction : plan_.instructions) {
     if (instruction.guard == kNoSlot || !values_[instruction.guard].is_null()) {
       const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
-      absl::Status status = Execute(instruction);
+      absl::Status status =
+          device_ != nullptr ? Advance(instruction, profiles) : Execute(instruction);
       if (status.ok()) status = CheckStillWanted(options);
       if (!status.ok()) return Blame(instruction, status);
       if (profiles) {
-        options.profile->push_back({.node = instruction.node,
-                                    .op = instruction.op,
-                                    .kernel = instruction.kernel.implementation,
-                                    .time = Clock::now() - start});
+        const Clock::duration time = Clock::now() - start;
+        options.profile->emplace_back(ProfileOf(instruction)).time = time;
       }
     }
     for (const SlotId slot : instruction.releases) values_[slot] = {};
   }
+  has_run_ = true;
   return TakeResults();
+}
+
+StepProfile Frame::ProfileOf(const Instruction& instruction) const {
+  return {.node = instruction.node,
+          .op = instruction.op,
+          .kernel = instruction.kernel.implementation,
+          .device = DeviceName(
+              instruction.outputs.empty() ? nullptr : values_[instruction.outputs[0]].device())};
+}
+
+// Execute(), with a GPU. From the second run on, each stretch of repeatable instructions is one
+// launch. A profile needs them apart.
+absl::Status Frame::Advance(const Instruction& instruction, bool profiles) {
+  if (instruction.is_repeatable && has_run_ && !profiles && &instruction >= replayed_end_) {
+    if (!recordings_.contains(&instruction)) recordings_[&instruction] = Record(instruction);
+    if (const Recording& recording = recordings_[&instruction]; recording.replay) {
+      device_->Replay(recording.replay);
+      replayed_end_ = recording.end;
+    }
+  }
+  const bool is_done = instruction.is_repeatable && &instruction < replayed_end_;
+  absl::Status status = is_done ? absl::OkStatus() : Execute(instruction);
+  status.Update(profiles ? device_->Synchronize() : device_->TakeError());
+  return status;
+}
+
+Frame::Recording Frame::Record(const Instruction& first) {
+  const Instruction* last = &plan_.instructions.back();
+  Recording recording = {.end = std::find_if(&first, last + 1, [](const Instruction& each) {
+                           return !each.is_repeatable &&
+                                  (each.kind != Instruction::Kind::kView || each.guard != kNoSlot);
+                         })};
+  absl::Status status;
+  device_->Do([&](gpu::Backend& backend) {
+    recording.replay = backend.Record([&] {
+      for (const Instruction* each = &first; each != recording.end && status.ok(); ++each)
+        status = Execute(*each);
+    });
+  });
+  // A real fault shows again when they are run one by one.
+  if (!device_->TakeError().ok() || !status.ok()) recording.replay = nullptr;
+  return recording;
 }
 
 absl::StatusOr<Tensors> Frame::TakeResults() {
@@ -101,8 +154,12 @@ absl::Status Frame::Execute(const Instruction& instruction) {
   if (instruction.kind == Instruction::Kind::kKernel) {
     outputs_.clear();
     for (const SlotId slot : instruction.outputs) outputs_.push_back(&values_[slot]);
-    scratch_.Reset();
-    return instruction.kernel.run({instruction.call.attrs, inputs_, outputs_, scratch_});
+    Scratch passing(instruction.device);
+    Scratch& scratch = instruction.device == nullptr ? scratch_
+                       : instruction.is_repeatable   ? device_scratch_
+                                                     : passing;
+    scratch.Reset();
+    return instruction.kernel.run({instruction.call.attrs, inputs_, outputs_, scratch});
   }
   for (size_t i = 0; const SlotId slot : instruction.outputs) {
     // A Bitcast to a wider type can leave a view unaligned.
@@ -117,7 +174,8 @@ absl::Status Frame::Evaluate(const Instruction& instruction) {
   std::unique_ptr<Memo>& memo = memos_[&instruction - plan_.instructions.data()];
   if (memo == nullptr) memo = std::make_unique<Memo>();
   GRAPHKIT_ASSIGN_OR_RETURN(Tensors results,
-                            instruction.call.Evaluate(inputs_, {scratch_, *this, &memo->prepared}));
+                            instruction.call.Evaluate(inputs_, {scratch_, *this, &memo->prepared,
+                                                                owner_.executor().placer.get()}));
   for (size_t i = 0; const SlotId slot : instruction.outputs) {
     Tensor& result = values_[slot] = std::move(results[i++]);
     if (result.is_null()) continue;

@@ -36,7 +36,16 @@ class Frame : private Environment {
     std::map<FunctionName, std::shared_ptr<Subroutine>> callees;
   };
 
+  // A CUDA Graph of the repeatable instructions from one position up to `end`.
+  struct Recording {
+    const Instruction* end = nullptr;
+    std::function<void()> replay;  // Null if the device would not record them.
+  };
+
   Frame(const Plan& plan, Subroutine& owner);
+  absl::Status Advance(const Instruction& instruction, bool profiles);
+  Recording Record(const Instruction& first);
+  StepProfile ProfileOf(const Instruction& instruction) const;
   absl::Status Execute(const Instruction& instruction);
   absl::Status Evaluate(const Instruction& instruction);
   absl::StatusOr<Tensors> TakeResults();
@@ -48,10 +57,17 @@ class Frame : private Environment {
 
   const Plan& plan_;
   Subroutine& owner_;
+  Device* const device_;
   std::shared_ptr<std::byte> arena_;
+  std::shared_ptr<std::byte> device_arena_;
   std::vector<Tensor> values_;                // By SlotId.
   std::vector<std::unique_ptr<Memo>> memos_;  // By instruction, made on demand.
   Scratch scratch_;
+  // For repeatable instructions alone, so that it stops growing once all have run.
+  Scratch device_scratch_{device_};
+  bool has_run_ = false;
+  std::map<const Instruction*, Recording> recordings_;
+  const Instruction* replayed_end_ = nullptr;  // Repeatable ones before this are done.
   const RunState* state_ = nullptr;
   const Instruction* current_ = nullptr;
   // Members only so that their memory is reused.

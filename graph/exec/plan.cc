@@ -70,8 +70,12 @@ class Lowering {
     if (step.kind == Step::Kind::kDynamic ||
         std::ranges::count(step.call.output_dtypes, DType::kString) > 0) {
       instruction.kind = Instruction::Kind::kEvaluate;
-    } else if (step.fused) {
-      instruction.kernel = *std::move(step.fused);
+    } else if (step.kernel) {
+      instruction.kernel = *std::move(step.kernel);
+      instruction.device = step.device;
+      instruction.is_repeatable =
+          step.device != nullptr && !instruction.kernel.transfers && instruction.guard == kNoSlot &&
+          std::ranges::all_of(inputs, [](auto* x) { return x->device() || x->has_data(); });
     } else if (step.call.op->is_view()) {
       instruction.kind = Instruction::Kind::kView;
     } else {
@@ -122,16 +126,20 @@ class MemoryAssignment {
       }
       if (instruction.guard != kNoSlot) ReleaseIfDone(instruction.guard, instruction, time);
     }
-    plan_.arena_bytes = arena_.size();
+    plan_.arena_bytes = arenas_[0].size();
+    plan_.device_arena_bytes = arenas_[1].size();
   }
 
  private:
+  ArenaLayout& ArenaOf(const Slot& slot) { return arenas_[slot.value.device() != nullptr]; }
+
   void PlaceOutputs(const Instruction& instruction, size_t time) {
     for (const SlotId output : instruction.outputs) {
       Slot& slot = plan_.slots[output];
       const std::optional<SlotId> donor =
           output == instruction.outputs[0] ? FindDonor(instruction, time) : std::nullopt;
-      slot.offset = donor ? plan_.slots[*donor].offset : arena_.Place(slot.value.byte_size());
+      slot.offset =
+          donor ? plan_.slots[*donor].offset : ArenaOf(slot).Place(slot.value.byte_size());
       if (donor) holds_memory_[*donor] = false;
       holds_memory_[output] = true;
     }
@@ -160,13 +168,13 @@ class MemoryAssignment {
     }
     if (const SlotId buffer = buffer_[id];
         holds_memory_[buffer] && buffer_last_use_[buffer] == time) {
-      arena_.Release(plan_.slots[buffer].offset);
+      ArenaOf(plan_.slots[buffer]).Release(plan_.slots[buffer].offset);
       holds_memory_[buffer] = false;
     }
   }
 
   Plan& plan_;
-  ArenaLayout arena_;
+  std::array<ArenaLayout, 2> arenas_;  // The host's and the device's.
   // All by SlotId. A buffer goes by the slot that first holds it.
   std::vector<SlotId> buffer_;
   std::vector<size_t> last_use_;

@@ -17,7 +17,7 @@ inline constexpr SlotId kNoSlot = -1;
 struct Slot {
   static constexpr int64_t kNotInArena = -1;
 
-  Tensor value;  // A constant, or else abstract.
+  Tensor value;  // A constant, or else abstract. Its device says which arena the offset is in.
   int64_t offset = kNotInArena;
 };
 
@@ -33,6 +33,9 @@ struct Instruction {
   std::string op;
   Call call;
   Kernel kernel;
+  Device* device = nullptr;  // Of the kernel.
+  // It does the same in every run, at the same addresses, so a CUDA Graph can stand in for it.
+  bool is_repeatable = false;
   std::shared_ptr<const Program> loop_body;
   SlotId guard = kNoSlot;  // The instruction is skipped when this holds null.
   SlotIds inputs;
@@ -49,6 +52,7 @@ struct Plan {
   SlotIds feeds;  // kNoSlot for one that is built in.
   SlotIds fetches;
   int64_t arena_bytes = 0;
+  int64_t device_arena_bytes = 0;
 };
 
 }  // namespace graphkit

@@ -14,6 +14,7 @@ struct StepProfile {
   std::string op;      // Such as "Conv2D+BiasAdd+Relu".
   std::string kernel;  // The implementation that was chosen, where there is a choice.
   std::chrono::duration<double> time{};
+  std::string device;  // Where its result is: "cpu" or "gpu:0".
 };
 
 struct RunOptions {
@@ -24,6 +25,8 @@ struct RunOptions {
   const std::atomic<bool>* cancel = nullptr;
   // If set, gets an entry appended for each step.
   std::vector<StepProfile>* profile = nullptr;
+  // Results stay wherever they were computed. By default they come to the CPU.
+  bool keep_on_device = false;
 };
 
 }  // namespace graphkit

@@ -47,6 +47,14 @@ absl::StatusOr<Feeds> FeedsOf(const Signature& signature, const Feeds& inputs) {
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<Placer>> PlacerFor(const SessionOptions& options) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Device * device, FindDevice(options.device));
+  if (device == nullptr) return nullptr;
+  const Arithmetic arithmetic = {.allow_tf32 = options.allow_tf32,
+                                 .deterministic = options.deterministic};
+  return std::make_unique<Placer>(Target{device, arithmetic}, options.cpu_fallback);
+}
+
 class Session::Impl {
  public:
   // `shared` is null unless this extends another session.
@@ -57,13 +65,13 @@ class Session::Impl {
     GRAPHKIT_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads,
                      "the thread count must be between 0 and ", kMaxThreads);
     GRAPHKIT_REQUIRE(options.max_plans > 0, "max_plans must be positive");
-    GRAPHKIT_RETURN_IF_ERROR(FindDevice(options.device).status());
+    GRAPHKIT_ASSIGN_OR_RETURN(std::unique_ptr<Placer> placer, PlacerFor(options));
     GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
-    return std::make_shared<Impl>(model, *meta, options, std::move(shared));
+    return std::make_shared<Impl>(model, *meta, options, std::move(shared), std::move(placer));
   }
 
   Impl(Model model, const MetaGraph& meta, const SessionOptions& options,
-       std::shared_ptr<Resources> shared)
+       std::shared_ptr<Resources> shared, std::unique_ptr<Placer> placer)
       : model_(std::move(model)),
         is_initialized_(shared != nullptr),
         resources_(shared != nullptr ? std::move(shared) : std::make_shared<Resources>()),
@@ -73,10 +81,12 @@ class Session::Impl {
                   .level = LevelFor(options),
                   .fuses = options.optimize && options.fuse,
                   .max_plans = options.max_plans,
-                  .resources = *resources_} {}
+                  .resources = *resources_,
+                  .placer = std::move(placer)} {}
 
   const Model& model() const { return model_; }
   const MetaGraph& meta() const { return executor_.meta; }
+  const Placer* placer() const { return executor_.placer.get(); }
   const std::shared_ptr<Resources>& resources() const { return resources_; }
 
   absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
@@ -88,8 +98,10 @@ class Session::Impl {
       GRAPHKIT_REQUIRE(!tensor.is_null() &&
                            (tensor.has_data() || (tensor.shape().IsKnown() && tensor.size() == 0)),
                        "feed ", Quote(name), " has no value");
+      Device* device =
+          placer() != nullptr && placer()->device() == tensor.device() ? tensor.device() : nullptr;
       GRAPHKIT_ASSIGN_OR_RETURN(values.emplace_back(),
-                                tensor.has_data() ? tensor.Contiguous() : tensor.Clone());
+                                tensor.has_data() ? tensor.ContiguousOn(device) : tensor.Clone());
     }
     GRAPHKIT_ASSIGN_OR_RETURN(const auto subroutine, SubroutineFor(feeds, fetches, options));
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensors computed,
@@ -98,8 +110,10 @@ class Session::Impl {
     for (size_t i = 0; i < results.size(); ++i) {
       GRAPHKIT_REQUIRE(!computed[i].is_null(), "fetch ", Quote(fetches[i]),
                        ": is in a branch that was not taken");
-      GRAPHKIT_ASSIGN_OR_RETURN(results[i],
-                                computed[i].is_sole_owner() ? computed[i] : computed[i].Clone());
+      const bool moves = computed[i].device() != nullptr && !options.keep_on_device;
+      GRAPHKIT_ASSIGN_OR_RETURN(results[i], moves                         ? computed[i].To(nullptr)
+                                            : computed[i].is_sole_owner() ? computed[i]
+                                                                          : computed[i].Clone());
     }
     return results;
   }
@@ -195,6 +209,10 @@ absl::StatusOr<std::map<std::string, Tensor>> Session::RunSignature(
   for (size_t i = 0; const auto& [key, tensor] : found.outputs)
     outputs[key] = std::move(results[i++]);
   return outputs;
+}
+
+std::vector<std::string> Session::CpuFallbacks() const {
+  return impl_->placer() != nullptr ? impl_->placer()->fallbacks() : std::vector<std::string>();
 }
 
 }  // namespace graphkit

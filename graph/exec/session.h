@@ -30,6 +30,8 @@ struct SessionOptions {
   bool cpu_fallback = true;
   // Rules out kernels whose rounding can vary from run to run. The CPU has none.
   bool deterministic = false;
+  // Lets a GPU round the factors of float32 products to TF32's 10 bits, which is faster.
+  bool allow_tf32 = false;
   // 0 is OpenMP's default: OMP_NUM_THREADS, or else all cores.
   int threads = 0;
   // How many sets of feed and fetch names are remembered, and for each, how many sets of shapes.
@@ -42,7 +44,7 @@ struct SessionOptions {
 // have computed it is then not needed.
 using Feeds = std::map<std::string, Tensor>;
 
-// Runs a model's main graph on the CPU, whatever devices the file names.
+// Runs a model's main graph on the device in its options, whatever devices the file names.
 //
 //   GRAPHKIT_ASSIGN_OR_RETURN(const Session session, Session::Create(model));
 //   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> results,
@@ -60,8 +62,8 @@ class Session {
   // streams, by name. No checkpoint is read, and no init op runs.
   absl::StatusOr<Session> Extend(const Model& grown, const SessionOptions& options = {}) const;
 
-  // One new tensor per fetch. The feeds are only read. A tensor inside a called function is named
-  // "call/tensor", after the node that calls it.
+  // One new tensor per fetch. The feeds are only read, and may be on any device. A tensor inside a
+  // called function is named "call/tensor", after the node that calls it.
   absl::StatusOr<std::vector<Tensor>> Run(const Feeds& feeds,
                                           const std::vector<std::string>& fetches,
                                           const RunOptions& options = {}) const;
@@ -70,6 +72,10 @@ class Session {
   absl::StatusOr<std::map<std::string, Tensor>> RunSignature(absl::string_view signature,
                                                              const Feeds& inputs,
                                                              const RunOptions& options = {}) const;
+
+  // "node (Op)" for each node that has so far been left to the CPU because the GPU lacks its
+  // kernel.
+  std::vector<std::string> CpuFallbacks() const;
 
  private:
   class Impl;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphkit/graph/passes/fuse.h"
+#include "graphkit/graph/passes/place.h"
 #include "graphkit/graph/passes/prune.h"
 
 namespace graphkit {
@@ -44,6 +45,11 @@ absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state
     GRAPHKIT_ASSIGN_OR_RETURN(frame, Frame::Make(variant->plan, *this));
   }
   absl::StatusOr<Tensors> results = frame->Run(std::move(arguments), state);
+  // The next to borrow the frame may be another thread, which has another stream.
+  if (executor_.placer != nullptr && state.depth == 0) {
+    const absl::Status finished = executor_.placer->device()->Synchronize();
+    if (results.ok() && !finished.ok()) results = finished;
+  }
   lock.lock();
   if (results.ok()) variant->idle.push_back(std::move(frame));
   return results;
@@ -87,11 +93,15 @@ Tensors Subroutine::FeedsFor(const Tensors& arguments) {
 
 absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds) const {
   Program program = program_;
+  Placer* placer = executor_.placer.get();
   GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program));
   if (executor_.level == Inference::kValues) {
     BypassIdentities(program);
-    if (executor_.fuses) GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights));
+    const Target target = placer != nullptr ? placer->target() : Target();
+    if (executor_.fuses)
+      GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights, target));
   }
+  if (placer != nullptr) GRAPHKIT_RETURN_IF_ERROR(Place(program, *placer, executor_.weights));
   return Plan::Make(std::move(program));
 }
 

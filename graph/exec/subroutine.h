@@ -5,11 +5,16 @@
 #include <mutex>
 
 #include "graphkit/graph/exec/frame.h"
+#include "graphkit/graph/ops/placement.h"
 #include "graphkit/graph/ops/resources.h"
 #include "graphkit/graph/passes/infer.h"
 #include "graphkit/kernels/cpu/weight_cache.h"
 
 namespace graphkit {
+
+struct SessionOptions;
+// Null for the CPU.
+absl::StatusOr<std::unique_ptr<Placer>> PlacerFor(const SessionOptions& options);
 
 // What all the plans of one Session share.
 struct Executor {
@@ -18,6 +23,7 @@ struct Executor {
   bool fuses;
   int max_plans;
   Resources& resources;
+  std::unique_ptr<Placer> placer;  // Null without a GPU.
   cpu::WeightCache weights;
 };
 

@@ -53,7 +53,7 @@ void Write(const FunctionName& function, proto::NameAttrList& out) {
 
 // The elements go straight into the result, so that weights are copied once.
 std::string EncodeTensor(const Tensor& tensor) {
-  const Tensor dense = tensor.Contiguous().value();
+  const Tensor dense = tensor.ContiguousOn(nullptr).value();
   proto::TensorProto header;
   header.set_dtype(static_cast<proto::DataType>(dense.dtype()));
   WriteShape(dense.shape(), *header.mutable_tensor_shape());

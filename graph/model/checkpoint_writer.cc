@@ -55,7 +55,7 @@ absl::Status WriteCheckpoint(const std::map<std::string, Tensor>& tensors,
   for (const auto& [key, tensor] : tensors) {
     GRAPHKIT_REQUIRE(!key.empty() && SizeOf(tensor.dtype()) > 0 && tensor.has_data(),
                      "a checkpoint cannot hold the ", tensor.spec(), " ", Quote(key));
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.Contiguous());
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.ContiguousOn(nullptr));
     index[key] = SerializeBinary(Append(dense, data));
   }
   GRAPHKIT_RETURN_IF_ERROR(WriteFile(prefix.string() + ".data-00000-of-00001", data));

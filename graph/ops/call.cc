@@ -1,5 +1,6 @@
 #include "graphkit/graph/ops/call.h"
 
+#include "graphkit/graph/ops/placement.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -38,15 +39,20 @@ absl::StatusOr<Kernel> PrepareAsIs(const Call& call, TensorRefs inputs, const Te
   return op.prepare({call.attrs, inputs}, shapes);
 }
 
+Shapes ShapesOf(TensorRefs inputs, const Tensors& outputs) {
+  Shapes shapes;
+  for (const Tensor* input : inputs) shapes.push_back(input->shape());
+  for (const Tensor& output : outputs) shapes.push_back(output.shape());
+  return shapes;
+}
+
 // Preparing can take far longer than running, and the shapes in a loop seldom change.
 absl::Status RunPrepared(const Call& call, const KernelContext& c, const Tensors& outputs,
                          Workspace::Prepared& prepared) {
-  Shapes shapes;
-  for (const Tensor* input : c.inputs()) shapes.push_back(input->shape());
-  for (const Tensor& output : outputs) shapes.push_back(output.shape());
-  if (!prepared.kernel.run || shapes != prepared.shapes) {
-    GRAPHKIT_ASSIGN_OR_RETURN(prepared.kernel, call.Prepare(c.inputs(), outputs));
-    prepared.shapes = std::move(shapes);
+  Shapes shapes = ShapesOf(c.inputs(), outputs);
+  if (!prepared.kernel.run || prepared.device != nullptr || shapes != prepared.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, call.Prepare(c.inputs(), outputs));
+    prepared = {.shapes = std::move(shapes), .kernel = std::move(kernel)};
   }
   return prepared.kernel.run(c);
 }
@@ -76,7 +82,9 @@ absl::Status CheckResults(const Tensors& results, const Tensors& promised) {
   return absl::OkStatus();
 }
 
-bool IsDense(const Tensor* tensor) { return tensor->IsContiguous() && tensor->IsAligned(); }
+bool IsDenseOnCpu(const Tensor* tensor) {
+  return tensor->device() == nullptr && tensor->IsContiguous() && tensor->IsAligned();
+}
 
 absl::StatusOr<Tensors> EvaluateDense(const Call& call, TensorRefs inputs,
                                       const Workspace& workspace) {
@@ -96,6 +104,58 @@ absl::StatusOr<Tensors> EvaluateDense(const Call& call, TensorRefs inputs,
     GRAPHKIT_RETURN_IF_ERROR(Compute(call, inputs, *outputs, workspace));
   }
   return outputs;
+}
+
+// Nothing if the call is to run on the CPU.
+absl::StatusOr<std::optional<Tensors>> EvaluateOnGpu(const Call& call, Tensors inputs,
+                                                     const Workspace& workspace) {
+  Device* device = workspace.placer->device();
+  const auto refs = RefsTo(inputs);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs, call.Infer({call.attrs, refs}));
+  Workspace::Prepared once;
+  Workspace::Prepared& prepared = workspace.prepared ? *workspace.prepared : once;
+  if (Shapes shapes = ShapesOf(refs, outputs);
+      prepared.device != device || shapes != prepared.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        std::optional<Kernel> kernel,
+        workspace.placer->Place(call, refs, outputs, workspace.environment.node_name()));
+    if (!kernel) return std::nullopt;
+    prepared = {.shapes = std::move(shapes), .kernel = *std::move(kernel), .device = device};
+  }
+  for (int i = 0; i < std::ssize(inputs) && !call.op->ignores_values; ++i) {
+    if (IsHostInput(call, i, std::ssize(inputs))) continue;
+    GRAPHKIT_ASSIGN_OR_RETURN(inputs[i], inputs[i].ContiguousOn(device));
+  }
+  for (Tensor& output : outputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(output, Tensor::Allocate(output.dtype(), output.shape(), device));
+  }
+  Scratch scratch(device);
+  absl::Status status = prepared.kernel.run({call.attrs, refs, RefsTo(outputs), scratch});
+  status.Update(device->TakeError());
+  GRAPHKIT_RETURN_IF_ERROR(status);
+  return outputs;
+}
+
+// Brings the inputs into the form and to the place that the op needs.
+absl::StatusOr<Tensors> EvaluateAnywhere(const Call& call, TensorRefs given,
+                                         const Workspace& workspace) {
+  const Op& op = *call.op;
+  const int count = static_cast<int>(given.size());
+  Tensors inputs(count);
+  for (int i = 0; i < count; ++i) {
+    const bool may_stay = (PassesOn(op) || HasGpuKernel(op)) && !IsHostInput(call, i, count);
+    GRAPHKIT_ASSIGN_OR_RETURN(inputs[i], may_stay ? *given[i] : given[i]->ContiguousOn(nullptr));
+  }
+  if (!PassesOn(op) && workspace.placer != nullptr) {
+    GRAPHKIT_ASSIGN_OR_RETURN(std::optional<Tensors> outputs,
+                              EvaluateOnGpu(call, inputs, workspace));
+    if (outputs) return *std::move(outputs);
+  }
+  for (Tensor& input : inputs) {
+    if (op.ignores_values) break;
+    GRAPHKIT_ASSIGN_OR_RETURN(input, input.ContiguousOn(PassesOn(op) ? input.device() : nullptr));
+  }
+  return EvaluateDense(call, RefsTo(inputs), workspace);
 }
 
 }  // namespace
@@ -137,14 +197,9 @@ absl::StatusOr<Kernel> Call::Prepare(TensorRefs inputs, const Tensors& outputs) 
 }
 
 absl::StatusOr<Tensors> Call::Evaluate(TensorRefs inputs, const Workspace& workspace) const {
-  if (!op->ignores_values && !std::ranges::all_of(inputs, IsDense)) {
-    Tensors dense(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      GRAPHKIT_ASSIGN_OR_RETURN(dense[i], inputs[i]->Contiguous());
-    }
-    return EvaluateDense(*this, RefsTo(dense), workspace);
-  }
-  return EvaluateDense(*this, inputs, workspace);
+  return workspace.placer == nullptr && std::ranges::all_of(inputs, IsDenseOnCpu)
+             ? EvaluateDense(*this, inputs, workspace)
+             : EvaluateAnywhere(*this, inputs, workspace);
 }
 
 }  // namespace graphkit

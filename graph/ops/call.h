@@ -6,17 +6,21 @@ namespace graphkit {
 
 using DTypes = absl::InlinedVector<DType, 4>;
 
+class Placer;
+
 // What a caller lends to Call::Evaluate.
 struct Workspace {
   // The last kernel that a call prepared, with the shapes that it suits.
   struct Prepared {
     Shapes shapes;
     Kernel kernel;
+    Device* device = nullptr;
   };
 
   Scratch& scratch;
   Environment& environment;
   Prepared* prepared = nullptr;  // Optional, and for one Call only.
+  Placer* placer = nullptr;      // Without one, all is done on the CPU.
 };
 
 // An op with its attrs. Building, planning, constant folding and eager execution all go through
@@ -30,7 +34,8 @@ struct Call {
   // For an op with `cpu` or `prepare`. `outputs` come from Infer(), and all shapes are known.
   absl::StatusOr<Kernel> Prepare(TensorRefs inputs, const Tensors& outputs) const;
 
-  // All at once, into new tensors or views of the inputs.
+  // All at once, into new tensors or views of the inputs, which may be on any device. Work on a GPU
+  // is only enqueued.
   absl::StatusOr<Tensors> Evaluate(TensorRefs inputs, const Workspace& workspace) const;
 
   absl::string_view name;  // The op's, as its signature has it.

@@ -21,7 +21,8 @@ Tensors InputsFrom(const ShapeContext& c, int first) {
 absl::StatusOr<bool> IsTrue(const Tensor& condition) {
   if (condition.rank() > 0) return condition.size() > 0;
   if (condition.dtype() == DType::kString) return !condition.data<std::string>()[0].empty();
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor truth, Cast(condition, DType::kBool));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor here, condition.To(nullptr));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor truth, Cast(here, DType::kBool));
   return truth.data<bool>()[0];
 }
 
@@ -119,8 +120,12 @@ absl::StatusOr<Tensors> Merge(const EvaluateContext& c) {
 }
 
 Op Control(absl::string_view name, decltype(Op::evaluate) evaluate,
-           decltype(Op::shape) shape = nullptr) {
-  return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kOther};
+           decltype(Op::shape) shape = nullptr, uint32_t host_inputs = 0) {
+  return {.name = name,
+          .shape = shape,
+          .evaluate = evaluate,
+          .effect = Effect::kOther,
+          .gpu = {.passes_on = true, .host_inputs = host_inputs}};
 }
 
 }  // namespace
@@ -132,8 +137,8 @@ const Op& FrameLoopOp() {
 
 std::vector<Op> ControlOps() {
   return {
-      Control("Case", Case),
-      Control("StatelessCase", Case),
+      Control("Case", Case, nullptr, 0b1),
+      Control("StatelessCase", Case, nullptr, 0b1),
       Control("If", If),
       Control("StatelessIf", If),
       Control("While", While),
@@ -142,8 +147,8 @@ std::vector<Op> ControlOps() {
       Control("StatefulPartitionedCall", CallFunction),
 
       // passes/loops.h and passes/guards.h give these their meaning in a graph.
-      Control("Switch", Switch, SwitchShape),
-      Control("RefSwitch", Switch, SwitchShape),
+      Control("Switch", Switch, SwitchShape, 0b10),
+      Control("RefSwitch", Switch, SwitchShape, 0b10),
       Control("Merge", Merge, MergeShape),
       {.name = "Enter", .shape = InputShapes},
       {.name = "RefEnter", .shape = InputShapes},

@@ -4,6 +4,7 @@
 
 #include "graphkit/graph/ops/families.h"
 #include "graphkit/graph/ops/window.h"
+#include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
 namespace {
@@ -20,7 +21,15 @@ Op Convolution(absl::string_view name) {
                               ConvolutionWindow(kKind, c.attrs(), c.shape(0), c.shape(1)));
     return KernelOf(cpu::Convolution(c.dtype(0), window));
   };
-  return {.name = name, .shape = shape, .prepare = prepare, .widens_half = true};
+  const auto on_gpu = [](const ShapeContext& c, const Tensors&, const Target& target) {
+    const cpu::Window window = ConvolutionWindow(kKind, c.attrs(), c.shape(0), c.shape(1)).value();
+    return KernelOf(gpu::Convolution(c.dtype(0), window, target));
+  };
+  return {.name = name,
+          .shape = shape,
+          .prepare = prepare,
+          .widens_half = true,
+          .gpu = {.prepare = on_gpu}};
 }
 
 // The inputs are the shape of the result, the filter, and what the convolution makes of such a

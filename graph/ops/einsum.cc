@@ -6,8 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/ops/families.h"
-#include "graphkit/kernels/cpu/matmul.h"
-#include "graphkit/kernels/cpu/reduce.h"
+#include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
 namespace {
@@ -112,7 +111,8 @@ absl::StatusOr<Tensor> Gathered(const KernelContext& c, const Equation& equation
   absl::InlinedVector<bool, 8> reduced(kept.size(), false);
   reduced.resize(x.rank(), true);
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor sums, c.scratch().Take(x.dtype(), SizesOf(equation, kept)));
-  GRAPHKIT_RETURN_IF_ERROR(cpu::Reduce(cpu::Reduction::kSum, x, reduced, sums, c.scratch()));
+  const auto reduce = x.device() != nullptr ? gpu::Reduce : cpu::Reduce;
+  GRAPHKIT_RETURN_IF_ERROR(reduce(cpu::Reduction::kSum, x, reduced, sums, c.scratch()));
   return sums;
 }
 
@@ -150,7 +150,8 @@ void WriteOutput(const Equation& equation, const Tensor& values, const Labels& l
   Copy(values.Reshape(SizesOf(equation, labels)), Arrange(equation, out, equation.output, labels));
 }
 
-absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Shapes& /*outputs*/) {
+absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Target& target) {
+  if (target.device != nullptr) GRAPHKIT_RETURN_IF_ERROR(gpu::ExpectFloats(c.dtype(0)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Equation equation, Parse(c));
   const Roles roles = AssignRoles(equation);
   if (c.num_inputs() == 1) {
@@ -167,7 +168,9 @@ absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Shapes& /*outp
   const cpu::Product product = {.a = {batch, size(roles.free[0]), size(roles.contracted)},
                                 .b = {batch, size(roles.contracted), size(roles.free[1])},
                                 .out = {batch, size(roles.free[0]), size(roles.free[1])}};
-  GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine multiply, cpu::MatMul(c.dtype(0), product));
+  GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine multiply,
+                            target.device != nullptr ? gpu::MatMul(c.dtype(0), product, target)
+                                                     : cpu::MatMul(c.dtype(0), product));
   const auto run = [equation, roles, product, multiply](const KernelContext& k) -> absl::Status {
     const auto& [batched, contracted, free, summed] = roles;
     GRAPHKIT_ASSIGN_OR_RETURN(
@@ -192,7 +195,15 @@ absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Shapes& /*outp
 }  // namespace
 
 std::vector<Op> EinsumOps() {
-  return {{.name = "Einsum", .shape = EinsumShape, .prepare = PrepareEinsum, .widens_half = true}};
+  const auto on_cpu = [](const ShapeContext& c, const Shapes&) { return PrepareEinsum(c, {}); };
+  const auto on_gpu = [](const ShapeContext& c, const Tensors&, const Target& target) {
+    return PrepareEinsum(c, target);
+  };
+  return {{.name = "Einsum",
+           .shape = EinsumShape,
+           .prepare = on_cpu,
+           .widens_half = true,
+           .gpu = {.prepare = on_gpu}}};
 }
 
 }  // namespace graphkit

@@ -34,9 +34,17 @@ absl::Status MapElements(const Tensor& out, const Tensor& first, const Inputs&..
   return absl::OkStatus();
 }
 
+// By the name of an elementwise op. Not all have a GPU kernel.
+GpuSupport ElementwiseOnGpu(absl::string_view name);
+
 inline Op ElementwiseOp(absl::string_view name, decltype(Op::cpu) cpu,
                         decltype(Op::shape) shape = BroadcastShape) {
-  return {.name = name, .shape = shape, .cpu = cpu, .widens_half = true, .elementwise = true};
+  return {.name = name,
+          .shape = shape,
+          .cpu = cpu,
+          .widens_half = true,
+          .elementwise = true,
+          .gpu = ElementwiseOnGpu(name)};
 }
 
 }  // namespace graphkit

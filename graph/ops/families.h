@@ -8,6 +8,15 @@
 
 namespace graphkit {
 
+// An op whose kernel only copies, and so runs on any device. It reads `host_inputs`, by position;
+// -1 is the last.
+inline Op Copying(absl::string_view name, decltype(Op::shape) shape, decltype(Op::cpu) kernel,
+                  std::initializer_list<int> host_inputs = {}) {
+  Op op = {.name = name, .shape = shape, .cpu = kernel, .gpu = {.only_copies = true}};
+  for (const int i : host_inputs) op.gpu.host_inputs |= i < 0 ? GpuSupport::kLastInput : 1U << i;
+  return op;
+}
+
 std::vector<Op> AudioOps();
 std::vector<Op> BinaryOps();
 std::vector<Op> ComplexOps();

@@ -4,6 +4,7 @@
 #include "graphkit/graph/ops/elementwise.h"
 #include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -40,6 +41,16 @@ absl::StatusOr<Shapes> GatherShape(const ShapeContext& c) {
                  SubShape(params, axes.axis + 1))};
 }
 
+absl::Status CheckIndices(const Tensor& wide, int64_t limit) {
+  const absl::Span<const int64_t> indices = wide.data<int64_t>();
+  for (const int64_t& index : indices) {
+    GRAPHKIT_REQUIRE(index >= 0 && index < limit, "indices",
+                     FormatDims(wide.shape().IndexOf(&index - indices.data())), " = ", index,
+                     " is not in [0, ", limit, ")");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status GatherCpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
   if (c.output().size() == 0) return absl::OkStatus();
@@ -48,11 +59,7 @@ absl::Status GatherCpu(const KernelContext& c) {
   const absl::Span<const int64_t> indices = wide.data<int64_t>();
   const Tensor params = AroundAxis(c.input(0), axes.axis);
   const int64_t limit = params.dim(1);
-  for (const int64_t& index : indices) {
-    GRAPHKIT_REQUIRE(index >= 0 && index < limit, "indices",
-                     FormatDims(c.shape(1).IndexOf(&index - indices.data())), " = ", index,
-                     " is not in [0, ", limit, ")");
-  }
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(wide, limit));
   const int64_t per_batch = c.shape(1).num_elements(axes.batch_axes, c.shape(1).rank());
   const int64_t rows_per_batch = c.shape(0).num_elements(axes.batch_axes, axes.axis);
   const int64_t run = params.dim(2);
@@ -64,6 +71,38 @@ absl::Status GatherCpu(const KernelContext& c) {
     }
   });
   return absl::OkStatus();
+}
+
+// The indices come from the host, where a bad one can be reported.
+absl::Status GatherGpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
+  const Tensor params = AroundAxis(c.input(0), axes.axis);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(c.input(1), DType::kInt64));
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(wide, params.dim(1)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor indices, c.scratch().Take(DType::kInt64, wide.shape()));
+  GRAPHKIT_RETURN_IF_ERROR(Transfer(wide, indices));
+  const int64_t run_bytes = params.dim(2) * SizeOf(params.dtype());
+  const int width = gpu::WidestWord({run_bytes}, {&params, &c.output()});
+  gpu::Enqueue(
+      gpu::GatherTask{.rows = params.dim(0),
+                      .rows_per_batch = c.shape(0).num_elements(axes.batch_axes, axes.axis),
+                      .limit = params.dim(1),
+                      .picks = c.shape(1).num_elements(axes.batch_axes, wide.rank()),
+                      .run = run_bytes / width,
+                      .width = width,
+                      .index_dtype = DType::kInt64},
+      {&c.output(), &params, &indices});
+  return absl::OkStatus();
+}
+
+Op Gather(absl::string_view name) {
+  const auto on_gpu = [](const ShapeContext&, const Tensors&, const Target&) {
+    return absl::StatusOr<Kernel>(Kernel{.run = GatherGpu, .transfers = true});
+  };
+  return {.name = name,
+          .shape = GatherShape,
+          .cpu = GatherCpu,
+          .gpu = {.prepare = on_gpu, .host_inputs = 0b110}};
 }
 
 absl::StatusOr<Shapes> GatherNdShape(const ShapeContext& c) {
@@ -127,9 +166,9 @@ absl::Status WhereCpu(const KernelContext& c) {
 
 std::vector<Op> GatherOps() {
   return {
-      {.name = "Gather", .shape = GatherShape, .cpu = GatherCpu},
+      Gather("Gather"),
       {.name = "GatherNd", .shape = GatherNdShape, .cpu = GatherNdCpu},
-      {.name = "GatherV2", .shape = GatherShape, .cpu = GatherCpu},
+      Gather("GatherV2"),
       {.name = "Where", .shape = WhereShape, .cpu = WhereCpu},
   };
 }

@@ -147,8 +147,8 @@ absl::Status OneHotCpu(const KernelContext& c) {
 
 std::vector<Op> GeneratorOps() {
   return {
-      {.name = "Const", .shape = ConstShape, .cpu = ConstCpu},
-      {.name = "Fill", .shape = FillShape, .cpu = FillCpu},
+      {.name = "Const", .shape = ConstShape, .cpu = ConstCpu, .gpu = {.passes_on = true}},
+      Copying("Fill", FillShape, FillCpu, {0}),
       {.name = "OneHot", .shape = OneHotShape, .cpu = OneHotCpu},
       {.name = "OnesLike", .shape = SameShape, .cpu = OnesCpu, .ignores_values = true},
       {.name = "Range", .shape = RangeShape, .cpu = RangeCpu, .widens_half = true},
@@ -156,7 +156,11 @@ std::vector<Op> GeneratorOps() {
       {.name = "Shape", .shape = ShapeShape, .cpu = ShapeCpu, .ignores_values = true},
       {.name = "ShapeN", .shape = ShapeShape, .cpu = ShapeCpu, .ignores_values = true},
       {.name = "Size", .shape = ScalarShape, .cpu = SizeCpu, .ignores_values = true},
-      {.name = "ZerosLike", .shape = SameShape, .cpu = ZerosCpu, .ignores_values = true},
+      {.name = "ZerosLike",
+       .shape = SameShape,
+       .cpu = ZerosCpu,
+       .ignores_values = true,
+       .gpu = {.only_copies = true}},
   };
 }
 

@@ -91,7 +91,8 @@ std::vector<Op> HostOps() {
   return {{.name = kHostCallOp,
            .shape = HostCallShape,
            .evaluate = HostCall,
-           .effect = Effect::kOther}};
+           .effect = Effect::kOther,
+           .gpu = {.passes_on = true, .host_inputs = GpuSupport::kAllInputs}}};
 }
 
 }  // namespace graphkit

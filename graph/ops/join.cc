@@ -176,14 +176,14 @@ absl::Status MirrorPadCpu(const KernelContext& c) {
 
 std::vector<Op> JoinOps() {
   return {
-      {.name = "BroadcastTo", .shape = BroadcastToShape, .cpu = BroadcastToCpu},
-      {.name = "Concat", .shape = ConcatShape<true>, .cpu = ConcatCpu<true>},
-      {.name = "ConcatV2", .shape = ConcatShape<false>, .cpu = ConcatCpu<false>},
-      {.name = "MirrorPad", .shape = MirrorPadShape, .cpu = MirrorPadCpu},
-      {.name = "Pack", .shape = PackShape, .cpu = PackCpu},
-      {.name = "Pad", .shape = PadShape, .cpu = PadCpu},
-      {.name = "PadV2", .shape = PadShape, .cpu = PadCpu},
-      {.name = "Tile", .shape = TileShape, .cpu = TileCpu},
+      Copying("BroadcastTo", BroadcastToShape, BroadcastToCpu, {1}),
+      Copying("Concat", ConcatShape<true>, ConcatCpu<true>, {0}),
+      Copying("ConcatV2", ConcatShape<false>, ConcatCpu<false>, {-1}),
+      Copying("MirrorPad", MirrorPadShape, MirrorPadCpu, {1}),
+      Copying("Pack", PackShape, PackCpu),
+      Copying("Pad", PadShape, PadCpu, {1}),
+      Copying("PadV2", PadShape, PadCpu, {1}),
+      Copying("Tile", TileShape, TileCpu, {1}),
   };
 }
 

@@ -101,8 +101,11 @@ std::vector<Op> LogicOps() {
       ElementwiseOp("LogicalAnd", TestCpu<Types<bool>, std::logical_and<>>),
       ElementwiseOp("LogicalOr", TestCpu<Types<bool>, std::logical_or<>>),
       ElementwiseOp("NotEqual", EqualityCpu<std::not_equal_to<>>, EqualityShape),
-      {.name = "Select", .shape = SelectShape, .cpu = SelectCpu},
-      {.name = "SelectV2", .shape = BroadcastShape, .cpu = SelectV2Cpu},
+      {.name = "Select", .shape = SelectShape, .cpu = SelectCpu, .gpu = ElementwiseOnGpu("Select")},
+      {.name = "SelectV2",
+       .shape = BroadcastShape,
+       .cpu = SelectV2Cpu,
+       .gpu = ElementwiseOnGpu("SelectV2")},
   };
 }
 

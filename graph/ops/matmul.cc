@@ -3,6 +3,7 @@
 
 #include "graphkit/graph/ops/elementwise.h"
 #include "graphkit/graph/ops/families.h"
+#include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
 namespace {
@@ -57,13 +58,17 @@ absl::StatusOr<Tensor> Operand(const KernelContext& c, int i) {
   return conjugate;
 }
 
+cpu::Product Describe(const ShapeContext& c, const Shape& out) {
+  return {.a = c.shape(0),
+          .b = c.shape(1),
+          .out = out,
+          .transpose_a = IsTransposed(c, 0),
+          .transpose_b = IsTransposed(c, 1)};
+}
+
 absl::StatusOr<Kernel> PrepareProduct(const ShapeContext& c, const Shapes& outputs) {
   GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine routine,
-                            cpu::MatMul(c.dtype(0), {.a = c.shape(0),
-                                                     .b = c.shape(1),
-                                                     .out = outputs[0],
-                                                     .transpose_a = IsTransposed(c, 0),
-                                                     .transpose_b = IsTransposed(c, 1)}));
+                            cpu::MatMul(c.dtype(0), Describe(c, outputs[0])));
   const auto run = [routine](const KernelContext& k) -> absl::Status {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor a, Operand(k, 0));
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor b, Operand(k, 1));
@@ -72,19 +77,24 @@ absl::StatusOr<Kernel> PrepareProduct(const ShapeContext& c, const Shapes& outpu
   return Kernel{.run = run, .implementation = routine.implementation};
 }
 
+Op Multiplying(absl::string_view name, decltype(Op::shape) shape) {
+  const auto on_gpu = [](const ShapeContext& c, const Tensors& outputs, const Target& target) {
+    return KernelOf(gpu::MatMul(c.dtype(0), Describe(c, outputs[0].shape()), target));
+  };
+  return {.name = name,
+          .shape = shape,
+          .prepare = PrepareProduct,
+          .widens_half = true,
+          .gpu = {.prepare = on_gpu}};
+}
+
 }  // namespace
 
 std::vector<Op> MatMulOps() {
   return {
-      {.name = "BatchMatMul",
-       .shape = UnbroadcastProductShape,
-       .prepare = PrepareProduct,
-       .widens_half = true},
-      {.name = "BatchMatMulV2",
-       .shape = ProductShape,
-       .prepare = PrepareProduct,
-       .widens_half = true},
-      {.name = "MatMul", .shape = MatMulShape, .prepare = PrepareProduct, .widens_half = true},
+      Multiplying("BatchMatMul", UnbroadcastProductShape),
+      Multiplying("BatchMatMulV2", ProductShape),
+      Multiplying("MatMul", MatMulShape),
   };
 }
 

@@ -5,6 +5,7 @@
 #include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/cpu/reduce.h"
 #include "graphkit/kernels/cpu/vector_math.h"
+#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
 namespace graphkit {
@@ -87,6 +88,40 @@ absl::Status BatchNormCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
+absl::Status BatchNormGpu(const KernelContext& c) {
+  using enum gpu::Function;
+  for (int i = 1; i <= 4; ++i) Copy(c.input(i % 2 == 1 ? kMean : kVariance), c.output(i));
+  if (c.num_outputs() > 5) FillWithZeros(c.output(5));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor gain, c.scratch().Take(DType::kFloat32, c.shape(kMean)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor shift, c.scratch().Take(DType::kFloat32, c.shape(kMean)));
+  gpu::EnqueueMap(kGain, {&c.input(kScale), &c.input(kVariance)}, gain, c.attr<float>("epsilon"));
+  gpu::EnqueueMap(kMul, {&c.input(kMean), &gain}, shift);
+  gpu::EnqueueMap(kSub, {&c.input(kOffset), &shift}, shift);
+  const gpu::Lines lines = gpu::LinesOf(c.input(kX), ChannelAxis(c), ChannelAxis(c) + 1);
+  gpu::Enqueue(gpu::EpilogueTask{.dtype = lines.dtype,
+                                 .count = c.output().size(),
+                                 .channels = lines.size,
+                                 .inner = lines.inner,
+                                 .activation = kIdentity},
+               {&c.output(), &c.input(kX), &gain, &shift});
+  return absl::OkStatus();
+}
+
+template <int kOutputs>
+Op BatchNorm(absl::string_view name) {
+  const auto on_gpu = [](const ShapeContext& c, const Tensors&,
+                         const Target&) -> absl::StatusOr<Kernel> {
+    if (c.attr<bool>("is_training")) return Unimplemented("the GPU kernel does not train");
+    GRAPHKIT_RETURN_IF_ERROR(gpu::ExpectFloats(c.dtype(kX)));
+    return Kernel{.run = BatchNormGpu};
+  };
+  return {.name = name,
+          .shape = BatchNormShape<kOutputs>,
+          .cpu = BatchNormCpu,
+          .widens_half = true,
+          .gpu = {.prepare = on_gpu}};
+}
+
 absl::StatusOr<Shapes> SoftmaxShape(const ShapeContext& c) {
   GRAPHKIT_REQUIRE(c.shape(0) != Shape{}, "the logits must not be a scalar");
   return SameShape(c);
@@ -121,6 +156,26 @@ absl::Status SoftmaxCpu(const KernelContext& c) {
   });
 }
 
+template <bool kLog>
+Op Softmax(absl::string_view name) {
+  const auto on_gpu = [](const ShapeContext& c, const Tensors&,
+                         const Target&) -> absl::StatusOr<Kernel> {
+    GRAPHKIT_RETURN_IF_ERROR(gpu::ExpectFloats(c.dtype(0)));
+    const gpu::SoftmaxTask task = {.dtype = c.dtype(0),
+                                   .rows = c.input(0).size() / c.shape(0)[-1],
+                                   .size = c.shape(0)[-1],
+                                   .takes_log = kLog};
+    return Kernel{.run = [task](const KernelContext& k) {
+      return gpu::Enqueue(task, {&k.output(), &k.input(0)}), absl::OkStatus();
+    }};
+  };
+  return {.name = name,
+          .shape = SoftmaxShape,
+          .cpu = SoftmaxCpu<kLog>,
+          .widens_half = true,
+          .gpu = {.prepare = on_gpu}};
+}
+
 absl::StatusOr<Shapes> LrnShape(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 4, "the input"));
   GRAPHKIT_REQUIRE(c.attr<int64_t>("depth_radius") >= 0, "depth_radius must not be negative");
@@ -148,21 +203,12 @@ absl::Status LrnCpu(const KernelContext& c) {
 
 std::vector<Op> NormalizationOps() {
   return {
-      {.name = "FusedBatchNorm",
-       .shape = BatchNormShape<5>,
-       .cpu = BatchNormCpu,
-       .widens_half = true},
-      {.name = "FusedBatchNormV2",
-       .shape = BatchNormShape<5>,
-       .cpu = BatchNormCpu,
-       .widens_half = true},
-      {.name = "FusedBatchNormV3",
-       .shape = BatchNormShape<6>,
-       .cpu = BatchNormCpu,
-       .widens_half = true},
+      BatchNorm<5>("FusedBatchNorm"),
+      BatchNorm<5>("FusedBatchNormV2"),
+      BatchNorm<6>("FusedBatchNormV3"),
       {.name = "LRN", .shape = LrnShape, .cpu = LrnCpu, .widens_half = true},
-      {.name = "LogSoftmax", .shape = SoftmaxShape, .cpu = SoftmaxCpu<true>, .widens_half = true},
-      {.name = "Softmax", .shape = SoftmaxShape, .cpu = SoftmaxCpu<false>, .widens_half = true},
+      Softmax<true>("LogSoftmax"),
+      Softmax<false>("Softmax"),
   };
 }
 

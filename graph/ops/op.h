@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graphkit/graph/ops/attrs.h"
+#include "graphkit/kernels/device/target.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
 namespace graphkit {
@@ -134,6 +135,29 @@ struct Kernel {
   std::string implementation;  // For profiles; may be empty.
   // A bit for each input whose memory the first output may take over, if they are alike.
   uint32_t reusable_inputs = 0;
+  // On a GPU: it copies to or from the host, and so cannot be part of a CUDA Graph.
+  bool transfers = false;
+};
+
+// How an op runs when there is a GPU. By default it falls back to the CPU.
+struct GpuSupport {
+  static constexpr uint32_t kLastInput = 1U << 31;
+  static constexpr uint32_t kAllInputs = ~0U;
+
+  bool IsHostInput(int input, int count) const {
+    return host_inputs == kAllInputs || (input < 31 && (host_inputs >> input & 1) != 0) ||
+           (input == count - 1 && (host_inputs & kLastInput) != 0);
+  }
+
+  // As Op::prepare, for tensors that are not empty. Unimplemented makes it fall back.
+  absl::StatusOr<Kernel> (*prepare)(const ShapeContext&, const Tensors& outputs,
+                                    const Target&) = nullptr;
+  // Op::cpu calls nothing but Copy and FillWithZeros, so it serves as it is.
+  bool only_copies = false;
+  // It leaves its inputs wherever they are, and that is no fallback.
+  bool passes_on = false;
+  // A bit for each input that stays on the host, as all must that the shape rule reads.
+  uint32_t host_inputs = 0;
 };
 
 enum class Effect : uint8_t {
@@ -163,6 +187,7 @@ struct Op {
   bool elementwise = false;
   // The kernel reads only the shapes of its inputs, so it can run while planning.
   bool ignores_values = false;
+  GpuSupport gpu;
 
   bool is_view() const { return cpu == nullptr && prepare == nullptr && evaluate == nullptr; }
 };

@@ -3,6 +3,7 @@
 
 #include "graphkit/graph/ops/families.h"
 #include "graphkit/graph/ops/window.h"
+#include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
 namespace {
@@ -23,7 +24,14 @@ Op Pooling(absl::string_view name) {
     GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window, PoolingWindow<kRank>(c));
     return KernelOf(cpu::Pooling(kKind, c.dtype(0), window), 0, 0);
   };
-  return {.name = name, .shape = shape, .prepare = prepare, .widens_half = true};
+  const auto on_gpu = [](const ShapeContext& c, const Tensors&, const Target& target) {
+    return KernelOf(gpu::Pooling(kKind, c.dtype(0), PoolingWindow<kRank>(c).value(), target), 0, 0);
+  };
+  return {.name = name,
+          .shape = shape,
+          .prepare = prepare,
+          .widens_half = true,
+          .gpu = {.prepare = on_gpu}};
 }
 
 }  // namespace

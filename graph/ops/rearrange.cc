@@ -224,13 +224,13 @@ absl::Status VecPermuteCpu(const KernelContext& c) {
 
 std::vector<Op> RearrangeOps() {
   return {
-      {.name = "BatchToSpaceND", .shape = BatchToSpaceShape, .cpu = BatchToSpaceCpu},
+      Copying("BatchToSpaceND", BatchToSpaceShape, BatchToSpaceCpu, {1, 2}),
       {.name = "DataFormatDimMap", .shape = FormatOpShape, .cpu = DimMapCpu},
       {.name = "DataFormatVecPermute", .shape = FormatOpShape, .cpu = VecPermuteCpu},
-      {.name = "DepthToSpace", .shape = DepthToSpaceShape, .cpu = BlockToDepthCpu<false>},
-      {.name = "SpaceToBatchND", .shape = SpaceToBatchShape, .cpu = SpaceToBatchCpu},
-      {.name = "SpaceToDepth", .shape = SpaceToDepthShape, .cpu = BlockToDepthCpu<true>},
-      {.name = "Transpose", .shape = TransposeShape, .cpu = TransposeCpu},
+      Copying("DepthToSpace", DepthToSpaceShape, BlockToDepthCpu<false>),
+      Copying("SpaceToBatchND", SpaceToBatchShape, SpaceToBatchCpu, {1, 2}),
+      Copying("SpaceToDepth", SpaceToDepthShape, BlockToDepthCpu<true>),
+      Copying("Transpose", TransposeShape, TransposeCpu, {1}),
   };
 }
 

@@ -5,6 +5,7 @@
 #include "graphkit/graph/ops/families.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/reduce.h"
+#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
@@ -38,13 +39,33 @@ absl::StatusOr<Shapes> ReduceShape(const ShapeContext& c) {
   return Shapes{dims};
 }
 
+// For ops whose second input stays on the host.
+template <absl::Status (*kKernel)(const KernelContext&), int kWidestElement = 8>
+GpuSupport OnGpu() {
+  const auto prepare = [](const ShapeContext& c, const Tensors& outputs,
+                          const Target&) -> absl::StatusOr<Kernel> {
+    for (const DType dtype : {c.dtype(0), outputs.back().dtype()}) {
+      if (!gpu::Computes(dtype)) return gpu::ExpectFloats(dtype);
+    }
+    if (SizeOf(c.dtype(0)) > kWidestElement) return gpu::ExpectFloats(c.dtype(0));
+    return Kernel{.run = kKernel};
+  };
+  return {.prepare = prepare, .host_inputs = 0b10};
+}
+
+template <Reduction kKind, auto kReduce>
+absl::Status ReduceWith(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(c));
+  return kReduce(kKind, c.input(0), reduced, c.output(), c.scratch());
+}
+
 template <Reduction kKind>
 Op Reduce(absl::string_view name) {
-  const auto cpu = [](const KernelContext& c) -> absl::Status {
-    GRAPHKIT_ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(c));
-    return cpu::Reduce(kKind, c.input(0), reduced, c.output(), c.scratch());
-  };
-  return {.name = name, .shape = ReduceShape, .cpu = cpu, .widens_half = true};
+  return {.name = name,
+          .shape = ReduceShape,
+          .cpu = ReduceWith<kKind, cpu::Reduce>,
+          .widens_half = true,
+          .gpu = OnGpu<ReduceWith<kKind, gpu::Reduce>>()};
 }
 
 // One run of elements along an axis.
@@ -96,6 +117,16 @@ absl::Status ArgExtremeCpu(const KernelContext& c) {
     });
   }));
   return CastInto(positions, c.output());
+}
+
+template <bool kLargest>
+absl::Status ArgExtremeGpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
+  gpu::Enqueue(gpu::ArgExtremeTask{.lines = gpu::LinesOf(c.input(0), axis, axis + 1),
+                                   .wants_largest = kLargest,
+                                   .position_dtype = c.output().dtype()},
+               {&c.output(), &c.input(0)});
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Shapes> CumsumShape(const ShapeContext& c) {
@@ -155,6 +186,10 @@ absl::Status TopKCpu(const KernelContext& c) {
   return CastInto(ranks.Slice(x.rank() - 1, 0, k), c.output(1));
 }
 
+absl::Status TopKGpu(const KernelContext& c) {
+  return gpu::TopK(c.input(0), c.output(0), c.output(1), c.scratch());
+}
+
 }  // namespace
 
 std::vector<Op> ReductionOps() {
@@ -164,18 +199,24 @@ std::vector<Op> ReductionOps() {
       {.name = "ArgMax",
        .shape = ArgExtremeShape,
        .cpu = ArgExtremeCpu<std::greater<>>,
-       .widens_half = true},
+       .widens_half = true,
+       .gpu = OnGpu<ArgExtremeGpu<true>>()},
       {.name = "ArgMin",
        .shape = ArgExtremeShape,
        .cpu = ArgExtremeCpu<std::less<>>,
-       .widens_half = true},
+       .widens_half = true,
+       .gpu = OnGpu<ArgExtremeGpu<false>>()},
       {.name = "Cumsum", .shape = CumsumShape, .cpu = CumsumCpu, .widens_half = true},
       Reduce<Reduction::kMax>("Max"),
       Reduce<Reduction::kMean>("Mean"),
       Reduce<Reduction::kMin>("Min"),
       Reduce<Reduction::kProduct>("Prod"),
       Reduce<Reduction::kSum>("Sum"),
-      {.name = "TopKV2", .shape = TopKShape, .cpu = TopKCpu, .widens_half = true},
+      {.name = "TopKV2",
+       .shape = TopKShape,
+       .cpu = TopKCpu,
+       .widens_half = true,
+       .gpu = OnGpu<TopKGpu, 4>()},
   };
 }
 

@@ -8,6 +8,7 @@
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/bind.h"
 #include "graphkit/graph/ops/host.h"
+#include "graphkit/graph/ops/placement.h"
 #include "graphkit/graph/ops/resources.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/proto/op.pb.h"
@@ -151,9 +152,9 @@ TEST(Registry, IsWhatTheManualLists) {
   std::string page =
       manual.substr(0, manual.find("| Op |")) + "| Op | Dtypes | Devices |\n|---|---|---|\n";
   for (const Op& op : BuiltinOps())
-    page +=
-        Cat("| ", op.name, " | ",
-            DTypesOf(op, samples.contains(op.name) ? &samples.at(op.name) : nullptr), " | CPU |\n");
+    page += Cat("| ", op.name, " | ",
+                DTypesOf(op, samples.contains(op.name) ? &samples.at(op.name) : nullptr),
+                HasGpuKernel(op) || PassesOn(op) ? " | CPU, GPU |\n" : " | CPU |\n");
   EXPECT_THAT(page, MatchesGoldenText("../../docs/ops.md"));
 }
 

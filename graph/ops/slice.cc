@@ -35,7 +35,7 @@ Op Selecting(absl::string_view name) {
     Copy(part, c.output().Reshape(part.shape()));
     return absl::OkStatus();
   };
-  return {.name = name, .shape = shape, .cpu = cpu};
+  return Copying(name, shape, cpu, {1, 2, 3});
 }
 
 absl::StatusOr<MaybeInts> Subscripts(const ShapeContext& c, int i, absl::string_view what) {
@@ -215,10 +215,10 @@ std::vector<Op> SliceOps() {
   return {
       Selecting<SelectReversed>("ReverseV2"),
       Selecting<SelectBox>("Slice"),
-      {.name = "Split", .shape = SplitShape, .cpu = SplitCpu<1, 0>},
-      {.name = "SplitV", .shape = SplitVShape, .cpu = SplitCpu<0, 2>},
+      Copying("Split", SplitShape, SplitCpu<1, 0>, {0}),
+      Copying("SplitV", SplitVShape, SplitCpu<0, 2>, {1, 2}),
       Selecting<SelectStrided>("StridedSlice"),
-      {.name = "Unpack", .shape = UnpackShape, .cpu = UnpackCpu},
+      Copying("Unpack", UnpackShape, UnpackCpu),
   };
 }
 

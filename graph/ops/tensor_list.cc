@@ -24,7 +24,7 @@ struct Draft {
 // A scalar -1 stands for an unknown rank.
 absl::StatusOr<Shape> ElementShape(const ShapeContext& c, int i) {
   if (!c.has_value(i)) return Shape::UnknownRank();
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims sizes, c.Ints(i));
+  GRAPHKIT_ASSIGN_OR_RETURN(Dims sizes, c.Ints(i));
   if (c.shape(i).rank() == 0 && sizes[0] == -1) return Shape::UnknownRank();
   GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 1, "the element shape").status());
   GRAPHKIT_RETURN_IF_ERROR(Shape(sizes).ValidateKnownPart());

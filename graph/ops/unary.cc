@@ -128,7 +128,7 @@ absl::Status CastCpu(const KernelContext& c) {
 std::vector<Op> UnaryOps() {
   using enum UnaryMath;
   return {
-      {.name = "Cast", .shape = SameShape, .cpu = CastCpu},
+      {.name = "Cast", .shape = SameShape, .cpu = CastCpu, .gpu = ElementwiseOnGpu("Cast")},
       {.name = "CheckNumerics", .shape = SameShape, .cpu = CheckNumericsCpu, .widens_half = true},
 
       Unary<SignedTypes, kAbs>("Abs", [](auto x) { return std::signbit(x) ? -x : x; }),

@@ -6,7 +6,7 @@
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/window.h"
 #include "graphkit/graph/passes/channel_affine.h"
-#include "graphkit/kernels/cpu/convolution.h"
+#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -53,7 +53,7 @@ std::optional<Chain> Start(const Program& program, NodeId id) {
   const bool is_product = node.op == "MatMul" || absl::StartsWith(node.op, "BatchMatMul");
   const bool is_convolution =
       node.op == "Conv2D" || node.op == "Conv3D" || node.op == "DepthwiseConv2dNative";
-  if (step.kind != Step::Kind::kStatic || step.fused || (!is_product && !is_convolution))
+  if (step.kind != Step::Kind::kStatic || step.kernel || (!is_product && !is_convolution))
     return std::nullopt;
   const Tensor* filter = program.constant(node.inputs[1]);
   if (filter == nullptr || filter->dtype() != DType::kFloat32) return std::nullopt;
@@ -114,9 +114,10 @@ bool AbsorbResidual(const Program& program, Use use, Chain& chain) {
 
 class Fuser {
  public:
-  Fuser(Program& program, cpu::WeightCache& weights)
+  Fuser(Program& program, cpu::WeightCache& weights, const Target& target)
       : program_(program),
         weights_(weights),
+        target_(target),
         fanout_(program.graph),
         observed_(program.graph.size(), false),
         unavailable_(program.graph.size(), false) {
@@ -173,9 +174,11 @@ class Fuser {
                                     .activation = chain.activation,
                                     .slope = chain.slope};
     GRAPHKIT_ASSIGN_OR_RETURN(
-        Kernel kernel,
-        KernelOf(cpu::FusedConvolution(chain.window, chain.filter, epilogue, weights_), 0,
-                 epilogue.adds_residual ? 1 : 0));
+        const cpu::Routine routine,
+        target_.device != nullptr
+            ? gpu::FusedConvolution(chain.window, chain.filter, epilogue, weights_, target_)
+            : cpu::FusedConvolution(chain.window, chain.filter, epilogue, weights_));
+    GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, KernelOf(routine, 0, epilogue.adds_residual ? 1 : 0));
     Node& node = program_.graph.node(chain.nodes.back());
     node.op = program_.graph.Retain(chain.ops);
     node.inputs = {chain.input};
@@ -186,13 +189,15 @@ class Fuser {
     Step& step = program_.steps[chain.nodes.back()];
     step.outputs.resize(1);
     step.call = {};
-    step.fused = std::move(kernel);
+    step.kernel = std::move(kernel);
+    step.device = target_.device;
     for (const NodeId id : chain.nodes) unavailable_[id] = true;
     return absl::OkStatus();
   }
 
   Program& program_;
   cpu::WeightCache& weights_;
+  const Target target_;
   const Fanout fanout_;
   std::vector<bool> observed_;     // Its value or its running is asked for.
   std::vector<bool> unavailable_;  // It cannot join a chain.
@@ -200,8 +205,8 @@ class Fuser {
 
 }  // namespace
 
-absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights) {
-  Fuser fuser(program, weights);
+absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target) {
+  Fuser fuser(program, weights, target);
   for (const NodeId id : program.order) {
     GRAPHKIT_RETURN_IF_ERROR(fuser.Fuse(id), Describe(program.graph.node(id)));
   }

@@ -6,11 +6,11 @@
 namespace graphkit {
 
 // Replaces each float32 convolution or matrix product whose weights are constant, together with as
-// much of this chain as it finds, by one oneDNN kernel with packed weights:
+// much of this chain as it finds, by one kernel with packed weights:
 //
 //   Pad -> convolution -> per-channel constants (bias, batch norm) -> residual -> activation
 //
 // A value that anything else uses, or that is fetched, ends the chain.
-absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights);
+absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target);
 
 }  // namespace graphkit

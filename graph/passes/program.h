@@ -2,7 +2,7 @@
 // each node. A Session runs them in this order, the second line once for each set of feed shapes:
 //
 //   inline -> prune -> extract loops -> add guards -> bind resources ->
-//   infer and fold -> bypass identities -> fuse
+//   infer and fold -> bypass identities -> fuse -> place
 #pragma once
 
 #include <memory>
@@ -32,7 +32,8 @@ struct Step {
   Kind kind = Kind::kDynamic;
   Call call;
   Tensors outputs;
-  std::optional<Kernel> fused;  // Stands in for `call`.
+  std::optional<Kernel> kernel;  // Stands in for `call`, once it is fused or placed.
+  Device* device = nullptr;      // Where that kernel runs. The outputs say where they lie.
   // The step is skipped when this value is dead. Its node is kNoNode if the step always runs.
   Endpoint guard;
   std::shared_ptr<const Program> loop_body;

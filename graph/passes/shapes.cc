@@ -17,7 +17,7 @@ namespace graphkit {
 namespace {
 
 // Enough for any shape, permutation or padding.
-constexpr int64_t kMaxKnownElements = 2 * Shape::kMaxRank;
+constexpr int64_t kMaxKnownElements = int64_t{2} * Shape::kMaxRank;
 
 bool IsSmall(const Spec& spec) {
   return spec.shape.Validate().ok() && spec.shape.num_elements() <= kMaxKnownElements;

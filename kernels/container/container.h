@@ -25,13 +25,14 @@ enum class RowPadding : uint8_t {
 //
 // Like the standard containers, and unlike the rest of graphkit, it throws: see TensorView. Views
 // and expressions of it are good until it is resized or destroyed.
-template <typename Device, int kDims, typename Value>
+template <typename Where, int kDims, typename Value>
 class TensorContainer : public lazy::Node {
  public:
   using Element = Value;
+  using Home = Where;
   static constexpr int kRank = kDims;
-  using View = TensorView<Device, kRank, Value>;
-  using ConstView = TensorView<Device, kRank, const Value>;
+  using View = TensorView<Home, kRank, Value>;
+  using ConstView = TensorView<Home, kRank, const Value>;
 
   explicit TensorContainer(RowPadding padding = RowPadding::kNone) : padding_(padding) {}
   // The elements start undefined.
@@ -44,10 +45,13 @@ class TensorContainer : public lazy::Node {
     view() = fill;
   }
 
-  // Shares the memory of a writable tensor of this dtype and rank, whose rows are contiguous and
-  // evenly spaced.
+  // Shares the memory of a writable tensor of this device, dtype and rank, whose rows are
+  // contiguous and evenly spaced.
   static absl::StatusOr<TensorContainer> Sharing(const Tensor& tensor) {
     GRAPHKIT_RETURN_IF_ERROR(CheckFits(tensor));
+    GRAPHKIT_REQUIRE(tensor.device() == Home::device(), "a container on ",
+                     DeviceName(Home::device()), " cannot share a tensor on ",
+                     DeviceName(tensor.device()));
     GRAPHKIT_REQUIRE(tensor.has_data() && !tensor.is_read_only() && tensor.IsAligned(),
                      "the tensor is read-only or not aligned");
     TensorContainer shared;
@@ -113,8 +117,7 @@ class TensorContainer : public lazy::Node {
   // The elements become undefined. The memory is kept if it is large enough.
   void Resize(const Extents<kRank>& shape) {
     Dims dims(shape.begin(), shape.end());
-    if (const absl::Status valid = Shape(dims).Validate(); !valid.ok())
-      throw std::invalid_argument(std::string(valid.message()));
+    lazy::OrThrow(Shape(dims).Validate());
     if (padding_ == RowPadding::kAligned)
       dims.back() = RoundUp(dims.back(), kAlignment / sizeof(Value));
     if (const int64_t needed = Shape(dims).num_elements();
@@ -122,7 +125,8 @@ class TensorContainer : public lazy::Node {
       // A small block would not be aligned.
       const int64_t least =
           padding_ == RowPadding::kAligned ? kSmallBlock / int64_t{sizeof(Value)} + 1 : 0;
-      memory_ = lazy::OrThrow(Tensor::Allocate(kDTypeOf<Value>, {std::max(needed, least)}));
+      memory_ = lazy::OrThrow(
+          Tensor::Allocate(kDTypeOf<Value>, {std::max(needed, least)}, Home::device()));
       capacity_ = memory_.size();
     }
     shape_ = shape;
@@ -163,7 +167,7 @@ class TensorContainer : public lazy::Node {
     Extents<kRank> shape;
     std::ranges::copy(loaded.shape().dims(), shape.begin());
     Resize(shape);
-    Copy(loaded, view().AsTensor());
+    lazy::Assign(loaded, view().AsTensor());
     return absl::OkStatus();
   }
 

@@ -149,6 +149,21 @@ TEST(TensorContainer, ReducesAlongEachAxis) {
   EXPECT_THAT(Values(least), ElementsAre(4));
 }
 
+TEST(TensorContainer, AGpusLoopsReduceAlike) {
+  const auto c = Counting<Cube>({2, 3, 35}, RowPadding::kAligned);
+  const auto check = [](const auto& reduction) {
+    Matrix expected;
+    expected = reduction;
+    Matrix actual(expected.shape());
+    lazy::Temporaries kept;
+    lazy::UpdateAll(Cpu{}, actual.view(), reduction.recipe.AsLines(kept), lazy::Replace{});
+    EXPECT_EQ(Values(actual), Values(expected));
+  };
+  check(SumAlong<0>(c * 2));
+  check(MaxAlong<1>(c));
+  check(SumAlong<2>(c));
+}
+
 TEST(TensorContainer, OverlapGivesTheRightAnswer) {
   auto a = Counting<Matrix>({2, 3});
   a = a.T();

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <limits>
-#include <memory>
 #include <numeric>
 
 #include "graphkit/kernels/container/matrix_product.h"
@@ -13,33 +12,37 @@
 namespace graphkit {
 namespace lazy {
 
-// `Recipe` has Element, kRank, shape(), WriteTo(view) and Reads(place).
+// `Recipe` has Element, kRank, Home, shape(), WriteTo(view) and Reads(place).
 template <typename Recipe>
 struct Computed : Node {
   using Element = typename Recipe::Element;
+  using Home = typename Recipe::Home;
   static constexpr int kRank = Recipe::kRank;
 
   Extents<kRank> shape() const { return recipe.shape(); }
-  void WriteTo(const TensorView<Cpu, kRank, Element>& out) { recipe.WriteTo(out); }
-  void Prepare() {
-    result = std::make_shared<Temporary<kRank, Element>>(shape());
-    WriteTo(result->view);
+  void WriteTo(const TensorView<Home, kRank, Element>& out) const {
+    if (out.size() > 0) recipe.WriteTo(out);
   }
-  auto Row(int64_t y) const { return result->view.Row(y); }
-  bool IsFlat() const { return true; }
-  // Once prepared it reads only its own result, so only a direct write can go wrong.
-  bool Reads(const Place& place, bool aligned) const { return !aligned && recipe.Reads(place); }
+  auto Settled(Temporaries& kept) const {
+    const auto result = TemporaryFor(*this, kept);
+    WriteTo(result);
+    return result;
+  }
+  bool Reads(const Place& place, bool /*aligned*/) const { return recipe.Reads(place); }
 
   Recipe recipe;
-  std::shared_ptr<Temporary<kRank, Element>> result;
 };
 
 template <typename A, typename B>
 struct Product {
   using Element = typename A::Element;
+  using Home = typename A::Home;
   static constexpr int kRank = 2;
-  static_assert(A::kRank == 2 && B::kRank == 2 && std::is_same_v<Element, typename B::Element>,
-                "Dot takes two matrices of one type");
+  static_assert(A::kRank == 2 && B::kRank == 2 && std::is_same_v<Element, typename B::Element> &&
+                    std::is_same_v<Home, typename B::Home>,
+                "Dot takes two matrices of one type, on one device");
+  static_assert(std::is_same_v<Home, Cpu> || std::is_floating_point_v<Element>,
+                "a GPU multiplies floats and doubles");
 
   Extents<2> shape() const {
     if (a.shape()[1] != b.shape()[0]) {
@@ -48,19 +51,18 @@ struct Product {
     }
     return {a.shape()[0], b.shape()[1]};
   }
-  void WriteTo(const TensorView<Cpu, 2, Element>& out) {
-    MultiplyMatrices(InMemory(a), InMemory(b), out.AsTensor());
+  void WriteTo(const TensorView<Home, 2, Element>& out) const {
+    Temporaries kept;
+    OrThrow(MultiplyMatrices(InMemory(a, kept), InMemory(b, kept), out.AsTensor()));
   }
   bool Reads(const Place& place) const { return a.Reads(place, false) || b.Reads(place, false); }
 
   template <typename E>
-  static Tensor InMemory(const E& matrix) {
+  static Tensor InMemory(const E& matrix, Temporaries& kept) {
     if constexpr (requires { matrix.AsTensor(); }) {
       return matrix.AsTensor();
     } else {
-      Temporary<2, Element> copy(matrix.shape());
-      copy.view = matrix;
-      return copy.memory;
+      return (TemporaryFor(matrix, kept) = matrix).AsTensor();
     }
   }
 
@@ -75,9 +77,38 @@ auto Dot(const A& a, const B& b) {
   return Computed<Recipe>{.recipe = {Operand<void>(a), Operand<void>(b)}};
 }
 
+// A settled expression in which each element of a reduction is a loop of its own.
+template <int kAxis, typename Function, typename E>
+struct Lines {
+  // The row of the source that is step `k` for row `y` of the result, unless the axis is the last.
+  constexpr int64_t SourceRow(int64_t y, int64_t k) const {
+    const int64_t inner = Count(whole, kAxis + 1, E::kRank - 1);
+    return (y / inner * whole[kAxis] + k) * inner + y % inner;
+  }
+
+  GRAPHKIT_EVERYWHERE auto Row(int64_t y) const {
+    return [this, y](int64_t x) {
+      auto total = identity;
+      for (int64_t k = 0; k < whole[kAxis]; ++k) {
+        total = function(total, kAxis == E::kRank - 1 ? source.Row(y * width + x)(k)
+                                                      : source.Row(SourceRow(y, k))(x));
+      }
+      return total;
+    };
+  }
+  bool IsFlat() const { return false; }
+
+  E source;
+  Function function;
+  typename E::Element identity;
+  Extents<E::kRank> whole;
+  int64_t width;  // Of the result.
+};
+
 template <int kAxis, typename Function, typename E>
 struct Reduction {
   using Element = typename E::Element;
+  using Home = typename E::Home;
   static constexpr int kRank = std::max(E::kRank - 1, 1);
   static_assert(kAxis >= 0 && kAxis < E::kRank, "there is no such axis");
 
@@ -89,26 +120,30 @@ struct Reduction {
     return kept;
   }
 
-  void WriteTo(const TensorView<Cpu, kRank, Element>& out) {
-    source.Prepare();
-    const Extents<E::kRank> whole = source.shape();
-    const int64_t count = whole[kAxis];
-    const int64_t width = out.shape().back();
-    if (out.size() == 0) return;
-    if constexpr (kAxis == E::kRank - 1) {
+  auto AsLines(Temporaries& kept) const {
+    return Lines<kAxis, Function, decltype(source.Settled(kept))>{
+        source.Settled(kept), function, identity, source.shape(), shape().back()};
+  }
+
+  void WriteTo(const TensorView<Home, kRank, Element>& out) const {
+    Temporaries kept;
+    const auto lines = AsLines(kept);
+    const int64_t count = lines.whole[kAxis];
+    const int64_t width = lines.width;
+    if constexpr (!std::is_same_v<Home, Cpu>) {
+      UpdateAll(Home{}, out, lines, Replace{});
+    } else if constexpr (kAxis == E::kRank - 1) {
       ParallelFor(out.size(), count, [&](int64_t begin, int64_t end) {
         for (int64_t y = begin; y < end; ++y)
-          out.data()[y / width * out.pitch() + y % width] = Fold(source.Row(y), count);
+          out.data()[y / width * out.pitch() + y % width] = Fold(lines.source.Row(y), count);
       });
     } else {
-      const int64_t inner = Count(whole, kAxis + 1, E::kRank - 1);
       ParallelFor(out.size() / width, count * width, [&](int64_t begin, int64_t end) {
         for (int64_t y = begin; y < end; ++y) {
           Element* totals = out.data() + y * out.pitch();
           std::fill_n(totals, width, identity);
           for (int64_t k = 0; k < count; ++k)
-            UpdateRun(totals, source.Row((y / inner * count + k) * inner + y % inner), function, 0,
-                      width);
+            UpdateRun(totals, lines.source.Row(lines.SourceRow(y, k)), function, 0, width);
         }
       });
     }
@@ -145,21 +180,27 @@ auto SumAlong(const E& e) {
   return ReduceAlong<kAxis>(e, std::plus{}, 0);
 }
 
-// NaN wins in these two.
+// NaN wins.
+template <typename IsBefore>
+struct Extreme {
+  template <typename T>
+  constexpr T operator()(T a, T b) const {
+    return IsBefore{}(a, b) || b != b ? b : a;
+  }
+};
+
 template <int kAxis, Expression E>
 auto MaxAlong(const E& e) {
   using Limits = std::numeric_limits<typename E::Element>;
-  return ReduceAlong<kAxis>(
-      e, [](auto a, auto b) { return a < b || b != b ? b : a; },
-      Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
+  return ReduceAlong<kAxis>(e, Extreme<std::less<>>{},
+                            Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
 }
 
 template <int kAxis, Expression E>
 auto MinAlong(const E& e) {
   using Limits = std::numeric_limits<typename E::Element>;
-  return ReduceAlong<kAxis>(
-      e, [](auto a, auto b) { return b < a || b != b ? b : a; },
-      Limits::has_infinity ? Limits::infinity() : Limits::max());
+  return ReduceAlong<kAxis>(e, Extreme<std::greater<>>{},
+                            Limits::has_infinity ? Limits::infinity() : Limits::max());
 }
 
 }  // namespace lazy

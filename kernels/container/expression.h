@@ -3,13 +3,15 @@
 //
 // Every expression is seen as a matrix: its last axis, and all the others as rows. It has
 //
-//   Element, kRank        A scalar has rank 0, and goes with any shape.
+//   Element, kRank, Home  A scalar has rank 0 and no Home, and goes with any shape and device.
 //   shape()               Throws std::invalid_argument if its operands do not agree.
-//   Prepare()             Called once, before any row is read.
-//   Row(y)                A function from a column to an element.
-//   IsFlat()              Whether Row(0) can be read on through all the elements.
 //   Reads(place, aligned) Whether writing to `place` could change what is read later. With
 //                         `aligned`, each element is read just before its like there is written.
+//   Settled(temporaries)  The same with its products and reductions computed. That is plain data,
+//                         which can be passed to a GPU, and it also has
+//
+//   Row(y)                A function from a column to an element.
+//   IsFlat()              Whether Row(0) can be read on through all the elements.
 #pragma once
 
 #include <algorithm>
@@ -20,7 +22,8 @@
 #include <stdexcept>
 #include <tuple>
 
-#include "graphkit/kernels/tensor/shape.h"
+#include "graphkit/kernels/device/everywhere.h"
+#include "graphkit/kernels/tensor/tensor.h"
 
 namespace graphkit {
 
@@ -33,6 +36,8 @@ namespace lazy {
 struct Node {};
 template <typename E>
 concept Expression = std::derived_from<E, Node>;
+
+using Temporaries = std::vector<Tensor>;
 
 // The memory of a view, in bytes.
 struct Place {
@@ -47,7 +52,8 @@ struct Place {
 };
 
 template <size_t kRank>
-int64_t Count(const std::array<int64_t, kRank>& shape, size_t begin = 0, size_t end = kRank) {
+constexpr int64_t Count(const std::array<int64_t, kRank>& shape, size_t begin = 0,
+                        size_t end = kRank) {
   int64_t count = 1;
   for (size_t axis = begin; axis < end; ++axis) count *= shape[axis];
   return count;
@@ -63,10 +69,11 @@ void ExpectSameShape(const std::array<int64_t, kRank>& a, const std::array<int64
 template <typename T>
 struct Scalar : Node {
   using Element = T;
+  using Home = void;
   static constexpr int kRank = 0;
 
-  void Prepare() {}
-  auto Row(int64_t /*y*/) const {
+  Scalar Settled(Temporaries& /*kept*/) const { return *this; }
+  GRAPHKIT_EVERYWHERE auto Row(int64_t /*y*/) const {
     return [value = value](int64_t /*x*/) { return value; };
   }
   bool IsFlat() const { return true; }
@@ -87,22 +94,27 @@ auto Operand(const X& x) {
   }
 }
 
-// Of the first that is not a number.
+// The first that is not a number.
 template <typename First, typename... Rest>
-auto ElementOf() {
-  if constexpr (Expression<First>) {
-    return typename First::Element{};
+auto LeadOf() {
+  if constexpr (requires { requires First::kRank > 0; }) {
+    return std::type_identity<First>();
   } else {
-    return ElementOf<Rest...>();
+    return LeadOf<Rest...>();
   }
 }
+template <typename... Xs>
+using Lead = typename decltype(LeadOf<Xs...>())::type;
 
 template <typename Function, typename... Operands>
 struct Mapped : Node {
   using Element = std::invoke_result_t<Function, typename Operands::Element...>;
-  static constexpr int kRank = std::max({Operands::kRank...});
+  using Home = typename Lead<Operands...>::Home;
+  static constexpr int kRank = Lead<Operands...>::kRank;
   static_assert(((Operands::kRank == 0 || Operands::kRank == kRank) && ...),
                 "the operands have different ranks");
+  static_assert(((Operands::kRank == 0 || std::is_same_v<typename Operands::Home, Home>) && ...),
+                "the operands are on different devices");
 
   Extents<kRank> shape() const {
     std::optional<Extents<kRank>> common;
@@ -113,14 +125,18 @@ struct Mapped : Node {
     std::apply([&](const auto&... each) { (check(each), ...); }, operands);
     return *common;
   }
-  void Prepare() {
-    std::apply([](auto&... each) { (each.Prepare(), ...); }, operands);
+  auto Settled(Temporaries& kept) const {
+    using Result = Mapped<Function, decltype(std::declval<Operands>().Settled(kept))...>;
+    const auto settle = [&](const auto&... each) { return std::tuple(each.Settled(kept)...); };
+    return Result{.function = function, .operands = std::apply(settle, operands)};
   }
-  auto Row(int64_t y) const {
-    const auto of = [this](auto... rows) {
-      return [function = function, rows...](int64_t x) { return function(rows(x)...); };
-    };
-    return std::apply([&](const auto&... each) { return of(each.Row(y)...); }, operands);
+  GRAPHKIT_EVERYWHERE auto Row(int64_t y) const {
+    return RowOf(y, std::index_sequence_for<Operands...>());
+  }
+  template <size_t... kEach>
+  GRAPHKIT_EVERYWHERE auto RowOf(int64_t y, std::index_sequence<kEach...> /*each*/) const {
+    return [function = function, rows = std::tuple(std::get<kEach>(operands).Row(y)...)](
+               int64_t x) { return function(std::get<kEach>(rows)(x)...); };
   }
   bool IsFlat() const {
     return std::apply([](const auto&... each) { return (each.IsFlat() && ...); }, operands);
@@ -141,7 +157,7 @@ struct Mapped : Node {
 template <typename Function, typename... Xs>
   requires(Expression<Xs> || ...)
 auto Map(Function function, const Xs&... xs) {
-  using T = decltype(ElementOf<Xs...>());
+  using T = typename Lead<Xs...>::Element;
   return Mapped<Function, decltype(Operand<T>(xs))...>{.function = function,
                                                        .operands = {Operand<T>(xs)...}};
 }
@@ -168,6 +184,7 @@ auto operator-(const E& e) { return Map(std::negate{}, e); }
 template <int kAxis, int kResultRank, typename E>
 struct Broadcasted : Node {
   using Element = typename E::Element;
+  using Home = typename E::Home;
   static constexpr int kRank = kResultRank;
   static_assert(E::kRank == 1 && kAxis >= 0 && kAxis < kRank,
                 "a vector is broadcast along one of the result's axes");
@@ -178,8 +195,11 @@ struct Broadcasted : Node {
                                       " of ", FormatDims(extents)));
     return extents;
   }
-  void Prepare() { vector.Prepare(); }
-  auto Row(int64_t y) const {
+  auto Settled(Temporaries& kept) const {
+    return Broadcasted<kAxis, kRank, decltype(vector.Settled(kept))>{.vector = vector.Settled(kept),
+                                                                     .extents = extents};
+  }
+  GRAPHKIT_EVERYWHERE auto Row(int64_t y) const {
     if constexpr (kAxis == kRank - 1) {
       return vector.Row(0);
     } else {

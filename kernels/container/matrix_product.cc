@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
 // Highway compiles the first half of this file once per instruction set.
@@ -113,24 +114,26 @@ namespace graphkit {
 
 HWY_EXPORT(AddFloatProduct);
 
-void MultiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& out) {
-  if (out.size() == 0) return;
+absl::Status MultiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& out) {
+  if (out.device() != nullptr) {
+    Scratch scratch(out.device());
+    GRAPHKIT_RETURN_IF_ERROR(gpu::EnqueueProduct(a, b, out, {}, scratch));
+    return Await(out);
+  }
   FillWithZeros(out);
   if (out.dtype() == DType::kFloat32 || out.dtype() == DType::kFloat64)
-    return HWY_DYNAMIC_DISPATCH(AddFloatProduct)(a, b, out);
-  const absl::Status is_number =
-      Dispatch<IntegerTypes::And<Complex64, Complex128>>(out.dtype(), [&]<typename T>() {
-        const auto at = [](const Tensor& matrix, int64_t i, int64_t j) -> T& {
-          return reinterpret_cast<T*>(const_cast<std::byte*>(
-              matrix.bytes()))[i * matrix.strides()[0] + j * matrix.strides()[1]];
-        };
-        for (int64_t i = 0; i < out.dim(0); ++i) {
-          for (int64_t k = 0; k < a.dim(1); ++k) {
-            for (int64_t j = 0; j < out.dim(1); ++j) at(out, i, j) += at(a, i, k) * at(b, k, j);
-          }
-        }
-      });
-  GRAPHKIT_CHECK(is_number.ok());
+    return HWY_DYNAMIC_DISPATCH(AddFloatProduct)(a, b, out), absl::OkStatus();
+  return Dispatch<IntegerTypes::And<Complex64, Complex128>>(out.dtype(), [&]<typename T>() {
+    const auto at = [](const Tensor& matrix, int64_t i, int64_t j) -> T& {
+      return reinterpret_cast<T*>(const_cast<std::byte*>(
+          matrix.bytes()))[i * matrix.strides()[0] + j * matrix.strides()[1]];
+    };
+    for (int64_t i = 0; i < out.dim(0); ++i) {
+      for (int64_t k = 0; k < a.dim(1); ++k) {
+        for (int64_t j = 0; j < out.dim(1); ++j) at(out, i, j) += at(a, i, k) * at(b, k, j);
+      }
+    }
+  });
 }
 
 }  // namespace graphkit

@@ -2,63 +2,35 @@
 
 #include <memory>
 
-#include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/container/expression.h"
-#include "graphkit/kernels/tensor/tensor.h"
+#include "graphkit/kernels/container/evaluate.h"
 
 namespace graphkit {
 
-// The device of a view or a container.
-struct Cpu {};
-
-template <typename Device, int kDims, typename Value>
+template <typename Where, int kDims, typename Value>
 class TensorView;
 
 namespace lazy {
 
-template <typename T>
-T OrThrow(absl::StatusOr<T> result) {
-  if (absl::IsResourceExhausted(result.status())) throw std::bad_alloc();
-  if (!result.ok()) throw std::invalid_argument(std::string(result.status().message()));
-  return *std::move(result);
+// Memory for the elements of an expression, which lives as long as `kept`.
+template <typename E>
+auto TemporaryFor(const E& e, Temporaries& kept) {
+  using Element = typename E::Element;
+  const Extents<E::kRank> shape = e.shape();
+  kept.push_back(OrThrow(
+      Tensor::Allocate(kDTypeOf<Element>, Dims(shape.begin(), shape.end()), E::Home::device())));
+  return TensorView<typename E::Home, E::kRank, Element>(
+      reinterpret_cast<Element*>(kept.back().mutable_bytes()), shape);
 }
 
-inline constexpr int64_t kRunStep = 16;
-
-// out[x] = combine(out[x], row(x)) up to `end`. An inner loop of fixed length, known to carry no
-// dependence, is vectorised even at -O2.
-template <typename T, typename Row, typename Combine>
-void UpdateRun(T* out, Row row, Combine combine, int64_t x, int64_t end) {
-  for (; x + kRunStep <= end; x += kRunStep) {
-#if !defined(__clang__)
-#pragma GCC ivdep
-#pragma GCC unroll 4
-#endif
-    for (int64_t i = 0; i < kRunStep; ++i)
-      out[x + i] = static_cast<T>(combine(out[x + i], row(x + i)));
-  }
-  for (; x < end; ++x) out[x] = static_cast<T>(combine(out[x], row(x)));
-}
-
-// The elements of an expression, in memory of their own.
-template <int kRank, typename T>
-struct Temporary {
-  explicit Temporary(const Extents<kRank>& shape)
-      : memory(OrThrow(Tensor::Allocate(kDTypeOf<T>, Dims(shape.begin(), shape.end())))),
-        view(memory.mutable_data<T>().data(), shape) {}
-
-  Tensor memory;
-  TensorView<Cpu, kRank, T> view;
-};
-
-template <typename T>
+template <typename Where, typename T>
 struct Transposed : Node {
   using Element = std::remove_const_t<T>;
+  using Home = Where;
   static constexpr int kRank = 2;
 
   Extents<2> shape() const { return {matrix.size(1), matrix.size(0)}; }
-  void Prepare() {}
-  auto Row(int64_t y) const {
+  Transposed Settled(Temporaries& /*kept*/) const { return *this; }
+  GRAPHKIT_EVERYWHERE auto Row(int64_t y) const {
     return [column = matrix.data() + y, pitch = matrix.pitch()](int64_t x) {
       return column[x * pitch];
     };
@@ -67,9 +39,11 @@ struct Transposed : Node {
   bool Reads(const Place& place, bool /*aligned*/) const { return matrix.Reads(place, false); }
 
   Tensor AsTensor() const { return matrix.AsTensor().Permute({1, 0}); }
-  void WriteTo(const TensorView<Cpu, 2, Element>& out) const { Copy(AsTensor(), out.AsTensor()); }
+  void WriteTo(const TensorView<Home, 2, Element>& out) const {
+    Assign(AsTensor(), out.AsTensor());
+  }
 
-  TensorView<Cpu, 2, T> matrix;
+  TensorView<Home, 2, T> matrix;
 };
 
 }  // namespace lazy
@@ -80,12 +54,13 @@ struct Transposed : Node {
 // A mismatch of shapes throws std::invalid_argument, which names both, before anything is written.
 // An index out of range throws std::out_of_range. The result is right even if the two sides
 // overlap.
-template <typename Device, int kDims, typename Value>
+template <typename Where, int kDims, typename Value>
 class TensorView : public lazy::Node {
  public:
   using Element = std::remove_const_t<Value>;
+  using Home = Where;
   static constexpr int kRank = kDims;
-  static_assert(std::is_same_v<Device, Cpu> && kRank > 0 && kDTypeOf<Element> != DType::kInvalid &&
+  static_assert(kRank > 0 && kDTypeOf<Element> != DType::kInvalid &&
                 std::is_trivially_copyable_v<Element>);
 
   TensorView() = default;
@@ -94,23 +69,25 @@ class TensorView : public lazy::Node {
       : data_(data), shape_(shape), pitch_(pitch) {}
   TensorView(const TensorView&) = default;
   // NOLINTNEXTLINE(google-explicit-constructor): as from T* to const T*.
-  operator TensorView<Device, kRank, const Element>() const { return {data_, shape_, pitch_}; }
+  operator TensorView<Home, kRank, const Element>() const { return {data_, shape_, pitch_}; }
 
-  Value* data() const { return data_; }
+  constexpr Value* data() const { return data_; }
   const Extents<kRank>& shape() const { return shape_; }
   int64_t size(int axis) const { return shape_.at(axis); }
   int64_t size() const { return lazy::Count(shape_); }
-  int64_t pitch() const { return pitch_; }
+  constexpr int64_t pitch() const { return pitch_; }
 
   // A view of one rank less, or an element.
   decltype(auto) operator[](int64_t index) const {
     CheckRange(index, index + 1);
     if constexpr (kRank == 1) {
+      static_assert(kIsOnCpu,
+                    "the host cannot read a GPU's elements: assign them to a Cpu container");
       return data_[index];
     } else {
       Extents<kRank - 1> inner;
       std::copy(shape_.begin() + 1, shape_.end(), inner.begin());
-      return TensorView<Device, kRank - 1, Value>(data_ + index * outer_stride(), inner, pitch_);
+      return TensorView<Home, kRank - 1, Value>(data_ + index * outer_stride(), inner, pitch_);
     }
   }
   // [begin, end) of the first axis.
@@ -121,12 +98,12 @@ class TensorView : public lazy::Node {
     return {data_ + begin * outer_stride(), part, pitch_};
   }
   // All axes but the last as one.
-  TensorView<Device, 2, Value> FlatTo2D() const { return {data_, {rows(), shape_.back()}, pitch_}; }
+  TensorView<Home, 2, Value> FlatTo2D() const { return {data_, {rows(), shape_.back()}, pitch_}; }
   // The transpose, as an expression.
   auto T() const
     requires(kRank == 2)
   {
-    return lazy::Transposed<Value>{.matrix = *this};
+    return lazy::Transposed<Home, Value>{.matrix = *this};
   }
 
   // The same elements. It keeps `owner` alive.
@@ -135,17 +112,17 @@ class TensorView : public lazy::Node {
     for (int axis = 0; axis < kRank - 1; ++axis)
       strides[axis] = pitch_ * lazy::Count(shape_, axis + 1, kRank - 1);
     const Shape dims = Dims(shape_.begin(), shape_.end());
-    const Tensor tensor =
-        Tensor::Borrow(kDTypeOf<Element>, dims, const_cast<Element*>(data_), std::move(owner))
-            .Restride(dims, strides);
+    const Tensor tensor = Tensor::Borrow(kDTypeOf<Element>, dims, const_cast<Element*>(data_),
+                                         std::move(owner), Home::device())
+                              .Restride(dims, strides);
     return std::is_const_v<Value> ? tensor.ReadOnly() : tensor;
   }
 
   // The right side is an expression or a number.
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): each element is written to itself.
-  TensorView& operator=(const TensorView& other) { return Update<Replace>(other); }
+  TensorView& operator=(const TensorView& other) { return Update<lazy::Replace>(other); }
   // clang-format off
-  template <typename X> TensorView& operator=(const X& x) { return Update<Replace>(x); }
+  template <typename X> TensorView& operator=(const X& x) { return Update<lazy::Replace>(x); }
   template <typename X> TensorView& operator+=(const X& x) { return Update<std::plus<>>(x); }
   template <typename X> TensorView& operator-=(const X& x) { return Update<std::minus<>>(x); }
   template <typename X> TensorView& operator*=(const X& x) { return Update<std::multiplies<>>(x); }
@@ -153,13 +130,19 @@ class TensorView : public lazy::Node {
   // clang-format on
 
   // As an expression.
-  void Prepare() {}
-  auto Row(int64_t y) const {
+  TensorView Settled(lazy::Temporaries& /*kept*/) const { return *this; }
+  GRAPHKIT_EVERYWHERE auto Row(int64_t y) const {
     return [row = data_ + y * pitch_](int64_t x) { return row[x]; };
   }
   bool IsFlat() const { return pitch_ == shape_.back() || rows() == 1; }
   bool Reads(const lazy::Place& other, bool aligned) const {
     return place().Overlaps(other) && !(aligned && place() == other);
+  }
+  // The module copies, so that needs no nvcc.
+  template <typename Other>
+    requires(!std::is_same_v<Home, Cpu> || !std::is_same_v<Other, Cpu>)
+  void WriteTo(const TensorView<Other, kRank, Element>& out) const {
+    lazy::Assign(AsTensor(), out.AsTensor());
   }
   lazy::Place place() const {
     return {.begin = data_,
@@ -168,12 +151,7 @@ class TensorView : public lazy::Node {
   }
 
  private:
-  struct Replace {
-    template <typename X>
-    X operator()(Element /*old*/, X value) const {
-      return value;
-    }
-  };
+  static constexpr bool kIsOnCpu = std::is_same_v<Home, Cpu>;
 
   int64_t rows() const { return lazy::Count(shape_, 0, kRank - 1); }
   int64_t outer_stride() const {
@@ -188,39 +166,47 @@ class TensorView : public lazy::Node {
 
   template <typename Combine, typename X>
   TensorView& Update(const X& x) {
-    auto source = lazy::Operand<Element>(x);
-    using E = decltype(source);
+    using E = decltype(lazy::Operand<Element>(x));
+    constexpr bool kReplaces = std::is_same_v<Combine, lazy::Replace>;
     static_assert(E::kRank == 0 || E::kRank == kRank, "the two sides have different ranks");
-    if constexpr (E::kRank > 0) {
-      lazy::ExpectSameShape(shape_, source.shape());
-      if (size() == 0) return *this;
-      // Some expressions have a better way than element by element.
-      if constexpr (std::is_same_v<Combine, Replace> && requires { source.WriteTo(*this); }) {
-        if (!source.Reads(place(), /*aligned=*/false)) return source.WriteTo(*this), *this;
-      }
-      if (source.Reads(place(), /*aligned=*/true)) {
-        lazy::Temporary<kRank, typename E::Element> copy(shape_);
-        copy.view.Evaluate(source, typename decltype(copy.view)::Replace{});
-        return Evaluate(copy.view, Combine{});
-      }
+    const E source = lazy::Operand<Element>(x);
+    if constexpr (E::kRank > 0) lazy::ExpectSameShape(shape_, source.shape());
+    if (size() == 0) return *this;
+    if constexpr (kReplaces && requires { source.WriteTo(*this); }) {
+      Take(source);
+    } else if constexpr (kReplaces && E::kRank == 0 && !kIsOnCpu) {
+      lazy::Assign(Tensor::Scalar(source.value), AsTensor());
+    } else {
+      static_assert(E::kRank == 0 || std::is_same_v<typename E::Home, Home>,
+                    "only a plain assignment can go from one device to another");
+      Evaluate(source, Combine{});
     }
-    return Evaluate(source, Combine{});
-  }
-
-  template <typename E, typename Combine>
-  TensorView& Evaluate(E source, Combine combine) {
-    source.Prepare();
-    const int64_t width = IsFlat() && source.IsFlat() ? size() : shape_.back();
-    ParallelFor(size(), 1, [&](int64_t begin, int64_t end) {
-      for (int64_t y = begin / width; y * width < end; ++y)
-        lazy::UpdateRun(data_ + y * pitch_, source.Row(y), combine,
-                        std::max<int64_t>(begin - y * width, 0), std::min(end - y * width, width));
-    });
     return *this;
   }
 
-  template <typename, int, typename>
-  friend class TensorView;
+  // For an expression that has a better way than element by element.
+  template <typename E>
+  void Take(const E& source) const {
+    if (!source.Reads(place(), /*aligned=*/false)) return source.WriteTo(*this);
+    lazy::Temporaries kept;
+    const auto copy = lazy::TemporaryFor(*this, kept);
+    source.WriteTo(copy);
+    lazy::Assign(copy.AsTensor(), AsTensor());
+  }
+
+  template <typename E, typename Combine>
+  void Evaluate(const E& source, Combine combine) const {
+    lazy::Temporaries kept;
+    const auto settled = source.Settled(kept);
+    if constexpr (E::kRank > 0) {
+      if (settled.Reads(place(), /*aligned=*/true)) {
+        const auto copy = lazy::TemporaryFor(settled, kept);
+        lazy::UpdateAll(Home{}, copy, settled, lazy::Replace{});
+        return lazy::UpdateAll(Home{}, *this, copy, combine);
+      }
+    }
+    lazy::UpdateAll(Home{}, *this, settled, combine);
+  }
 
   Value* data_ = nullptr;
   Extents<kRank> shape_{};

@@ -139,6 +139,7 @@ absl::Status ConvertLayout(const Tensor& x, Layout from, Layout to, const Tensor
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, ConvertLayout(x.shape(), from, to, options));
   GRAPHKIT_REQUIRE((out.spec() == Spec{x.dtype(), shape}), "the result is ", Spec{x.dtype(), shape},
                    ", but its place is ", out.spec());
+  GRAPHKIT_REQUIRE(x.device() == out.device(), "the input and the result are on different devices");
   if (out.size() == 0) return absl::OkStatus();
   GRAPHKIT_REQUIRE(x.has_data() && out.has_data() && !out.is_read_only(),
                    "a tensor has no elements, or the result's are read-only");
@@ -156,16 +157,17 @@ absl::Status ConvertLayout(const Tensor& x, Layout from, Layout to, const Tensor
          Grouped(out, target, lanes, first, groups, used));
   };
   copy(0, channels / lanes, lanes);
-  if (channels % lanes == 0) return absl::OkStatus();
-  FillWithZeros(Grouped(out, target, lanes, channels / lanes, 1, lanes));
-  copy(channels / lanes, 1, channels % lanes);
-  return absl::OkStatus();
+  if (channels % lanes != 0) {
+    FillWithZeros(Grouped(out, target, lanes, channels / lanes, 1, lanes));
+    copy(channels / lanes, 1, channels % lanes);
+  }
+  return Await(out);
 }
 
 absl::StatusOr<Tensor> ConvertLayout(const Tensor& x, Layout from, Layout to,
                                      const LayoutOptions& options) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, ConvertLayout(x.shape(), from, to, options));
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(x.dtype(), shape));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor out, Tensor::Allocate(x.dtype(), shape, x.device()));
   GRAPHKIT_RETURN_IF_ERROR(ConvertLayout(x, from, to, out, options));
   return out;
 }

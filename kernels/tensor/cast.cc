@@ -67,11 +67,11 @@ absl::Status CastInto(const Tensor& from, const Tensor& to) {
 }
 
 absl::StatusOr<Tensor> Cast(const Tensor& tensor, DType dtype) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor from, tensor.Contiguous());
-  if (from.dtype() == dtype) return from;
+  if (tensor.dtype() == dtype) return tensor.Contiguous();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor from, tensor.ContiguousOn(nullptr));
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor to, Tensor::Allocate(dtype, from.shape()));
   GRAPHKIT_RETURN_IF_ERROR(CastInto(from, to));
-  return to;
+  return to.To(tensor.device());
 }
 
 absl::StatusOr<Tensor> ViewElements(const Spec& spec, const Bytes& bytes) {
@@ -84,7 +84,7 @@ absl::StatusOr<Tensor> ViewElements(const Spec& spec, const Bytes& bytes) {
 }
 
 Dims ToInts(const Tensor& tensor) {
-  const Tensor dense = tensor.Contiguous().value();
+  const Tensor dense = tensor.ContiguousOn(nullptr).value();
   Dims ints;
   const absl::Status is_integer = Dispatch<IntegerTypes>(dense.dtype(), [&]<typename T>() {
     for (const T x : dense.data<T>()) ints.push_back(static_cast<int64_t>(x));

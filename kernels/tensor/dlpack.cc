@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "dlpack/dlpack.h"
+#include "graphkit/kernels/device/device.h"
 
 namespace graphkit {
 namespace {
@@ -45,7 +46,9 @@ absl::StatusOr<DLManagedTensor*> ToDLPack(const Tensor& tensor) {
   auto* exported = new Exported{tensor};
   exported->managed = {
       .dl_tensor = {.data = tensor.mutable_bytes(),
-                    .device = {kDLCPU, 0},
+                    .device = tensor.device() != nullptr
+                                  ? DLDevice{kDLCUDA, tensor.device()->index()}
+                                  : DLDevice{kDLCPU, 0},
                     .ndim = tensor.rank(),
                     .dtype = *type,
                     .shape = const_cast<int64_t*>(exported->tensor.shape().dims().data()),
@@ -62,8 +65,11 @@ absl::StatusOr<Tensor> FromDLPack(DLManagedTensor* managed) {
     if (self->deleter != nullptr) self->deleter(self);
   });
   const DLTensor& given = managed->dl_tensor;
-  GRAPHKIT_REQUIRE(given.device.device_type == kDLCPU || given.device.device_type == kDLCUDAHost,
-                   "the DLPack tensor is not in the CPU's memory");
+  const DLDeviceType kind = given.device.device_type;
+  GRAPHKIT_REQUIRE(kind == kDLCPU || kind == kDLCUDAHost || kind == kDLCUDA,
+                   "the DLPack tensor is neither in the CPU's memory nor in an NVIDIA GPU's");
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Device * device, FindDevice(kind == kDLCUDA ? Cat("gpu:", given.device.device_id) : "cpu"));
   const std::optional<DType> dtype = DTypeOf(given.dtype);
   GRAPHKIT_REQUIRE(dtype, "there is no dtype for DLPack's type ", given.dtype.code, " of ",
                    given.dtype.lanes, " x ", given.dtype.bits, " bits");
@@ -71,9 +77,9 @@ absl::StatusOr<Tensor> FromDLPack(DLManagedTensor* managed) {
   const Shape shape = Dims(given.shape, given.shape + given.ndim);
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
   if (shape.num_elements() == 0)
-    return Tensor::Allocate(*dtype, shape);  // Its pointer may be null.
-  const Tensor dense =
-      Tensor::Borrow(*dtype, shape, static_cast<std::byte*>(given.data) + given.byte_offset, owner);
+    return Tensor::Allocate(*dtype, shape, device);  // Its pointer may be null.
+  const Tensor dense = Tensor::Borrow(
+      *dtype, shape, static_cast<std::byte*>(given.data) + given.byte_offset, owner, device);
   return given.strides == nullptr
              ? dense
              : dense.Restride(shape, Dims(given.strides, given.strides + given.ndim));

@@ -11,7 +11,8 @@ namespace graphkit {
 // a dtype that DLPack lacks, and for a read-only tensor, since the taker may write.
 absl::StatusOr<DLManagedTensor*> ToDLPack(const Tensor& tensor);
 
-// Takes `managed` over, even if it fails. It must be in the CPU's memory.
+// Takes `managed` over, even if it fails. It must be in the memory of the CPU or of an NVIDIA GPU,
+// and whatever writes it there must have ended.
 absl::StatusOr<Tensor> FromDLPack(DLManagedTensor* managed);
 
 }  // namespace graphkit

@@ -40,8 +40,8 @@ TEST(DLPack, CallsTheDeleterOnceWhateverHappens) {
     EXPECT_THAT(x.ToVector<double>(), ElementsAre(1, 2));
     EXPECT_EQ(deleted, 0);
   }
-  managed.dl_tensor.device.device_type = kDLCUDA;
-  EXPECT_THAT(FromDLPack(&managed), FailsWith(HasSubstr("not in the CPU's memory")));
+  managed.dl_tensor.device.device_type = kDLOpenCL;
+  EXPECT_THAT(FromDLPack(&managed), FailsWith(HasSubstr("neither in the CPU's memory")));
   EXPECT_EQ(deleted, 2);
   EXPECT_THAT(ToDLPack(Tensor::Scalar(1).ReadOnly()), FailsWith(HasSubstr("read-only")));
   EXPECT_THAT(ToDLPack(Tensor::Scalar<std::string>("")),

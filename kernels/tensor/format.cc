@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
 namespace graphkit {
@@ -44,6 +45,12 @@ std::string FormatElement(const Tensor& tensor, int64_t offset) {
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     element += index[axis] * tensor.strides()[axis] * SizeOf(tensor.dtype());
   }
+  Complex128 fetched;
+  if (Device* device = tensor.device()) {
+    device->Download(&fetched, element, SizeOf(tensor.dtype()));
+    if (!device->TakeError().ok()) return "?";
+    element = reinterpret_cast<const std::byte*>(&fetched);
+  }
   std::string text;
   const absl::Status status = Dispatch<AllTypes>(StorageType(tensor.dtype()),
                                                  [&]<typename T>() { text = Format<T>(element); });
@@ -64,7 +71,8 @@ std::string FormatValues(const Tensor& tensor, int64_t max_elements) {
 std::string ToString(const Tensor& tensor) {
   if (tensor.is_null()) return "null";
   if (IsHandle(tensor.dtype()) || !tensor.has_data()) return ToString(tensor.spec());
-  return Cat(tensor.spec(), " ", FormatValues(tensor));
+  return Cat(tensor.spec(), " ", FormatValues(tensor),
+             tensor.device() != nullptr ? " on " + DeviceName(tensor.device()) : "");
 }
 
 }  // namespace graphkit

@@ -186,7 +186,7 @@ absl::StatusOr<Tensor> DecodeNpy(const Bytes& bytes) {
     std::ranges::reverse(stored);
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor tensor, DecodeElements(header, stored, elements));
-  return tensor.Permute(order).Contiguous();
+  return tensor.Permute(order).ContiguousOn(nullptr);
 }
 
 absl::StatusOr<Tensor> LoadNpy(const std::filesystem::path& path) {
@@ -219,7 +219,7 @@ absl::Status WriteNpy(const Tensor& tensor, std::ostream& stream) {
 }
 
 absl::StatusOr<std::string> EncodeNpy(const Tensor& tensor) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.Contiguous());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, tensor.ContiguousOn(nullptr));
   if (dense.dtype() == DType::kString) {
     size_t width = 1;
     for (const std::string& text : dense.data<std::string>()) width = std::max(width, text.size());

@@ -9,37 +9,6 @@ namespace {
 
 using PerOperand = std::array<int64_t, Row::kMaxOperands>;
 
-struct Axis {
-  int64_t size;
-  PerOperand stride;
-};
-using Axes = absl::InlinedVector<Axis, 6>;
-
-// Innermost first, without axes of size 1, and with neighbours merged where every operand allows.
-Axes MergeAxes(absl::Span<const Tensor* const> operands) {
-  const Shape& shape = operands[0]->shape();
-  std::array<Dims, Row::kMaxOperands> strides;
-  for (size_t k = 0; k < operands.size(); ++k) strides[k] = BroadcastStrides(*operands[k], shape);
-
-  Axes axes;
-  for (int i = shape.rank() - 1; i >= 0; --i) {
-    if (shape[i] == 1) continue;
-    Axis axis{.size = shape[i], .stride = {}};
-    bool continues = !axes.empty();
-    for (size_t k = 0; k < operands.size(); ++k) {
-      axis.stride[k] = strides[k][i];
-      continues = continues && axis.stride[k] == axes.back().stride[k] * axes.back().size;
-    }
-    if (continues) {
-      axes.back().size *= axis.size;
-    } else {
-      axes.push_back(axis);
-    }
-  }
-  if (axes.empty()) axes.push_back({.size = 1, .stride = {1, 1, 1, 1}});
-  return axes;
-}
-
 // For a small tensor, working out its rows takes longer than going through them. So it is one row
 // if each operand is contiguous, and either a scalar or of the output's shape.
 std::optional<Row> AsOneRow(absl::Span<const Tensor* const> operands) {
@@ -57,6 +26,30 @@ std::optional<Row> AsOneRow(absl::Span<const Tensor* const> operands) {
 
 }  // namespace
 
+MergedAxes MergeAxes(absl::Span<const Tensor* const> operands) {
+  const Shape& shape = operands[0]->shape();
+  std::array<Dims, Row::kMaxOperands> strides;
+  for (size_t k = 0; k < operands.size(); ++k) strides[k] = BroadcastStrides(*operands[k], shape);
+
+  MergedAxes axes;
+  for (int i = shape.rank() - 1; i >= 0; --i) {
+    if (shape[i] == 1) continue;
+    MergedAxis axis{.size = shape[i], .stride = {}};
+    bool continues = !axes.empty();
+    for (size_t k = 0; k < operands.size(); ++k) {
+      axis.stride[k] = strides[k][i];
+      continues = continues && axis.stride[k] == axes.back().stride[k] * axes.back().size;
+    }
+    if (continues) {
+      axes.back().size *= axis.size;
+    } else {
+      axes.push_back(axis);
+    }
+  }
+  if (axes.empty()) axes.push_back({.size = 1, .stride = {1, 1, 1, 1}});
+  return axes;
+}
+
 Dims BroadcastStrides(const Tensor& tensor, const Shape& shape) {
   const int added = shape.rank() - tensor.rank();
   GRAPHKIT_CHECK(added >= 0);
@@ -71,9 +64,10 @@ Dims BroadcastStrides(const Tensor& tensor, const Shape& shape) {
 
 void ForEachRow(absl::Span<const Tensor* const> operands,
                 absl::FunctionRef<void(const Row&)> body) {
-  GRAPHKIT_CHECK(operands.size() <= Row::kMaxOperands && !operands[0]->is_read_only());
+  GRAPHKIT_CHECK(operands.size() <= Row::kMaxOperands && !operands[0]->is_read_only() &&
+                 operands[0]->device() == nullptr);
   if (const std::optional<Row> whole = AsOneRow(operands)) return body(*whole);
-  const Axes axes = MergeAxes(operands);
+  const MergedAxes axes = MergeAxes(operands);
   std::array<std::byte*, Row::kMaxOperands> first{};
   PerOperand width{};
   for (size_t k = 0; k < operands.size(); ++k) {

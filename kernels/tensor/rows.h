@@ -33,6 +33,16 @@ using RowFunction = void (*)(const Row&);
 // are as long as the strides allow, and large tensors are shared among threads.
 void ForEachRow(absl::Span<const Tensor* const> operands, absl::FunctionRef<void(const Row&)> body);
 
+struct MergedAxis {
+  int64_t size;
+  std::array<int64_t, Row::kMaxOperands> stride;
+};
+using MergedAxes = absl::InlinedVector<MergedAxis, 6>;
+
+// The axes of operands[0], with the others broadcast to it: innermost first, without those of size
+// 1, and with neighbours merged where every operand allows. There is at least one.
+MergedAxes MergeAxes(absl::Span<const Tensor* const> operands);
+
 // The strides that `tensor` has when it is broadcast to `shape`.
 Dims BroadcastStrides(const Tensor& tensor, const Shape& shape);
 

@@ -9,9 +9,9 @@ absl::StatusOr<Tensor> Scratch::Take(DType dtype, Shape shape) {
   if (taken_ == blocks_.size()) blocks_.emplace_back();
   Tensor& block = blocks_[taken_++];
   if (block.is_null() || block.size() < bytes) {
-    GRAPHKIT_ASSIGN_OR_RETURN(block, Tensor::Allocate(DType::kUInt8, {bytes}));
+    GRAPHKIT_ASSIGN_OR_RETURN(block, Tensor::Allocate(DType::kUInt8, {bytes}, device_));
   }
-  return Tensor::Borrow(dtype, std::move(shape), block.mutable_bytes());
+  return Tensor::Borrow(dtype, std::move(shape), block.mutable_bytes(), {}, device_);
 }
 
 absl::StatusOr<Tensor> Scratch::Contiguous(const Tensor& tensor) {

@@ -10,6 +10,9 @@ namespace graphkit {
 // only the first time. Not thread-safe.
 class Scratch {
  public:
+  Scratch() = default;
+  explicit Scratch(Device* device) : device_(device) {}
+
   // Valid until Reset(). Numbers start undefined.
   absl::StatusOr<Tensor> Take(DType dtype, Shape shape);
   // `tensor` if it is contiguous and aligned, else a temporary copy that is.
@@ -18,6 +21,7 @@ class Scratch {
   void Reset() { taken_ = 0; }
 
  private:
+  Device* device_ = nullptr;
   std::vector<Tensor> blocks_;
   size_t taken_ = 0;
 };

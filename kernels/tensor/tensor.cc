@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "graphkit/kernels/base/census.h"
+#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/tensor/memory.h"
 #include "graphkit/kernels/tensor/rows.h"
 #include "graphkit/kernels/tensor/transpose.h"
@@ -60,16 +61,21 @@ RowFunction RowCopier(DType dtype) {
 
 std::string ToString(const Spec& spec) { return Cat(spec.dtype, spec.shape); }
 
-absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
+absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape, Device* device) {
   if (SizeOf(dtype) == 0) return Unimplemented("tensors of ", dtype, " are not supported");
+  GRAPHKIT_REQUIRE(device == nullptr || dtype != DType::kString, "a GPU cannot hold strings");
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
   const int64_t size = shape.num_elements();
-  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory, AllocateBytes(size * SizeOf(dtype)),
+  const int64_t bytes = size * SizeOf(dtype);
+  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory,
+                            device != nullptr ? device->Allocate(bytes) : AllocateBytes(bytes),
                             dtype, shape);
-  Census::Count(memory, [&] { return Cat("tensor ", dtype, shape); });
+  Census::Count(memory, [&] {
+    return Cat("tensor ", dtype, shape, device != nullptr ? " on " + DeviceName(device) : "");
+  });
   if (dtype != DType::kString) {
     void* data = memory.get();
-    return Borrow(dtype, std::move(shape), data, std::move(memory));
+    return Borrow(dtype, std::move(shape), data, std::move(memory), device);
   }
 
   auto* strings = reinterpret_cast<std::string*>(memory.get());
@@ -78,24 +84,32 @@ absl::StatusOr<Tensor> Tensor::Allocate(DType dtype, Shape shape) {
   return Borrow(dtype, std::move(shape), strings, {strings, destroy});
 }
 
-absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, Shape shape) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor tensor, Allocate(dtype, std::move(shape)));
-  if (dtype != DType::kString) std::memset(tensor.data_, 0, tensor.byte_size());
+absl::StatusOr<Tensor> Tensor::Zeros(DType dtype, Shape shape, Device* device) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor tensor, Allocate(dtype, std::move(shape), device));
+  if (device != nullptr) {
+    FillWithZeros(tensor);
+    GRAPHKIT_RETURN_IF_ERROR(Await(tensor));
+  } else if (dtype != DType::kString) {
+    std::memset(tensor.data_, 0, tensor.byte_size());
+  }
   return tensor;
 }
 
-Tensor Tensor::Borrow(DType dtype, Shape shape, void* data, std::shared_ptr<const void> owner) {
+Tensor Tensor::Borrow(DType dtype, Shape shape, void* data, std::shared_ptr<const void> owner,
+                      Device* device) {
   GRAPHKIT_CHECK(SizeOf(dtype) > 0 && shape.IsKnown());
   Tensor tensor;
   tensor.strides_ = RowMajorStrides(shape);
   tensor.spec_ = {dtype, std::move(shape)};
   tensor.data_ = static_cast<std::byte*>(data);
   tensor.owner_ = std::move(owner);
+  tensor.device_ = device;
   return tensor;
 }
 
-Tensor Tensor::Abstract(Spec spec) {
+Tensor Tensor::Abstract(Spec spec, Device* device) {
   Tensor tensor;
+  tensor.device_ = device;
   if (spec.shape.IsKnown()) tensor.strides_ = RowMajorStrides(spec.shape);
   tensor.spec_ = std::move(spec);
   return tensor;
@@ -128,7 +142,8 @@ bool Tensor::IsContiguous() const {
 }
 
 bool Tensor::IsAligned() const {
-  const int64_t alignment = std::clamp<int64_t>(SizeOf(dtype()), 1, 8);
+  // cuDNN wants 16 bytes.
+  const int64_t alignment = device_ != nullptr ? 16 : std::clamp<int64_t>(SizeOf(dtype()), 1, 8);
   return (reinterpret_cast<uintptr_t>(data_) & (alignment - 1)) == 0;
 }
 
@@ -138,7 +153,7 @@ std::byte* Tensor::mutable_bytes() const {
 }
 
 size_t Tensor::CheckedSize(DType expected) const {
-  GRAPHKIT_CHECK(dtype() == expected);
+  GRAPHKIT_CHECK(dtype() == expected && device_ == nullptr);
   GRAPHKIT_CHECK(IsContiguous() && IsAligned());
   return size();
 }
@@ -146,7 +161,7 @@ size_t Tensor::CheckedSize(DType expected) const {
 Tensor Tensor::Reshape(Shape shape) const { return Bitcast(dtype(), std::move(shape)); }
 
 Tensor Tensor::Bitcast(DType dtype, Shape shape) const {
-  Tensor view = Borrow(dtype, std::move(shape), data_, owner_);
+  Tensor view = Borrow(dtype, std::move(shape), data_, owner_, device_);
   GRAPHKIT_CHECK(IsContiguous() && view.byte_size() == byte_size());
   GRAPHKIT_CHECK((dtype == DType::kString) == (this->dtype() == DType::kString));
   view.read_only_ = read_only_;
@@ -212,13 +227,15 @@ absl::StatusOr<Tensor> Tensor::Owned() const {
 
 absl::StatusOr<Tensor> Tensor::Clone() const {
   if (IsHandle(dtype())) return *this;
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor copy, Allocate(dtype(), shape()));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor copy, Allocate(dtype(), shape(), device_));
   Copy(*this, copy);
+  GRAPHKIT_RETURN_IF_ERROR(Await(copy));
   return copy;
 }
 
 void Copy(const Tensor& from, const Tensor& to) {
-  GRAPHKIT_CHECK(from.dtype() == to.dtype());
+  GRAPHKIT_CHECK(from.dtype() == to.dtype() && from.device() == to.device());
+  if (to.device() != nullptr) return gpu::EnqueueCopy(from, to);
   if (!CopyByTransposing(from, to)) ForEachRow({&to, &from}, RowCopier(to.dtype()));
 }
 
@@ -235,6 +252,7 @@ void CopyRun(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t 
 }
 
 void FillWithZeros(const Tensor& tensor) {
+  if (tensor.device() != nullptr) return gpu::EnqueueCopy({}, tensor);
   if (tensor.dtype() == DType::kString) {
     Copy(Tensor::Scalar(std::string()), tensor);
     return;

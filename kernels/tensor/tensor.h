@@ -11,6 +11,8 @@
 
 namespace graphkit {
 
+class Device;
+
 // What a tensor is, without its values.
 struct Spec {
   DType dtype = DType::kInvalid;
@@ -28,7 +30,7 @@ class Object {
   virtual ~Object() = default;
 };
 
-// An n-dimensional array: a dtype, a shape, strides, and a share in a buffer.
+// An n-dimensional array: a dtype, a shape, strides, and a share in a buffer on some device.
 //
 //   Tensor x = Tensor::Of<float>({2, 3}, {1, 2, 3, 4, 5, 6});
 //   x.Permute({1, 0}).ToVector<float>();  // {1, 4, 2, 5, 3, 6}
@@ -41,8 +43,8 @@ class Tensor {
   Tensor() = default;
 
   // Numbers start undefined and strings empty. Fails for a bad shape or for lack of memory.
-  static absl::StatusOr<Tensor> Allocate(DType dtype, Shape shape);
-  static absl::StatusOr<Tensor> Zeros(DType dtype, Shape shape);
+  static absl::StatusOr<Tensor> Allocate(DType dtype, Shape shape, Device* device = nullptr);
+  static absl::StatusOr<Tensor> Zeros(DType dtype, Shape shape, Device* device = nullptr);
 
   // Copies one value per element, in row-major order.
   template <typename T>
@@ -53,14 +55,14 @@ class Tensor {
   }
 
   // Views the caller's row-major memory, which `owner` or else the caller keeps alive.
-  static Tensor Borrow(DType dtype, Shape shape, void* data,
-                       std::shared_ptr<const void> owner = {});
+  static Tensor Borrow(DType dtype, Shape shape, void* data, std::shared_ptr<const void> owner = {},
+                       Device* device = nullptr);
   // Views read-only bytes, which need not be aligned. Not for strings.
   static Tensor View(DType dtype, Shape shape, Bytes bytes);
 
   // Has no elements: it stands for a value that is yet to be computed. Its shape may be partly
   // unknown, in which case it has neither a size nor views.
-  static Tensor Abstract(Spec spec);
+  static Tensor Abstract(Spec spec, Device* device = nullptr);
 
   // A scalar that stands for `object`. `dtype` is one for which IsHandle() holds.
   static Tensor Handle(DType dtype, std::shared_ptr<Object> object);
@@ -75,6 +77,8 @@ class Tensor {
   const Spec& spec() const { return spec_; }
   DType dtype() const { return spec_.dtype; }
   const Shape& shape() const { return spec_.shape; }
+  // Null for the CPU.
+  Device* device() const { return device_; }
   int rank() const { return shape().rank(); }
   int64_t dim(int64_t axis) const { return shape()[axis]; }
   int64_t size() const { return shape().num_elements(); }
@@ -91,7 +95,7 @@ class Tensor {
   const std::byte* bytes() const { return data_; }
   std::byte* mutable_bytes() const;
 
-  // All elements of a contiguous, aligned tensor whose dtype is T's.
+  // All elements of a contiguous, aligned tensor on the CPU whose dtype is T's.
   template <typename T>
   absl::Span<const T> data() const {
     return absl::MakeConstSpan(reinterpret_cast<const T*>(bytes()), CheckedSize(kDTypeOf<T>));
@@ -100,7 +104,7 @@ class Tensor {
   absl::Span<T> mutable_data() const {
     return absl::MakeSpan(reinterpret_cast<T*>(mutable_bytes()), CheckedSize(kDTypeOf<T>));
   }
-  // The elements in row-major order, whatever the strides.
+  // The elements in row-major order, whatever the strides and the device.
   template <typename T>
   std::vector<T> ToVector() const;
 
@@ -127,6 +131,11 @@ class Tensor {
   absl::StatusOr<Tensor> Owned() const;
   // A copy: contiguous, aligned and writable. A handle goes on standing for the same object.
   absl::StatusOr<Tensor> Clone() const;
+  // This tensor if it is on `device`, else a copy there, in the same memory format. A GPU holds
+  // neither strings nor handles.
+  absl::StatusOr<Tensor> To(Device* device) const;
+  // Both To() and Contiguous().
+  absl::StatusOr<Tensor> ContiguousOn(Device* device) const;
 
  private:
   size_t CheckedSize(DType expected) const;
@@ -135,14 +144,21 @@ class Tensor {
   Dims strides_;
   std::byte* data_ = nullptr;
   std::shared_ptr<const void> owner_;
+  Device* device_ = nullptr;
   bool read_only_ = false;
 };
 
-// Copies elements between tensors of one dtype, with any strides, broadcasting `from` to the shape
-// of `to`. They must not overlap.
+// On a GPU, Copy, Transfer and FillWithZeros only enqueue their work. This waits for it.
+absl::Status Await(const Tensor& tensor);
+
+// Copies elements between tensors of one dtype and device, with any strides, broadcasting `from` to
+// the shape of `to`. They must not overlap.
 void Copy(const Tensor& from, const Tensor& to);
 
-// Copies `count` elements between contiguous tensors of one dtype, at row-major offsets.
+// The same for tensors of one shape, on any two devices.
+absl::Status Transfer(const Tensor& from, const Tensor& to);
+
+// Copies `count` elements between contiguous CPU tensors of one dtype, at row-major offsets.
 void CopyRun(const Tensor& from, int64_t from_offset, const Tensor& to, int64_t to_offset,
              int64_t count);
 
@@ -159,7 +175,7 @@ Tensor Tensor::Of(Shape shape, const std::vector<T>& values) {
 
 template <typename T>
 std::vector<T> Tensor::ToVector() const {
-  const Tensor dense = Contiguous().value();
+  const Tensor dense = ContiguousOn(nullptr).value();
   return std::vector<T>(dense.data<T>().begin(), dense.data<T>().end());
 }
 

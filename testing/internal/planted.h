@@ -13,8 +13,8 @@ inline std::string RunPlanted(const std::string& tests, const std::string& envir
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("planted_faults");
   const int status =
       std::system(Cat("cd '", folder.path().string(), "' && exec env CUDA_VISIBLE_DEVICES= ",
-                      "GRAPHKIT_UPDATE_GOLDENS= GRAPHKIT_SEED= ", environment, " '",
-                      program.string(), "' '--gtest_filter=Planted.", tests, "' >output 2>&1")
+                      "GRAPHKIT_GPU_MODULE= GRAPHKIT_UPDATE_GOLDENS= GRAPHKIT_SEED= ", environment,
+                      " '", program.string(), "' '--gtest_filter=Planted.", tests, "' >output 2>&1")
                       .c_str());
   return Contents(folder.path() / "output") + (status == 0 ? "It passed." : "It failed.");
 }

@@ -54,4 +54,24 @@ const std::vector<RecordedCase>& RecordedCases() {
   return cases;
 }
 
+void CheckCase(const RecordedCase& c, const SessionOptions& options) {
+  const Session session = Must(Session::Create(c.model, options));
+  // The second run finds the arena full of the first one's values. A GPU records it, and replays
+  // it as the third.
+  for (int run = 0; run < 3; ++run) {
+    const auto results = session.Run(c.feeds, c.fetches);
+    if (c.fails) {
+      ASSERT_THAT(results, FailsWith(::testing::ContainsRegex("(node|placeholder|fetch) \"")));
+      continue;
+    }
+    ASSERT_TRUE(results.ok()) << results.status();
+    for (size_t i = 0; i < results->size(); ++i) {
+      // NumPy has no quantised dtypes.
+      const Tensor& result = (*results)[i];
+      ASSERT_THAT(result.Bitcast(StorageType(result.dtype()), result.shape()),
+                  TensorNear(c.expected[i], {.rtol = c.rtol, .atol = c.atol}));
+    }
+  }
+}
+
 }  // namespace graphkit::test

@@ -22,4 +22,7 @@ struct RecordedCase {
 // Those of testdata/op_cases.jsonl, or of the file that GRAPHKIT_OP_CASES names.
 const std::vector<RecordedCase>& RecordedCases();
 
+// Fails the test unless it gives TensorFlow's answer, or an error where that did.
+void CheckCase(const RecordedCase& c, const SessionOptions& options);
+
 }  // namespace graphkit::test

@@ -20,7 +20,7 @@ std::string PlaceholderText(const std::string& name, const std::string& dtype) {
 }
 
 std::string ConstText(const std::string& name, const Tensor& value) {
-  const Tensor dense = Must(value.Contiguous());
+  const Tensor dense = Must(value.ContiguousOn(nullptr));
   const int dtype = static_cast<int>(value.dtype());
   std::string tensor = Cat("tensor { dtype: ", dtype, " tensor_shape {");
   for (const int64_t size : value.shape().dims()) tensor += Cat(" dim { size: ", size, " }");

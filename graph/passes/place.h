@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graphkit/graph/ops/placement.h"
+#include "graphkit/graph/passes/program.h"
+#include "graphkit/kernels/cpu/weight_cache.h"
+
+namespace graphkit {
+
+// Gives static steps their GPU kernels, uploads the constants that those read, and adds a step
+// wherever a value must cross between the host and the GPU. Dynamic steps place themselves as they
+// run, so their results, like feeds, may be anywhere.
+absl::Status Place(Program& program, Placer& placer, cpu::WeightCache& weights);
+
+}  // namespace graphkit

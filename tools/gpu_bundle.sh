@@ -1,0 +1,27 @@
+#!/usr/bin/env bash
+# Packs the GPU tests and the benchmark, with all the libraries that are neither NVIDIA's nor the C
+# library, and checks that the result starts somewhere else.
+#
+# Usage: tools/gpu_bundle.sh BUILD_FOLDER
+set -euo pipefail
+build=$1
+archive=$build/graphkit-gpu.tar.gz
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+bundle=$work/graphkit-gpu
+mkdir -p "$bundle"/{bin,lib}
+cp "$build"/{gpu_test,bench_gpu,graphdiff,libgraphkit_cuda.so} "$bundle/bin"
+strip "$bundle"/bin/*
+ldd "$bundle"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
+  grep -Ev '/lib(cu|nv|(c|m|dl|rt|pthread)\.so)' | xargs cp -t "$bundle/lib"
+cp -r testdata bench/gpu.py "$bundle"
+cp tools/gpu_bundle_run.sh "$bundle/run"
+tar -C "$work" -czf "$archive" graphkit-gpu
+
+rm -r "$bundle"
+tar -C "$work" -xzf "$archive"
+"$bundle/run" start
+size=$(($(stat -c %s "$archive") / 1000000))
+echo "$archive: $size MB"
+((size < 50))
