@@ -2,6 +2,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
+#include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/format.h"
 #include "graphkit/testing/evaluate.h"
 #include "graphkit/testing/tensor_comparison.h"

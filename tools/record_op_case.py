@@ -9,6 +9,7 @@ A tensor is DTYPE:JSON, or a .npy file. If TensorFlow refuses the case, it is re
 
 import argparse
 import base64
+import inspect
 import json
 import pathlib
 from typing import Any
@@ -52,9 +53,10 @@ def graph_of_op(op: str, inputs: list[Array], attrs: dict[str, Any]) -> tuple[An
         rest = [tf.compat.v1.placeholder(array.dtype, array.shape, f"x{i}") for i, array in enumerate(inputs)]
         feeds = {placeholder.name: array for placeholder, array in zip(rest, inputs, strict=True)}
         arguments = {}
-        for arg in signature.input_arg:
+        # Python renames some arguments, but keeps their order.
+        for arg, name in zip(signature.input_arg, inspect.signature(getattr(tf.raw_ops, op)).parameters, strict=False):
             count = len(inputs) - len(signature.input_arg) + 1 if arg.number_attr or arg.type_list_attr else None
-            arguments[arg.name], rest = (rest[0], rest[1:]) if count is None else (rest[:count], rest[count:])
+            arguments[name], rest = (rest[0], rest[1:]) if count is None else (rest[:count], rest[count:])
         getattr(tf.raw_ops, op)(**arguments, **attrs, name="out")
     return graph.as_graph_def(), feeds, [tensor.name for tensor in graph.get_operation_by_name("out").outputs]
 

@@ -1,10 +1,14 @@
 #include "graphkit/graph/passes/place.h"
 
+#include <ranges>
+
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
 namespace {
+
+bool IsDiscrete(const Tensor& x) { return IsInteger(x.dtype()) || x.dtype() == DType::kBool; }
 
 class Placement {
  public:
@@ -12,6 +16,7 @@ class Placement {
       : program_(program), placer_(placer), weights_(weights) {}
 
   absl::Status Run() {
+    FindNeedsOfDevice();
     for (const Program::Feed& feed : program_.feeds) {
       if (!program_.constant({.node = feed.node})) anywhere_.insert({.node = feed.node});
     }
@@ -29,6 +34,20 @@ class Placement {
  private:
   int InputCount(NodeId id) const {
     return static_cast<int>(program_.graph.node(id).inputs.size());
+  }
+
+  // Indices are checked on the host, so those that start there are best worked out there too.
+  void FindNeedsOfDevice() {
+    for (const Endpoint fetch : program_.fetches) is_needed_on_device_[fetch.node] = true;
+    for (const NodeId id : std::views::reverse(program_.order)) {
+      const Step& step = program_.steps[id];
+      if (step.call.op == nullptr || step.kernel || !std::ranges::all_of(step.outputs, IsDiscrete))
+        is_needed_on_device_[id] = true;
+      for (int i = 0; i < InputCount(id) && is_needed_on_device_[id]; ++i) {
+        if (step.call.op == nullptr || !IsHostInput(step.call, i, InputCount(id)))
+          is_needed_on_device_[program_.graph.node(id).inputs[i].node] = true;
+      }
+    }
   }
 
   absl::Status VisitDynamic(NodeId id) {
@@ -56,9 +75,11 @@ class Placement {
       }
       return absl::OkStatus();
     }
-    if (!step.kernel && !PassesOn(*call.op)) {
-      absl::InlinedVector<const Tensor*, 4> values;
-      for (const Endpoint input : inputs) values.push_back(program_.value(input));
+    absl::InlinedVector<const Tensor*, 4> values;
+    for (const Endpoint input : inputs) values.push_back(program_.value(input));
+    const bool suits_host =
+        !is_needed_on_device_[id] && std::ranges::none_of(values, &Tensor::device);
+    if (!step.kernel && !PassesOn(*call.op) && !suits_host) {
       GRAPHKIT_ASSIGN_OR_RETURN(
           step.kernel, placer_.Place(call, values, step.outputs, program_.graph.node(id).name));
       if (step.kernel) step.device = placer_.device();
@@ -107,6 +128,7 @@ class Placement {
   Program& program_;
   Placer& placer_;
   cpu::WeightCache& weights_;
+  std::vector<bool> is_needed_on_device_ = std::vector<bool>(program_.steps.size());
   absl::flat_hash_set<Endpoint> anywhere_;  // Its device and its address are known only in a run.
   absl::flat_hash_map<std::tuple<Endpoint, Device*, Endpoint>, NodeId> brought_;
 };

@@ -68,8 +68,11 @@ class TensorView : public lazy::Node {
   TensorView(Value* data, const Extents<kRank>& shape, int64_t pitch)
       : data_(data), shape_(shape), pitch_(pitch) {}
   TensorView(const TensorView&) = default;
+  template <typename Mutable>
+    requires(std::is_const_v<Value> && std::is_same_v<Mutable, Element>)
   // NOLINTNEXTLINE(google-explicit-constructor): as from T* to const T*.
-  operator TensorView<Home, kRank, const Element>() const { return {data_, shape_, pitch_}; }
+  TensorView(const TensorView<Home, kRank, Mutable>& other)
+      : TensorView(other.data(), other.shape(), other.pitch()) {}
 
   constexpr Value* data() const { return data_; }
   const Extents<kRank>& shape() const { return shape_; }
