@@ -20,6 +20,7 @@ set(headers
   kernels/gpu/int8_convolution.h
   kernels/layout/layout.h
   kernels/layout/memory_format.h
+  kernels/sparse/sparse.h
   kernels/tensor/cast.h
   kernels/tensor/dlpack.h
   kernels/tensor/format.h

@@ -45,13 +45,13 @@ function(graphkit_test_program name)
 endfunction()
 
 # graphkit_test(name LIBRARIES...) makes one program of every *_test.cc under the current folder,
-# except those that need a GPU or CUDA.
+# except those that need a GPU, the test device or CUDA.
 function(graphkit_test name)
   if(NOT GRAPHKIT_BUILD_TESTS)
     return()
   endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
-  list(FILTER sources EXCLUDE REGEX "_gpu_test.cc$|/kernels/cuda/")
+  list(FILTER sources EXCLUDE REGEX "_gpu_test.cc$|/kernels/(cuda|sparse)/")
   graphkit_test_program(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()

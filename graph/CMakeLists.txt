@@ -108,7 +108,6 @@ graphkit_library(runtime
   ops/resources.cc
   ops/rules.cc
   ops/scatter.cc
-  ops/scatter_rows.cc
   ops/segment.cc
   ops/slice.cc
   ops/sparse.cc

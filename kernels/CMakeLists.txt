@@ -11,6 +11,16 @@ graphkit_library(tensor
   device/enqueue.cc
   layout/layout.cc
   layout/memory_format.cc
+  sparse/coalesce.cc
+  sparse/convert.cc
+  sparse/coo.cc
+  sparse/entries.cc
+  sparse/math.cc
+  sparse/on_gpu.cc
+  sparse/product.cc
+  sparse/reshape.cc
+  sparse/row_product.cc
+  sparse/values.cc
   tensor/cast.cc
   tensor/dlpack.cc
   tensor/dtype.cc
@@ -19,6 +29,7 @@ graphkit_library(tensor
   tensor/npy.cc
   tensor/random.cc
   tensor/rows.cc
+  tensor/scatter_rows.cc
   tensor/scratch.cc
   tensor/shape.cc
   tensor/tensor.cc
@@ -27,8 +38,8 @@ graphkit_library(tensor
   tensor/transpose_block.cc)
 target_link_libraries(graphkit_tensor
   PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
-  PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy OpenMP::OpenMP_CXX
-          ${CMAKE_DL_LIBS})
+  PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy hwy::hwy_contrib
+          OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 set(build_facts
   GRAPHKIT_HAS_CUDA=$<BOOL:${GRAPHKIT_HAS_CUDA}>
   GRAPHKIT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"

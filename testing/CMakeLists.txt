@@ -11,6 +11,7 @@ graphkit_library(testing
   run_modes.cc
   run_settings.cc
   source_file.cc
+  sparse.cc
   status_matchers.cc
   temp_folder.cc
   tensor_comparison.cc
@@ -34,8 +35,7 @@ add_library(graphkit_test_support STATIC
   internal/changes.cc internal/recorded_cases.cc internal/support.cc)
 graphkit_configure(graphkit_test_support)
 target_compile_options(graphkit_test_support PRIVATE -O0)
-target_link_libraries(graphkit_test_support PUBLIC graphkit::testing_main
-  PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(graphkit_test_support PUBLIC graphkit::testing_main nlohmann_json::nlohmann_json)
 
 graphkit_test(testing_test)
 
@@ -58,8 +58,14 @@ target_link_libraries(gpu_test PRIVATE dlpack::dlpack)
 add_dependencies(gpu_test graphkit_test_device)
 add_test(NAME gpu_test_on_test_device COMMAND gpu_test --gtest_brief=1
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+file(GLOB sparse_tests CONFIGURE_DEPENDS ../kernels/sparse/*_test.cc)
+graphkit_test_program(sparse_test ${sparse_tests})
+add_dependencies(sparse_test graphkit_test_device)
+
+set_tests_properties(sparse_test PROPERTIES LABELS sparse)
 set_tests_properties(gpu_test PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no GPU")
-set_tests_properties(gpu_test_on_test_device PROPERTIES
+set_tests_properties(gpu_test_on_test_device sparse_test PROPERTIES
   ENVIRONMENT GRAPHKIT_GPU_MODULE=$<TARGET_FILE:graphkit_test_device>
   FAIL_REGULAR_EXPRESSION "skipped: no GPU")
 

@@ -9,6 +9,7 @@
 #include "gmock/gmock.h"
 #include "graphkit/graph/builder/graph_builder.h"
 #include "graphkit/graph/builder/variable.h"
+#include "graphkit/kernels/sparse/coo.h"
 
 namespace graphkit {
 
@@ -20,6 +21,10 @@ void PrintTo(const Expr& expr, std::ostream* out);
 void PrintTo(const Variable& variable, std::ostream* out);
 void PrintTo(const Model& model, std::ostream* out);
 void PrintTo(const GraphBuilder& graph, std::ostream* out);
+
+namespace sparse {
+inline void PrintTo(const CooTensor& x, std::ostream* out) { *out << ToString(x); }
+}  // namespace sparse
 
 // In a few words. GoogleTest's own way would print every weight.
 namespace proto {

@@ -185,6 +185,15 @@ absl::StatusOr<std::vector<Number>> Widen(const Tensor& tensor) {
 
 std::string Line(const std::string& text) { return text.empty() ? "" : "\n  " + text; }
 
+// `index` is that of the worst.
+std::string Describe(const Mismatches& found, const Tensor& actual, const Tensor& expected,
+                     const Dims& index) {
+  return Cat("where ", FormatCount(found.count), " of ", Plural(actual.size(), "element"),
+             found.count == 1 ? " differs" : " differ", "\n  the worst is ",
+             FormatElement(actual, found.worst), " at ", FormatDims(index), ", and should be ",
+             FormatElement(expected, found.worst), Line(found.advice));
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Number>> NumbersOf(const Tensor& tensor) {
@@ -212,12 +221,19 @@ absl::StatusOr<Verdict> CompareTensors(const Tensor& actual, const Tensor& expec
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Mismatches found, FindMismatches(actual, expected, criterion));
   if (found.count == 0) return Verdict{.matches = true};
-  return Verdict{.why = Cat("where ", FormatCount(found.count), " of ",
-                            Plural(actual.size(), "element"),
-                            found.count == 1 ? " differs" : " differ", "\n  the worst is ",
-                            DescribeElement(actual, found.worst), ", and should be ",
-                            FormatElement(expected, found.worst), Line(found.advice),
-                            Line(Rearrangement(actual, expected, criterion)))};
+  return Verdict{.why = Describe(found, actual, expected, actual.shape().IndexOf(found.worst)) +
+                        Line(Rearrangement(actual, expected, criterion))};
+}
+
+absl::StatusOr<Verdict> CompareEntries(const CooTensor& actual, const CooTensor& expected,
+                                       const Criterion& criterion) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Mismatches found,
+                            FindMismatches(actual.values(), expected.values(), criterion));
+  if (found.count == 0) return Verdict{.matches = true};
+  const Dims within = actual.values().shape().IndexOf(found.worst);
+  Dims index = ToInts(actual.indices().Slice(1, within[0], 1));
+  index.insert(index.end(), within.begin() + 1, within.end());
+  return Verdict{.why = Describe(found, actual.values(), expected.values(), index)};
 }
 
 }  // namespace graphkit::test::internal

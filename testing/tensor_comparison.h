@@ -20,6 +20,10 @@ using Criterion = std::variant<Tolerance, RelativeError>;
 absl::StatusOr<Verdict> CompareTensors(const Tensor& actual, const Tensor& expected,
                                        const Criterion& criterion);
 
+// Both have one spec and the same indices.
+absl::StatusOr<Verdict> CompareEntries(const CooTensor& actual, const CooTensor& expected,
+                                       const Criterion& criterion);
+
 // Wide enough for any 64-bit integer.
 using Number = std::complex<long double>;
 // The elements in row-major order. Fails for strings.

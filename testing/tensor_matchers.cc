@@ -5,6 +5,7 @@
 #include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/format.h"
 #include "graphkit/testing/evaluate.h"
+#include "graphkit/testing/sparse.h"
 #include "graphkit/testing/tensor_comparison.h"
 
 namespace graphkit::test {
@@ -17,9 +18,12 @@ using internal::Verdict;
 using Check = std::function<absl::StatusOr<Verdict>(const Tensor&)>;
 
 TensorMatcher Matching(const std::string& yes, const std::string& no, const Check& check,
-                       Location location) {
-  const auto ask = [check](const TensorSubject& subject) -> absl::StatusOr<Verdict> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor actual, subject.Elements());
+                       Location location, bool needs_elements = true) {
+  const auto ask = [check,
+                    needs_elements](const TensorSubject& subject) -> absl::StatusOr<Verdict> {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor actual, subject.sparse && !needs_elements
+                                                       ? subject.value
+                                                       : subject.Elements());
     GRAPHKIT_ASSIGN_OR_RETURN(Verdict verdict, check(actual));
     if (subject.is_evaluated)
       verdict.why = internal::Continued(Cat("which gives ", actual), verdict.why);
@@ -97,8 +101,15 @@ TensorSubject::TensorSubject(const Expr& expr) : is_evaluated(expr.is_node()) {
   value = values.ok() ? absl::StatusOr<Tensor>(values->front()) : values.status();
 }
 
+TensorSubject::TensorSubject(const absl::StatusOr<CooTensor>& tensor) {
+  if (tensor.ok()) sparse = *tensor;
+  value = sparse ? absl::StatusOr<Tensor>(Tensor::Abstract(sparse->spec(), sparse->device()))
+                 : tensor.status();
+}
+
 absl::StatusOr<Tensor> TensorSubject::Elements() const {
   GRAPHKIT_RETURN_IF_ERROR(value.status());
+  if (sparse) return PlainToDense(*sparse);
   GRAPHKIT_REQUIRE(!value->is_null(), "there is no value");
   GRAPHKIT_REQUIRE(value->has_data() && !IsHandle(value->dtype()), "a tensor of ", value->spec(),
                    " has no elements to look at");
@@ -111,6 +122,21 @@ TensorMatcher TensorEq(const Input& expected) {
 
 TensorMatcher TensorNear(const Input& expected, const Tolerance& tolerance) {
   return Relation("near", expected, Describe(tolerance), tolerance);
+}
+
+TensorMatcher TensorNear(const CooTensor& expected, const Tolerance& tolerance, Location location) {
+  const auto check = [=](const TensorSubject& subject) -> absl::StatusOr<Verdict> {
+    if (subject.sparse && subject.sparse->spec() != expected.spec())
+      return Verdict{.why = Cat("which is ", subject.sparse->spec(), ", not ", expected.spec())};
+    if (!subject.sparse || subject.sparse->sparse_dim() != expected.sparse_dim()) {
+      GRAPHKIT_ASSIGN_OR_RETURN(const Tensor actual, subject.Elements());
+      return internal::CompareTensors(actual, PlainToDense(expected), tolerance);
+    }
+    const auto [x, y] = internal::Aligned(*subject.sparse, expected);
+    return internal::CompareEntries(x, y, tolerance);
+  };
+  const std::string text = Cat("near ", expected, Describe(tolerance));
+  return {{.yes = "is " + text, .no = "is not " + text}, check, location};
 }
 
 TensorMatcher TensorWithinRelativeError(const Input& expected, double largest,
@@ -191,7 +217,8 @@ TensorMatcher TensorSatisfies(const Shape& shape, std::function<std::string(cons
 TensorMatcher HasShape(const Shape& shape, Location location) {
   return Matching(
       Cat("has the shape ", shape), Cat("does not have the shape ", shape),
-      [shape](const Tensor& actual) { return CheckShape(actual, shape); }, location);
+      [shape](const Tensor& actual) { return CheckShape(actual, shape); }, location,
+      /*needs_elements=*/false);
 }
 
 TensorMatcher HasDType(DType dtype, Location location) {
@@ -200,7 +227,7 @@ TensorMatcher HasDType(DType dtype, Location location) {
                    .why = Cat("whose dtype is ", actual.dtype())};
   };
   return Matching(Cat("has the dtype ", dtype), Cat("does not have the dtype ", dtype), check,
-                  location);
+                  location, /*needs_elements=*/false);
 }
 
 TensorMatcher IsOnDevice(const std::string& device, Location location) {

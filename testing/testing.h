@@ -15,6 +15,7 @@
 #include "graphkit/testing/process.h"
 #include "graphkit/testing/random.h"
 #include "graphkit/testing/run_modes.h"
+#include "graphkit/testing/sparse.h"
 #include "graphkit/testing/status_matchers.h"
 #include "graphkit/testing/temp_folder.h"
 #include "graphkit/testing/tensor_matchers.h"

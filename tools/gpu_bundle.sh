@@ -11,7 +11,7 @@ trap 'rm -rf "$work"' EXIT
 
 bundle=$work/graphkit-gpu
 mkdir -p "$bundle"/{bin,lib}
-cp "$build"/{gpu_test,bench_gpu,graphdiff,libgraphkit_cuda.so} "$bundle/bin"
+cp "$build"/{gpu_test,sparse_test,bench_gpu,graphdiff,libgraphkit_cuda.so} "$bundle/bin"
 strip "$bundle"/bin/*
 ldd "$bundle"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
   grep -Ev '/lib(cu|nv|(c|m|dl|rt|pthread)\.so)' | xargs cp -t "$bundle/lib"

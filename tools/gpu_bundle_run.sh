@@ -6,18 +6,21 @@ cd "$(dirname "$0")" || exit
 # PyTorch keeps to the system's libraries, so only our own programs are given these.
 ours=(env "LD_LIBRARY_PATH=$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
 
+run_tests() {
+  "${ours[@]}" "$@" bin/gpu_test --gtest_brief=1 && "${ours[@]}" "$@" bin/sparse_test --gtest_brief=1
+}
+
 step() {
   case $1 in
     start) "${ours[@]}" bin/gpu_test --gtest_list_tests >/dev/null && "${ours[@]}" bin/graphdiff --version ;;
     test)
       # Without a GPU this says what is missing, where the tests would only be skipped.
       "${ours[@]}" bin/graphdiff run testdata/frozen/mobilenet/frozen.pb --device gpu --no-fallback &&
-        "${ours[@]}" bin/gpu_test --gtest_brief=1
+        run_tests
       ;;
     sanitize)
       # Some tests make a call fail on purpose.
-      step test >/dev/null && "${ours[@]}" compute-sanitizer --error-exitcode 1 --report-api-errors no \
-        bin/gpu_test --gtest_brief=1
+      step test >/dev/null && run_tests compute-sanitizer --error-exitcode 1 --report-api-errors no
       ;;
     bench) python3 gpu.py "${ours[@]}" bin/bench_gpu ;;
     *) echo "There is no step $1." >&2 && false ;;

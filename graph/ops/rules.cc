@@ -17,11 +17,6 @@ absl::StatusOr<Shapes> InputShapes(const ShapeContext& c) {
   return shapes;
 }
 
-absl::StatusOr<int64_t> ResolveAxis(int64_t axis, int64_t rank) {
-  GRAPHKIT_REQUIRE(axis >= -rank && axis < rank, "axis ", axis, " is out of range for rank ", rank);
-  return axis < 0 ? axis + rank : axis;
-}
-
 absl::StatusOr<Shape> WithRank(const Shape& shape, int rank, absl::string_view what) {
   if (!shape.has_rank()) return Shape::UnknownDims(rank);
   GRAPHKIT_REQUIRE(shape.rank() == rank, what, " must have rank ", rank, ", not shape ", shape);
@@ -36,12 +31,6 @@ absl::StatusOr<Shape> SharedShape(const ShapeContext& c, int first, int count) {
     shape = *std::move(merged);
   }
   return shape;
-}
-
-Shape WithDim(const Shape& shape, int64_t axis, int64_t size) {
-  Dims dims = shape.dims();
-  dims[axis] = size;
-  return dims;
 }
 
 Shape WithoutDim(const Shape& shape, int64_t axis) {

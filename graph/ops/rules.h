@@ -16,14 +16,11 @@ absl::StatusOr<Shapes> ScalarShape(const ShapeContext& c);
 // Each output is shaped like the input at its position.
 absl::StatusOr<Shapes> InputShapes(const ShapeContext& c);
 
-// An axis in [-rank, rank), made non-negative.
-absl::StatusOr<int64_t> ResolveAxis(int64_t axis, int64_t rank);
 absl::StatusOr<Shape> WithRank(const Shape& shape, int rank, absl::string_view what);
 // All that is known of a shape that `count` inputs, from `first` on, must share.
 absl::StatusOr<Shape> SharedShape(const ShapeContext& c, int first, int count);
 
 // `shape`, which has a rank, with one axis resized, removed or added.
-Shape WithDim(const Shape& shape, int64_t axis, int64_t size);
 Shape WithoutDim(const Shape& shape, int64_t axis);
 Shape WithNewDim(const Shape& shape, int64_t axis, int64_t size);
 // The axes in [begin, end), or from `begin` on, of a shape that has them.

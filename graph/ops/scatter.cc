@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "graphkit/graph/ops/families.h"
-#include "graphkit/graph/ops/scatter_rows.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/scatter_rows.h"
 
 namespace graphkit {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graphkit/graph/ops/families.h"
-#include "graphkit/graph/ops/scatter_rows.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/scatter_rows.h"
 
 namespace graphkit {
 namespace {

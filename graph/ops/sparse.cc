@@ -1,183 +1,92 @@
 // Ops on sparse tensors, each of which is three inputs: indices [entries, rank], values [entries]
 // and the dense shape.
-#include <algorithm>
-#include <numeric>
-
 #include "graphkit/graph/ops/families.h"
-#include "graphkit/graph/ops/scatter_rows.h"
+#include "graphkit/kernels/sparse/entries.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dispatch.h"
+#include "graphkit/kernels/tensor/scatter_rows.h"
 
 namespace graphkit {
 namespace {
 
-using Index = absl::Span<const int64_t>;
-
-struct Sparse {
-  int64_t size() const { return values.size(); }
-  int64_t rank() const { return std::ssize(shape); }
-  Index index(int64_t entry) const { return Index(indices).subspan(entry * rank(), rank()); }
-
-  Dims indices;
-  Tensor values;
-  Dims shape;
-};
-
-absl::Status CheckBounds(const Sparse& x) {
-  for (int64_t i = 0; i < x.size(); ++i) {
-    GRAPHKIT_REQUIRE(
-        std::ranges::equal(x.index(i), x.shape,
-                           [](int64_t at, int64_t size) { return at >= 0 && at < size; }),
-        "entry ", i, ", at ", FormatDims(x.index(i)), ", is outside ", FormatDims(x.shape));
-  }
-  return absl::OkStatus();
-}
-
 // From inputs `first`, `first + step` and `first + 2 * step`.
-absl::StatusOr<Sparse> SparseInput(const ShapeContext& c, int first, int step = 1) {
-  Sparse x{.indices = ToInts(c.input(first)), .values = c.input(first + step)};
-  GRAPHKIT_ASSIGN_OR_RETURN(x.shape, c.IntVector(first + 2 * step, "the dense shape"));
-  GRAPHKIT_REQUIRE(x.values.rank() == 1 && (c.shape(first) == Shape{x.size(), x.rank()}) &&
-                       Shape(x.shape).IsKnown(),
-                   "indices of shape ", c.shape(first), " and values of shape ", x.values.shape(),
-                   " do not make a sparse ", FormatDims(x.shape));
-  GRAPHKIT_RETURN_IF_ERROR(CheckBounds(x));
-  return x;
+absl::StatusOr<CooTensor> SparseInput(const ShapeContext& c, int first, int step = 1) {
+  return sparse::FromTriple({c.input(first), c.input(first + step), c.input(first + 2 * step)});
 }
 
-// The outputs for some entries of `x`, in the order given.
-absl::StatusOr<Tensors> Outputs(const Sparse& x, const Dims& entries) {
-  const int64_t count = std::ssize(entries);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Tensor::Allocate(x.values.dtype(), {count}));
-  std::vector<int64_t> indices;
-  for (int64_t i = 0; i < count; ++i) {
-    std::ranges::copy(x.index(entries[i]), std::back_inserter(indices));
-    CopyRun(x.values, entries[i], values, i, 1);
-  }
-  return Tensors{Tensor::Of({count, x.rank()}, indices), values,
-                 Tensor::Of<int64_t>({x.rank()}, {x.shape.begin(), x.shape.end()})};
-}
-
-Dims RowMajorOrder(const Sparse& x) {
-  Dims order(x.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](int64_t a, int64_t b) { return x.index(a) < x.index(b); });
-  return order;
-}
-
-// All the entries of `parts`, which have one rank.
-absl::StatusOr<Sparse> Joined(const std::vector<Sparse>& parts) {
-  Sparse all{.shape = parts[0].shape};
-  int64_t count = 0;
-  for (const Sparse& part : parts) count += part.size();
-  GRAPHKIT_ASSIGN_OR_RETURN(all.values, Tensor::Allocate(parts[0].values.dtype(), {count}));
-  for (int64_t at = 0; const Sparse& part : parts) {
-    all.indices.insert(all.indices.end(), part.indices.begin(), part.indices.end());
-    CopyRun(part.values, 0, all.values, std::exchange(at, at + part.size()), part.size());
-  }
-  return all;
-}
-
-// The offset of each entry in a dense tensor, to which axes of size 1 add nothing.
-Dims Offsets(const Sparse& x, const Dims& dense) {
-  Dims offsets(x.size(), 0);
-  for (int64_t i = 0; i < x.size(); ++i) {
-    for (int64_t axis = 0; axis < x.rank(); ++axis)
-      offsets[i] = offsets[i] * dense[axis] + (dense[axis] == 1 ? 0 : x.index(i)[axis]);
-  }
-  return offsets;
+absl::StatusOr<Tensors> Outputs(const absl::StatusOr<CooTensor>& result) {
+  GRAPHKIT_RETURN_IF_ERROR(result.status());
+  GRAPHKIT_ASSIGN_OR_RETURN(const sparse::Triple triple, ToTriple(*result));
+  return Tensors{triple.indices, triple.values, triple.dense_shape};
 }
 
 absl::StatusOr<Tensors> Reorder(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Sparse x, SparseInput(c, 0));
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs, Outputs(x, RowMajorOrder(x)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor x, SparseInput(c, 0));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs, Outputs(Sorted(x)));
   outputs.pop_back();
   return outputs;
 }
 
 absl::StatusOr<Tensors> Concat(const EvaluateContext& c) {
   const int count = c.num_inputs() / 3;
-  std::vector<Sparse> parts(count);
+  std::vector<CooTensor> parts(count);
   for (int i = 0; i < count; ++i) {
     GRAPHKIT_ASSIGN_OR_RETURN(parts[i], SparseInput(c, i, count));
   }
-  const Shape first = parts[0].shape;
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis,
-                            ResolveAxis(c.attr<int64_t>("concat_dim"), first.rank()));
-  int64_t total = 0;
-  for (Sparse& part : parts) {
-    GRAPHKIT_REQUIRE(WithDim(first, axis, kUnknownDim).Admits(part.shape), "cannot join ", first,
-                     " and ", FormatDims(part.shape), " along axis ", axis);
-    for (int64_t i = 0; i < part.size(); ++i) part.indices[i * part.rank() + axis] += total;
-    GRAPHKIT_REQUIRE(!__builtin_add_overflow(total, part.shape[axis], &total),
-                     "the result is too large");
-  }
-  GRAPHKIT_ASSIGN_OR_RETURN(Sparse all, Joined(parts));
-  all.shape[axis] = total;
-  return Outputs(all, RowMajorOrder(all));
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor all,
+                            sparse::Concat(parts, c.attr<int64_t>("concat_dim")));
+  return Outputs(Sorted(all));
 }
 
 absl::StatusOr<Tensors> Slice(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Sparse x, SparseInput(c, 0));
+  GRAPHKIT_ASSIGN_OR_RETURN(CooTensor x, SparseInput(c, 0));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims start, c.IntVector(3, "the start"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims size, c.IntVector(4, "the size"));
   GRAPHKIT_REQUIRE(std::ssize(start) == x.rank() && std::ssize(size) == x.rank() &&
                        Shape(start).IsKnown() && Shape(size).IsKnown(),
                    "cannot take ", FormatDims(size), " at ", FormatDims(start), " from ",
-                   FormatDims(x.shape));
-  for (int64_t axis = 0; axis < x.rank(); ++axis)
-    x.shape[axis] = std::clamp<int64_t>(x.shape[axis] - start[axis], 0, size[axis]);
-  Dims inside;
-  for (int64_t i = 0; i < x.size(); ++i) {
-    bool is_inside = true;
-    for (int64_t axis = 0; axis < x.rank(); ++axis) {
-      const int64_t at = x.indices[i * x.rank() + axis] -= start[axis];
-      is_inside = is_inside && at >= 0 && at < x.shape[axis];
-    }
-    if (is_inside) inside.push_back(i);
+                   x.shape());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t first = std::min(start[axis], x.shape()[axis]);
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        x, Narrow(x, axis, first, std::min(size[axis], x.shape()[axis] - first)));
   }
-  return Outputs(x, inside);
+  return Outputs(x);
 }
 
 // Where both have an entry, a sum whose magnitude is below the threshold is dropped.
 absl::StatusOr<Tensors> Add(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Sparse a, SparseInput(c, 0));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Sparse b, SparseInput(c, 3));
-  GRAPHKIT_REQUIRE(a.shape == b.shape, "the shapes ", FormatDims(a.shape), " and ",
-                   FormatDims(b.shape), " differ");
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor a, SparseInput(c, 0));
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor b, SparseInput(c, 3));
   GRAPHKIT_RETURN_IF_ERROR(c.WithRank(6, 0, "the threshold").status());
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor threshold, Cast(c.input(6), DType::kFloat64));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Sparse all, Joined({a, b}));
-  const Dims order = RowMajorOrder(all);
+  const auto ones = [](const CooTensor& x) {
+    return WithValues(x, Tensor::Of({x.nnz()}, std::vector<int64_t>(x.nnz(), 1)));
+  };
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor sums, sparse::Add(a, b));
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor terms, sparse::Add(ones(a), ones(b)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(sums.values(), DType::kComplex128));
   Dims kept;
-  GRAPHKIT_RETURN_IF_ERROR(Dispatch<NumberTypes>(all.values.dtype(), [&]<typename T>() {
-    const absl::Span<T> values = all.values.mutable_data<T>();
-    for (size_t i = 0, end = 0; i < order.size(); i = end) {
-      for (end = i + 1; end < order.size() && all.index(order[end]) == all.index(order[i]); ++end)
-        values[order[i]] += values[order[end]];
-      if (end == i + 1 || !(std::abs(Complex128(values[order[i]])) < threshold.data<double>()[0]))
-        kept.push_back(order[i]);
-    }
-  }));
-  return Outputs(all, kept);
+  for (int64_t i = 0; i < sums.nnz(); ++i) {
+    if (terms.values().data<int64_t>()[i] == 1 ||
+        !(std::abs(wide.data<Complex128>()[i]) < threshold.data<double>()[0]))
+      kept.push_back(i);
+  }
+  return Outputs(Take(sums, kept));
 }
 
 absl::StatusOr<Tensors> ReduceSum(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Sparse x, SparseInput(c, 0));
-  Dims kept = x.shape;
-  Dims dims = x.shape;
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor x, SparseInput(c, 0));
+  Dims axes;
+  Dims kept = x.shape().dims();
   for (const int64_t given : ToInts(c.input(3))) {
     GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(given, x.rank()));
+    if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
     kept[axis] = 1;
-    dims[axis] = kUnknownDim;
   }
-  dims.erase(std::ranges::remove(dims, kUnknownDim).begin(), dims.end());
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      const Tensor sums, Tensor::Zeros(x.values.dtype(), c.attr<bool>("keep_dims") ? kept : dims));
-  GRAPHKIT_RETURN_IF_ERROR(
-      ScatterRows(Combine::kAdd, Offsets(x, kept), x.values, AsRows(sums, sums.rank())));
-  return Tensors{sums};
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor sums, Sum(x, axes));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, ToDense(sums));
+  return Tensors{c.attr<bool>("keep_dims") ? dense.Reshape(kept) : dense};
 }
 
 absl::StatusOr<Shapes> ToDenseShape(const ShapeContext& c) {
@@ -191,20 +100,21 @@ absl::StatusOr<Shapes> ToDenseShape(const ShapeContext& c) {
 absl::Status ToDenseCpu(const KernelContext& c) {
   const Shape& given = c.shape(0);
   const int64_t count = given.rank() > 0 ? given[0] : 1;
-  Sparse x{.indices = ToInts(c.input(0)), .shape = c.output().shape().dims()};
-  GRAPHKIT_REQUIRE(given.rank() <= 2 && (given.rank() == 2 ? given[1] : 1) == x.rank() &&
+  const int rank = c.output().rank();
+  GRAPHKIT_REQUIRE(given.rank() <= 2 && (given.rank() == 2 ? given[1] : 1) == rank &&
                        (c.shape(2).rank() == 0 || c.shape(2) == Shape{count}),
                    "indices of shape ", given, " and values of shape ", c.shape(2),
                    " do not make a sparse ", c.output().shape());
-  GRAPHKIT_ASSIGN_OR_RETURN(x.values, c.input(2).BroadcastTo({count}).Contiguous());
-  GRAPHKIT_RETURN_IF_ERROR(CheckBounds(x));
+  GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor x,
+                            sparse::FromTriple({c.input(0).Reshape({count, rank}),
+                                                c.input(2).BroadcastTo({count}), c.input(1)}));
+  const std::vector<int64_t> offsets = BlockOffsets(x);
   for (int64_t i = 1; i < count && c.attr<bool>("validate_indices"); ++i) {
-    GRAPHKIT_REQUIRE(x.index(i - 1) < x.index(i), "entry ", i, ", at ", FormatDims(x.index(i)),
+    GRAPHKIT_REQUIRE(offsets[i - 1] < offsets[i], "entry ", i, ", at ", FormatDims(IndexOf(x, i)),
                      ", is repeated or out of order");
   }
   Copy(c.input(3), c.output());
-  return ScatterRows(Combine::kReplace, Offsets(x, x.shape), x.values,
-                     AsRows(c.output(), x.rank()));
+  return ScatterRows(Combine::kReplace, offsets, x.values(), AsRows(c.output(), rank));
 }
 
 absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
@@ -218,28 +128,28 @@ absl::StatusOr<Shapes> ProductShape(const ShapeContext& c) {
   return Shapes{Shape{a[ta], b[1 - tb]}};
 }
 
+absl::StatusOr<Tensor> Conjugated(const Tensor& x) {
+  if (!IsComplex(x.dtype())) return x;
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor copy, x.Clone());
+  GRAPHKIT_RETURN_IF_ERROR(Dispatch<ComplexTypes>(x.dtype(), [&]<typename T>() {
+    for (T& z : copy.mutable_data<T>()) z = std::conj(z);
+  }));
+  return copy;
+}
+
 absl::Status ProductCpu(const KernelContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Sparse a, SparseInput(c, 0));
-  const int ta = c.attr<bool>("adjoint_a") ? 1 : 0;
-  const int tb = c.attr<bool>("adjoint_b") ? 1 : 0;
-  const int64_t columns = c.output().dim(1);
-  FillWithZeros(c.output());
-  return Dispatch<InexactTypes::And<int32_t>>(c.dtype(1), [&]<typename T>() {
-    const auto adjoint = [](T x, int applies) {
-      if constexpr (Complex<T>) return applies != 0 ? std::conj(x) : x;
-      return x;
-    };
-    const T* b = c.input(3).data<T>().data();
-    T* out = c.output().mutable_data<T>().data();
-    for (int64_t i = 0; i < a.size(); ++i) {
-      const T factor = adjoint(a.values.data<T>()[i], ta);
-      const Index at = a.index(i);
-      for (int64_t k = 0; k < columns; ++k)
-        out[at[ta] * columns + k] +=
-            factor *
-            adjoint(tb != 0 ? b[k * c.shape(3)[1] + at[1 - ta]] : b[at[1 - ta] * columns + k], tb);
-    }
-  });
+  GRAPHKIT_ASSIGN_OR_RETURN(CooTensor a, SparseInput(c, 0));
+  Tensor b = c.input(3);
+  if (c.attr<bool>("adjoint_a")) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Conjugated(a.values()));
+    GRAPHKIT_ASSIGN_OR_RETURN(a, Transpose(WithValues(a, values)));
+  }
+  if (c.attr<bool>("adjoint_b")) {
+    GRAPHKIT_ASSIGN_OR_RETURN(b, Conjugated(b.Permute({1, 0})));
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor product, MatMul(a, b));
+  Copy(product, c.output());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -251,10 +161,7 @@ std::vector<Op> SparseOps() {
       {.name = "SparseReduceSum", .evaluate = ReduceSum},
       {.name = "SparseReorder", .evaluate = Reorder},
       {.name = "SparseSlice", .evaluate = Slice},
-      {.name = "SparseTensorDenseMatMul",
-       .shape = ProductShape,
-       .cpu = ProductCpu,
-       .widens_half = true},
+      {.name = "SparseTensorDenseMatMul", .shape = ProductShape, .cpu = ProductCpu},
       {.name = "SparseToDense", .shape = ToDenseShape, .cpu = ToDenseCpu},
   };
 }

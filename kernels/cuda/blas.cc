@@ -1,7 +1,6 @@
 #include <cublas_v2.h>
-#include <map>
 
-#include "graphkit/kernels/cuda/check.h"
+#include "graphkit/kernels/cuda/handle.h"
 #include "graphkit/kernels/cuda/launches.h"
 
 namespace graphkit::cuda {
@@ -16,20 +15,17 @@ void Check(cublasStatus_t status, const char* what) {
     throw std::runtime_error(std::string(what) + ": " + cublasGetStatusString(status));
 }
 
-cublasHandle_t Handle() {
-  thread_local std::map<int, std::shared_ptr<cublasContext>> handles;
-  std::shared_ptr<cublasContext>& handle = handles[CurrentDevice()];
-  if (handle == nullptr) {
-    cublasHandle_t made = nullptr;
-    Check(cublasCreate(&made), "cublasCreate");
-    const std::shared_ptr<cublasContext> owned(made, cublasDestroy);
-    Check(cublasSetStream(made, cudaStreamPerThread), "cublasSetStream");
-    Check(cublasSetMathMode(made, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
-          "cublasSetMathMode");
-    handle = owned;
-  }
-  return handle.get();
+std::shared_ptr<cublasContext> Open() {
+  cublasHandle_t made = nullptr;
+  Check(cublasCreate(&made), "cublasCreate");
+  std::shared_ptr<cublasContext> owned(made, cublasDestroy);
+  Check(cublasSetStream(made, cudaStreamPerThread), "cublasSetStream");
+  Check(cublasSetMathMode(made, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION),
+        "cublasSetMathMode");
+  return owned;
 }
+
+cublasHandle_t Handle() { return HandleFrom(Open); }
 
 cublasOperation_t Operation(const gpu::GemmTask::Matrix& matrix) {
   return matrix.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;

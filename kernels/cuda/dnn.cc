@@ -1,8 +1,7 @@
-#include <map>
 #include <vector>
 
-#include "graphkit/kernels/cuda/check.h"
 #include "graphkit/kernels/cuda/descriptors.h"
+#include "graphkit/kernels/cuda/handle.h"
 #include "graphkit/kernels/cuda/launches.h"
 
 namespace graphkit::cuda {
@@ -12,18 +11,15 @@ constexpr size_t kMaxWorkspaceBytes = size_t{512} << 20;
 constexpr float kZero = 0;
 constexpr float kOne = 1;
 
-cudnnHandle_t Handle() {
-  thread_local std::map<int, std::shared_ptr<cudnnContext>> handles;
-  std::shared_ptr<cudnnContext>& handle = handles[CurrentDevice()];
-  if (handle == nullptr) {
-    cudnnHandle_t made = nullptr;
-    Check(cudnnCreate(&made), "cudnnCreate");
-    const std::shared_ptr<cudnnContext> owned(made, cudnnDestroy);
-    Check(cudnnSetStream(made, cudaStreamPerThread), "cudnnSetStream");
-    handle = owned;
-  }
-  return handle.get();
+std::shared_ptr<cudnnContext> Open() {
+  cudnnHandle_t made = nullptr;
+  Check(cudnnCreate(&made), "cudnnCreate");
+  std::shared_ptr<cudnnContext> owned(made, cudnnDestroy);
+  Check(cudnnSetStream(made, cudaStreamPerThread), "cudnnSetStream");
+  return owned;
 }
+
+cudnnHandle_t Handle() { return HandleFrom(Open); }
 
 // The best first, by cuDNN's heuristics: timing them would make results vary between processes.
 // Those through an FFT or a large Winograd tile round too coarsely to agree with the CPU.

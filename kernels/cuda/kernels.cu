@@ -18,10 +18,14 @@ struct Block {
   __device__ static int size() { return kTeamSize; }
   __device__ static void Wait() { __syncthreads(); }
 
+  // One block of memory serves every T.
+  __device__ static void* Tile() {
+    __shared__ gpu::Word16 memory[gpu::kTile * (gpu::kTile + 1) / 2];
+    return memory;
+  }
   template <typename T>
   __device__ static T* Shared() {
-    __shared__ gpu::Word16 memory[gpu::kTile * (gpu::kTile + 1) / 2];
-    return reinterpret_cast<T*>(memory);
+    return static_cast<T*>(Tile());
   }
 
   template <typename T, typename Combine>

@@ -7,9 +7,10 @@
 
 namespace graphkit::cuda {
 
-// graphkit's own kernels, for all but a GemmTask and a SortTask.
+// graphkit's own kernels, for all but the tasks of the next three.
 gpu::Launch OwnLaunch(const gpu::Task& task);
 gpu::Launch SortLaunch(const gpu::SortTask& task);
+gpu::Launch SparseLaunch(const gpu::SparseProductTask& task);
 gpu::Launch BlasLaunch(const gpu::GemmTask& task, const Arithmetic& arithmetic);
 // Nothing if cuDNN does not take it.
 std::optional<gpu::Launch> DnnLaunch(const gpu::ConvolutionTask& task,

@@ -119,6 +119,8 @@ class CudaBackend : public gpu::Backend {
  private:
   gpu::Launch Choose(const gpu::Task& task, const Arithmetic& arithmetic) {
     if (const auto* sort = std::get_if<gpu::SortTask>(&task)) return SortLaunch(*sort);
+    if (const auto* sparse = std::get_if<gpu::SparseProductTask>(&task))
+      return SparseLaunch(*sparse);
     if (const auto* product = std::get_if<gpu::GemmTask>(&task)) {
       uses_blas_ = true;
       return BlasLaunch(*product, arithmetic);

@@ -93,6 +93,25 @@ GRAPHKIT_EVERYWHERE void Element(const GatherTask& task, const Operands& at, int
   });
 }
 
+inline int64_t Count(const AddRunsTask& task) { return task.runs * task.width; }
+GRAPHKIT_EVERYWHERE void Element(const AddRunsTask& task, const Operands& at, int64_t i) {
+  int64_t run = i;
+  const int64_t column = Peel(run, task.width);
+  const auto listed = [&](int operand, int64_t k) {
+    return at[operand] != nullptr ? static_cast<const int64_t*>(at[operand])[k] : k;
+  };
+  const int64_t end = run + 1 == task.runs ? task.rows : listed(2, run + 1);
+  const int64_t place = listed(3, run) * task.width + column;
+  const auto add = [&](auto sum) {
+    using T = decltype(sum);
+    for (int64_t row = listed(2, run); row < end; ++row)
+      sum = Apply(Function::kAdd, sum, Load<T>(task.dtype, at[1], row * task.width + column));
+    sum = Apply(Function::kMul, sum, *static_cast<const T*>(at[4]));
+    Store(task.dtype, at[0], place, Apply(Function::kAdd, sum, Load<T>(task.dtype, at[0], place)));
+  };
+  IsFloating(task.dtype) ? add(double{}) : add(int64_t{});
+}
+
 // NaN ranks highest, and -0 with 0.
 inline int64_t Count(const RankKeysTask& task) { return task.rows * task.size; }
 GRAPHKIT_EVERYWHERE void Element(const RankKeysTask& task, const Operands& at, int64_t i) {

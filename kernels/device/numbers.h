@@ -22,7 +22,7 @@ using Binary16 = _Float16;
 #endif
 
 GRAPHKIT_EVERYWHERE bool IsFloating(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kFloat16;
+  return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kFloat64;
 }
 
 // Calls visit(Word{}) with an unsigned type of that many bytes.
@@ -45,6 +45,8 @@ GRAPHKIT_EVERYWHERE T Load(DType dtype, const void* data, int64_t i) {
       return static_cast<T>(static_cast<const float*>(data)[i]);
     case DType::kFloat16:
       return static_cast<T>(static_cast<float>(static_cast<const Binary16*>(data)[i]));
+    case DType::kFloat64:
+      return static_cast<T>(static_cast<const double*>(data)[i]);
     case DType::kInt32:
       return static_cast<T>(static_cast<const int32_t*>(data)[i]);
     case DType::kInt64:
@@ -73,6 +75,9 @@ GRAPHKIT_EVERYWHERE void Store(DType dtype, void* data, int64_t i, T x) {
       break;
     case DType::kFloat16:
       static_cast<Binary16*>(data)[i] = static_cast<Binary16>(static_cast<float>(x));
+      break;
+    case DType::kFloat64:
+      static_cast<double*>(data)[i] = static_cast<double>(x);
       break;
     case DType::kInt32:
       static_cast<int32_t*>(data)[i] = static_cast<int32_t>(ToInteger(x));

@@ -123,6 +123,21 @@ struct TakeTopTask {
   int64_t rows, size, k;
 };
 
+// (out, x[rows, width], starts[runs], targets[runs], factor): adds the factor times the sum of each
+// run of rows to the row of `out` that is its target. Without starts each row is a run, and without
+// targets they count up. Targets are distinct. The factor is a double or an int64.
+struct AddRunsTask {
+  DType dtype;
+  int64_t runs, rows, width;
+};
+
+// (C[m, n], rows[nnz], columns[nnz], values[nnz], B[k, n]): adds to C the product of a coalesced
+// sparse matrix and B. Unlike below, matrices are row-major.
+struct SparseProductTask {
+  DType dtype;
+  int64_t m, n, k, nnz;
+};
+
 // (C, A, B): C = op(A) op(B) for each of a batch, in BLAS's terms: matrices are column-major,
 // op(A) is m x k, and `ld` is the distance between columns.
 struct GemmTask {
@@ -174,8 +189,9 @@ struct PoolingTask {
   bool averages;
 };
 
-using Task = std::variant<CopyTask, TransposeTask, MapTask, EpilogueTask, ReduceTask,
-                          ArgExtremeTask, SoftmaxTask, GatherTask, SortTask, RankKeysTask,
-                          TakeTopTask, GemmTask, ConvolutionTask, PoolingTask>;
+using Task =
+    std::variant<CopyTask, TransposeTask, MapTask, EpilogueTask, ReduceTask, ArgExtremeTask,
+                 SoftmaxTask, GatherTask, SortTask, RankKeysTask, TakeTopTask, AddRunsTask,
+                 SparseProductTask, GemmTask, ConvolutionTask, PoolingTask>;
 
 }  // namespace graphkit::gpu

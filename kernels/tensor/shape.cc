@@ -68,6 +68,17 @@ std::string ToString(const Shape& shape) {
   return Cat("[", absl::StrJoin(shape.dims(), ",", append), "]");
 }
 
+absl::StatusOr<int64_t> ResolveAxis(int64_t axis, int64_t rank) {
+  GRAPHKIT_REQUIRE(axis >= -rank && axis < rank, "axis ", axis, " is out of range for rank ", rank);
+  return axis < 0 ? axis + rank : axis;
+}
+
+Shape WithDim(const Shape& shape, int64_t axis, int64_t size) {
+  Dims dims = shape.dims();
+  dims[axis] = size;
+  return dims;
+}
+
 absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b) {
   if (!a.has_rank() || !b.has_rank()) return Shape::UnknownRank();
   Dims dims = (a.rank() >= b.rank() ? a : b).dims();

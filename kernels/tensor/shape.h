@@ -63,6 +63,11 @@ class Shape {
 // "[?,224,224,3]", "[]" for a scalar, "[...]" for an unknown rank.
 std::string ToString(const Shape& shape);
 
+// An axis in [-rank, rank), made non-negative.
+absl::StatusOr<int64_t> ResolveAxis(int64_t axis, int64_t rank);
+
+Shape WithDim(const Shape& shape, int64_t axis, int64_t size);
+
 // The shape that two shapes broadcast to, by NumPy's rule, as far as it can be known.
 absl::StatusOr<Shape> BroadcastShapes(const Shape& a, const Shape& b);
 

@@ -16,7 +16,7 @@ Dims RowMajorStrides(const Shape& shape) {
   int64_t stride = 1;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
     strides[axis] = stride;
-    stride *= shape[axis];
+    stride *= shape[axis];  // May wrap for an abstract tensor, which has no use for it.
   }
   return strides;
 }

@@ -18,16 +18,6 @@ std::string FromBase64(const std::string& text) {
   return bytes;
 }
 
-Tensor TensorFrom(const json& tensor) {
-  const Shape shape(Dims(tensor["shape"].begin(), tensor["shape"].end()));
-  const DType dtype = ParseDType(tensor["dtype"].get<std::string>()).value();
-  if (dtype != DType::kString)
-    return Must(Tensor::View(dtype, shape, Bytes::Own(FromBase64(tensor["b64"]))).Clone());
-  std::vector<std::string> strings;
-  for (const json& text : tensor["strings"]) strings.push_back(FromBase64(text));
-  return Tensor::Of(shape, strings);
-}
-
 std::vector<RecordedCase> ReadCases(const char* path) {
   const std::string lines = Contents(path != nullptr ? path : "testdata/op_cases.jsonl");
   std::vector<RecordedCase> cases;
@@ -48,6 +38,16 @@ std::vector<RecordedCase> ReadCases(const char* path) {
 }
 
 }  // namespace
+
+Tensor TensorFrom(const json& tensor) {
+  const Shape shape(Dims(tensor["shape"].begin(), tensor["shape"].end()));
+  const DType dtype = ParseDType(tensor["dtype"].get<std::string>()).value();
+  if (dtype != DType::kString)
+    return Must(Tensor::View(dtype, shape, Bytes::Own(FromBase64(tensor["b64"]))).Clone());
+  std::vector<std::string> strings;
+  for (const json& text : tensor["strings"]) strings.push_back(FromBase64(text));
+  return Tensor::Of(shape, strings);
+}
 
 const std::vector<RecordedCase>& RecordedCases() {
   static const std::vector<RecordedCase> cases = ReadCases(std::getenv("GRAPHKIT_OP_CASES"));

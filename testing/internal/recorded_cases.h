@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphkit/graph/exec/session.h"
+#include "nlohmann/json_fwd.hpp"
 
 namespace graphkit::test {
 
@@ -21,6 +22,9 @@ struct RecordedCase {
 
 // Those of testdata/op_cases.jsonl, or of the file that GRAPHKIT_OP_CASES names.
 const std::vector<RecordedCase>& RecordedCases();
+
+// From {"dtype", "shape", "b64"}, or for strings {"dtype", "shape", "strings"}.
+Tensor TensorFrom(const nlohmann::json& tensor);
 
 // Fails the test unless it gives TensorFlow's answer, or an error where that did.
 void CheckCase(const RecordedCase& c, const SessionOptions& options);

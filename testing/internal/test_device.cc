@@ -1,5 +1,6 @@
 // A module that stands in for the CUDA one, with two devices. It runs the same element and team
-// code, and plain loops in place of cuBLAS and CUB. It is as strict as a GPU, or stricter:
+// code, and plain loops in place of cuBLAS, cuSPARSE and CUB. It is as strict as a GPU, or
+// stricter:
 //
 // - The host cannot read its addresses, and one device cannot use another's.
 // - Work is put off until a thread waits for it, so a missing wait shows.
@@ -99,10 +100,7 @@ void Do(const GemmTask& task, const Operands& at) {
   const auto offset = [](const GemmTask::Matrix& x, int64_t item, int64_t row, int64_t column) {
     return item * x.batch_stride + (x.is_transposed ? column + row * x.ld : row + column * x.ld);
   };
-  const bool is_double = task.dtype == DType::kFloat64;
-  const auto load = [&](const void* data, int64_t i) {
-    return is_double ? static_cast<const double*>(data)[i] : Load<double>(task.dtype, data, i);
-  };
+  const auto load = [&](const void* data, int64_t i) { return Load<double>(task.dtype, data, i); };
   for (int64_t column = 0; column < task.batch * task.n; ++column) {
     const int64_t item = column / task.n;
     const int64_t j = column % task.n;
@@ -112,10 +110,23 @@ void Do(const GemmTask& task, const Operands& at) {
       for (int64_t i = 0; i < task.m; ++i)
         sums[i] += load(at[1], offset(task.a, item, i, k)) * factor;
     }
-    for (int64_t i = 0; i < task.m; ++i) {
-      const int64_t place = offset(task.c, item, i, j);
-      is_double ? void(static_cast<double*>(at[0])[place] = sums[i])
-                : Store(task.dtype, at[0], place, sums[i]);
+    for (int64_t i = 0; i < task.m; ++i)
+      Store(task.dtype, at[0], offset(task.c, item, i, j), sums[i]);
+  }
+}
+
+void Do(const SparseProductTask& task, const Operands& at) {
+  const auto* rows = static_cast<const int64_t*>(at[1]);
+  const auto* columns = static_cast<const int64_t*>(at[2]);
+  Expect(std::is_sorted(rows, rows + task.nnz), "the entries are not sorted by row");
+  const auto load = [&](int operand, int64_t i) {
+    return Load<double>(task.dtype, at[operand], i);
+  };
+  for (int64_t i = 0; i < task.nnz; ++i) {
+    for (int64_t x = 0; x < task.n; ++x) {
+      const int64_t place = rows[i] * task.n + x;
+      Store(task.dtype, at[0], place,
+            load(0, place) + load(3, i) * load(4, columns[i] * task.n + x));
     }
   }
 }

@@ -1,4 +1,4 @@
-#include "graphkit/graph/ops/scatter_rows.h"
+#include "graphkit/kernels/tensor/scatter_rows.h"
 
 #include "graphkit/kernels/tensor/dispatch.h"
 
