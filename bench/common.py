@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import argparse
+import contextlib
 import os
 import pathlib
 import platform
@@ -8,11 +9,14 @@ import re
 import statistics
 import subprocess
 import tempfile
-from typing import Any
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+Command = Sequence[str | pathlib.Path]
 Floats = npt.NDArray[np.float32]
 
 
@@ -30,6 +34,39 @@ def machine() -> str:
     name = re.search(r"model name\s*: (.*)", cpuinfo)
     vectors = next((isa for isa in ("avx512f", "avx2") if isa in cpuinfo), platform.machine())
     return f"{name[1] if name else 'unknown'} ({vectors}), {os.cpu_count()} cores"
+
+
+def seconds(command: Command, repeats: int, status: int = 0) -> float:
+    """The median for the whole process, after one run to fill the page cache."""
+    times = []
+    for _ in range(repeats + 1):
+        start = time.perf_counter()
+        done = subprocess.run(command, capture_output=True, check=False)
+        times.append(time.perf_counter() - start)
+        if done.returncode != status:
+            raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr!r}")
+    return statistics.median(times[1:])
+
+
+class Memory(NamedTuple):
+    """In MB."""
+
+    heap: float
+    resident: float  # With the mapped files.
+
+
+def peak_memory(command: Command) -> Memory:
+    """Sampled without pause."""
+    peaks = {"RssAnon": 0, "VmHWM": 0}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with contextlib.suppress(OSError):
+                status = pathlib.Path(f"/proc/{process.pid}/status").read_text()
+                for name, size in re.findall(r"(RssAnon|VmHWM):\s*(\d+)", status):
+                    peaks[name] = max(peaks[name], int(size))
+    if process.returncode > 1:
+        raise RuntimeError(f"{command} exited with {process.returncode}")
+    return Memory(*(size * 1024 / 1e6 for size in peaks.values()))
 
 
 def run_graphkit(binary: pathlib.Path, model: pathlib.Path, inputs: dict[str, npt.NDArray[Any]], output: str) -> Floats:

@@ -1,20 +1,14 @@
 #!/usr/bin/env python3
 """Times graphdiff on large pairs of models, beside cmp and TensorFlow's comparison."""
 
-import contextlib
 import pathlib
-import re
 import shutil
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Sequence
 
 import common
 import diff_pairs
-
-Command = Sequence[str | pathlib.Path]
+from common import Command, seconds
 
 # Prints the seconds that loading and comparing take, without the import.
 TENSORFLOW_SCRIPT = """
@@ -27,27 +21,8 @@ print(time.perf_counter() - start)
 """
 
 
-def seconds(command: Command, repeats: int, status: int = 0) -> float:
-    """The median for the whole process, after one run to fill the page cache."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.perf_counter()
-        done = subprocess.run(command, capture_output=True, check=False)
-        times.append(time.perf_counter() - start)
-        if done.returncode != status:
-            raise RuntimeError(f"{command} exited with {done.returncode}: {done.stderr!r}")
-    return statistics.median(times[1:])
-
-
 def heap(command: Command) -> str:
-    """The peak of anonymous resident memory, which leaves out mapped files. Sampled without pause."""
-    peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with contextlib.suppress(OSError):
-                found = re.search(r"RssAnon:\s*(\d+)", pathlib.Path(f"/proc/{process.pid}/status").read_text())
-                peak = max(peak, int(found[1]) if found else 0)
-    return f"{peak * 1024 / 1e6:.0f} MB"
+    return f"{common.peak_memory(command).heap:.0f} MB"
 
 
 def tensorflow_seconds(pair: diff_pairs.Pair) -> float:

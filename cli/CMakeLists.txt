@@ -7,8 +7,10 @@ add_executable(graphdiff
   inputs.cc
   layout.cc
   main.cc
+  progress.cc
   rule_flags.cc
   run.cc
+  run_diff_flags.cc
   run_report.cc
   show.cc)
 graphkit_configure(graphdiff)

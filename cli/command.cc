@@ -2,20 +2,28 @@
 
 #include <cstdio>
 
+#include "graphkit/cli/progress.h"
+
 namespace graphkit::cli {
 
-void Note(absl::string_view text) { std::fputs(Cat("graphdiff: ", text, "\n").c_str(), stderr); }
+void Note(absl::string_view text) {
+  HideProgress();
+  std::fputs(Cat("graphdiff: ", text, "\n").c_str(), stderr);
+}
 
 absl::StatusOr<Exit> Print(absl::string_view text, Exit exit) {
+  HideProgress();
   GRAPHKIT_RETURN_IF_ERROR(WriteFile("-", text));
   return exit;
 }
 
 absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& options) {
+  ShowProgress("loading " + DisplayName(path));
   GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(path, options));
   if (!model.skipped_field().empty()) {
     Note(Cat("note: ", model.name(), ": ", model.skipped_field(), "; such fields are skipped"));
   }
+  ShowProgress("working on " + model.name());
   return model;
 }
 

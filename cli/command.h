@@ -37,7 +37,10 @@ class Flags {
     CLI::Option* option_;
   };
 
-  explicit Flags(CLI::App& app) : app_(app) {}
+  explicit Flags(CLI::App& app) : app_(&app) {}
+
+  // For declaring flags that may be given only with this one, and that help lists apart.
+  Flags Needing(const std::string& name) const;
 
   void Positional(const std::string& name, std::string& value, const std::string& help);
   void Switch(const std::string& name, bool& value, const std::string& help);
@@ -48,10 +51,13 @@ class Flags {
 
   // Those that several commands have.
   void Tags(LoadOptions& options);
-  void Format(std::string& format);
+  void Format(std::string& format, const std::vector<std::string>& choices = {"text", "json"});
 
  private:
-  CLI::App& app_;
+  CLI::Option* Adopt(CLI::Option* option) const;
+
+  CLI::App* app_;
+  CLI::Option* needed_ = nullptr;
 };
 
 // Each declares its flags, and returns what to do once they are parsed.

@@ -6,7 +6,10 @@
 #include <future>
 
 #include "graphkit/cli/command.h"
+#include "graphkit/cli/progress.h"
 #include "graphkit/cli/rule_flags.h"
+#include "graphkit/cli/run_diff_flags.h"
+#include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
 
@@ -18,6 +21,7 @@ struct Arguments {
   std::string b;
   LoadOptions load;
   RuleFlags rules;
+  RunDiffFlags run;
   DiffOptions options;  // Those that only this command has.
   std::string format;
   std::string output = "-";
@@ -33,8 +37,22 @@ bool UsesColor(const Arguments& args) {
          (no_color == nullptr || *no_color == '\0');
 }
 
-absl::StatusOr<Exit> RunDiff(const Arguments& args) {
+absl::StatusOr<std::string> Render(const Arguments& args, const Diff& diff, const Model& a,
+                                   const Model& b) {
+  if (args.format == "json") return ToJson(diff);
+  if (args.format == "dot") return ToDot(diff, a, b);
+  if (args.format != "html") return ToText(diff, {.all = args.all, .color = UsesColor(args)});
+  ShowProgress("drawing");
+  std::string warning;
+  GRAPHKIT_ASSIGN_OR_RETURN(std::string page, ToHtml(diff, a, b, {.warning = &warning}));
+  if (!warning.empty() && !args.quiet) Note("note: " + warning);
+  return page;
+}
+
+absl::StatusOr<Exit> DiffModels(const Arguments& args) {
   GRAPHKIT_REQUIRE(args.a != "-" || args.b != "-", "only one model can come from standard input");
+  GRAPHKIT_ASSIGN_OR_RETURN(std::optional<RunDiffOptions> run, args.run.ToOptions());
+  ShowProgress("loading");
   auto loading_b = std::async([&] { return Model::Load(args.b, args.load); });
   GRAPHKIT_ASSIGN_OR_RETURN(const Model a, Model::Load(args.a, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const Model b, loading_b.get());
@@ -44,18 +62,28 @@ absl::StatusOr<Exit> RunDiff(const Arguments& args) {
   options.weight_atol = args.options.weight_atol;
   options.like_tensorflow = args.options.like_tensorflow;
   options.search_budget = args.options.search_budget;
-  GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff, Compare(a, b, options));
+  options.list_pairs = args.format == "html" || args.format == "dot";
+  const bool reports = !args.quiet || args.output != "-";
+  if (run) {
+    run->structure = options;
+    run->trace = reports || !run->repro.empty();
+    run->progress = ShowProgress;
+  }
+  ShowProgress("comparing");
+  GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff,
+                            run ? CompareRuns(a, b, *run) : Compare(a, b, options));
 
   if (!args.quiet) {
     for (const std::string& note : diff.notes) Note(Cat("note: ", note));
+    if (run && !run->repro.empty() && diff.run->causes.empty())
+      Note("note: there is no cause, and so no repro");
   }
-  if (!args.quiet || args.output != "-") {
-    GRAPHKIT_RETURN_IF_ERROR(
-        WriteFile(args.output, args.format == "json"
-                                   ? ToJson(diff)
-                                   : ToText(diff, {.all = args.all, .color = UsesColor(args)})));
+  if (reports) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string report, Render(args, diff, a, b));
+    HideProgress();
+    GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.output, report));
   }
-  return diff.equal() ? Exit::kFine : Exit::kDifferent;
+  return (run ? diff.run->outputs_agree : diff.equal()) ? Exit::kFine : Exit::kDifferent;
 }
 
 }  // namespace
@@ -81,14 +109,15 @@ Action DiffCommand(Flags flags) {
              "Steps of search before --ignore names gives up")
       .Named("N")
       .AtLeast(0);
-  flags.Format(args->format);
+  flags.Format(args->format, {"text", "json", "html", "dot"});
   flags.Value("-o", args->output, "Write the report to a file").Named("FILE");
   flags.Switch("-q,--quiet", args->quiet, "Print nothing; the exit status tells");
   flags.Switch("--all", args->all, "List every change on its own");
   flags.Value("--color", args->color, "When to use colour (default: on a terminal)")
       .OneOf({"auto", "always", "never"});
+  args->run.Declare(flags);
   flags.Example("graphdiff old/ new/ --ignore weights");
-  return [args] { return RunDiff(*args); };
+  return [args] { return DiffModels(*args); };
 }
 
 }  // namespace graphkit::cli

@@ -50,6 +50,45 @@ class Graphdiff : public ::testing::Test {
   TempFolder folder_;
 };
 
+TEST_F(Graphdiff, WithRunTheOutputsDecide) {
+  EXPECT_THAT(
+      Shell("sed s/dense/layer/ v1.pbtxt | graphdiff v1.pbtxt - --run --b-with eager,no-optimize"),
+      FieldsAre(0, AllOf(HasSubstr("renamed"), HasSubstr("The outputs agree")), ""));
+  const Outcome outcome = Shell(
+      "graphdiff v1.pbtxt v2.pbtxt --run --shape features=5,4 --range features=0,9 --format json "
+      "--repro r");
+  EXPECT_EQ(outcome.status, 1);
+  const nlohmann::json run = nlohmann::json::parse(outcome.out)["run"];
+  EXPECT_EQ(
+      run["inputs"][0].dump(),
+      R"({"a":"features:0","b":"features:0","dtype":"float32","range":[0.0,9.0],"shape":[5,4]})");
+  EXPECT_EQ(run["first_divergence"]["a"], "dense/MatMul");
+  EXPECT_THAT(Shell("sh r/run.sh"), FieldsAre(1, HasSubstr("1. dense/MatMul"), ""));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --rtol 1"),
+              FieldsAre(2, "", HasSubstr("requires --run")));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --run --a-with fast"),
+              FieldsAre(2, "", HasSubstr("is not a setting")));
+}
+
+TEST_F(Graphdiff, DrawsWithGraphvizOrSaysThatItCannot) {
+  folder_.Write("odd.pbtxt", OpText(R"(a\" &lt;\\N \033[2J)", "Neg", {"x"}) + PlaceholderText("x"));
+  EXPECT_THAT(
+      Shell("graphdiff show odd.pbtxt --format dot | dot -Tsvg"),
+      FieldsAre(0, AllOf(HasSubstr(R"(>a&quot; &amp;lt;\\N \\x1b[2J<)"), Not(HasSubstr("\x1b"))),
+                ""));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --format dot"),
+              FieldsAre(1, HasSubstr("~ dense_2/kernel"), ""));
+  EXPECT_THAT(Shell("PATH=/nowhere $(command -v graphdiff) v1.pbtxt v2.pbtxt --format html"),
+              FieldsAre(1, HasSubstr("dense_2/kernel"),
+                        HasSubstr("the page has no drawing: install Graphviz")));
+}
+
+TEST_F(Graphdiff, ShowsProgressOnlyOnATerminal) {
+  folder_.Write("slow", "(sleep 1.5; cat v1.pbtxt) | graphdiff - v1.pbtxt");
+  EXPECT_THAT(Shell("sh slow > /dev/null & script -qec 'sh slow' /dev/null; wait"),
+              FieldsAre(0, HasSubstr("graphdiff: loading (1 s)\r\x1b[K\x1b[1mstandard input"), ""));
+}
+
 TEST_F(Graphdiff, ExitsAsDiffDoes) {
   EXPECT_THAT(Shell("graphdiff v1.pbtxt - < v1.pbtxt"),
               FieldsAre(0, "v1.pbtxt -> standard input: equal\n", ""));
@@ -200,7 +239,8 @@ TEST_F(Graphdiff, WorksInGitAsTheManualSays) {
 // Each "$ graphdiff ..." in the manual is followed by what it prints.
 TEST_F(Graphdiff, PrintsWhatTheManualShows) {
   int commands = 0;
-  for (const char* page : {"README.md", "docs/cli.md", "docs/comparing.md", "docs/running.md"}) {
+  for (const char* page :
+       {"README.md", "docs/cli.md", "docs/comparing.md", "docs/divergence.md", "docs/running.md"}) {
     const std::vector<std::string> parts = absl::StrSplit(Contents(page), "\n$ ");
     for (size_t i = 1; i < parts.size(); ++i, ++commands) {
       const std::pair<std::string, std::string> shown =

@@ -17,12 +17,6 @@
 namespace graphkit::cli {
 namespace {
 
-absl::StatusOr<Tensor> ReadSource(absl::string_view source) {
-  if (!absl::ConsumePrefix(&source, "@")) return LoadNpy(std::string(source));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(std::string(source)));
-  return Tensor::Scalar(std::string(bytes.view));
-}
-
 // NumPy makes float64 and int64 unless told otherwise, and has no bfloat16.
 absl::StatusOr<Tensor> Adapt(const std::string& name, const Tensor& given, DType wanted) {
   const DType dtype = given.dtype();
@@ -47,13 +41,7 @@ absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, con
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
                               ResolveName(pair.first, interface.inputs, graph), "--shape");
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(tensor), "--shape");
-    Dims dims;
-    for (const absl::string_view size :
-         absl::StrSplit(pair.second, absl::ByAnyChar(",[]"), absl::SkipEmpty())) {
-      GRAPHKIT_REQUIRE(absl::SimpleAtoi(size, &dims.emplace_back()), "--shape: ", Quote(size),
-                       " is not a size");
-    }
-    shapes[endpoint.node] = dims;
+    GRAPHKIT_ASSIGN_OR_RETURN(shapes[endpoint.node], ParseShape(pair.second));
   }
   return shapes;
 }
@@ -69,6 +57,22 @@ absl::StatusOr<Tensor> MakeUp(Spec spec, uint64_t seed) {
 }
 
 }  // namespace
+
+absl::StatusOr<Tensor> ReadSource(absl::string_view source) {
+  if (!absl::ConsumePrefix(&source, "@")) return LoadNpy(std::string(source));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(std::string(source)));
+  return Tensor::Scalar(std::string(bytes.view));
+}
+
+absl::StatusOr<Shape> ParseShape(absl::string_view text) {
+  Dims dims;
+  for (const absl::string_view size :
+       absl::StrSplit(text, absl::ByAnyChar(",[]"), absl::SkipEmpty())) {
+    GRAPHKIT_REQUIRE(absl::SimpleAtoi(size, &dims.emplace_back()), "--shape: ", Quote(size),
+                     " is not a size");
+  }
+  return dims;
+}
 
 void InputFlags::Declare(Flags flags) {
   flags.Value("--input", inputs, "Feed a .npy file, or @FILE as a string").Named("NAME=SRC");

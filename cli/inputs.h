@@ -18,6 +18,11 @@ struct InputFlags {
   int64_t seed = -1;                // Negative unless given.
 };
 
+// A .npy file, or @FILE for a string.
+absl::StatusOr<Tensor> ReadSource(absl::string_view source);
+// "1,8,8,3"
+absl::StatusOr<Shape> ParseShape(absl::string_view text);
+
 // Reads the given inputs. Names are keys of `interface`, or else tensors.
 absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
                                 const Signature& interface);

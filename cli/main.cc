@@ -4,8 +4,10 @@
 #include <limits>
 
 #include "CLI/CLI.hpp"
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/cli/command.h"
+#include "graphkit/cli/progress.h"
 
 namespace graphkit::cli {
 
@@ -28,18 +30,28 @@ Flags::Option Flags::Option::AtLeast(double minimum) {
   }));
 }
 
+Flags Flags::Needing(const std::string& name) const {
+  Flags dependent = *this;
+  dependent.needed_ = app_->get_option(name);
+  return dependent;
+}
+
+CLI::Option* Flags::Adopt(CLI::Option* option) const {
+  return needed_ == nullptr ? option : option->needs(needed_)->group("With " + needed_->get_name());
+}
+
 void Flags::Positional(const std::string& name, std::string& value, const std::string& help) {
-  app_.add_option(name, value, help)->required()->type_name("");
+  app_->add_option(name, value, help)->required()->type_name("");
 }
 
 void Flags::Switch(const std::string& name, bool& value, const std::string& help) {
-  app_.add_flag(name, value, help);
+  Adopt(app_->add_flag(name, value, help));
 }
 
 template <typename T>
 Flags::Option Flags::Value(const std::string& name, T& value, const std::string& help) {
   // One word each time, or a list would swallow the model's name.
-  return Option(app_.add_option(name, value, help)->allow_extra_args(false));
+  return Option(Adopt(app_->add_option(name, value, help))->allow_extra_args(false));
 }
 template Flags::Option Flags::Value(const std::string&, std::string&, const std::string&);
 template Flags::Option Flags::Value(const std::string&, int&, const std::string&);
@@ -48,7 +60,9 @@ template Flags::Option Flags::Value(const std::string&, double&, const std::stri
 template Flags::Option Flags::Value(const std::string&, std::vector<std::string>&,
                                     const std::string&);
 
-void Flags::Example(const std::string& command_line) { app_.footer("Example:\n  " + command_line); }
+void Flags::Example(const std::string& command_line) {
+  app_->footer("Example:\n  " + command_line);
+}
 
 void Flags::Tags(LoadOptions& options) {
   Value("--tags", options.tags, "Pick the meta graph of a SavedModel")
@@ -56,8 +70,8 @@ void Flags::Tags(LoadOptions& options) {
       .CommaSeparated();
 }
 
-void Flags::Format(std::string& format) {
-  Value("--format", format, "How to print the result (default: text)").OneOf({"text", "json"});
+void Flags::Format(std::string& format, const std::vector<std::string>& choices) {
+  Value("--format", format, "How to print the result (default: text)").OneOf(choices);
 }
 
 namespace {
@@ -113,6 +127,8 @@ absl::StatusOr<Exit> Main(absl::Span<char*> argv) {
     if (chosen.empty()) return Invalid("no command was given\n", app.help());
     return Invalid(Printable(error.what()), "; see graphdiff ", chosen[0]->get_name(), " --help");
   }
+  const absl::Cleanup hider = [] { HideProgress(); };
+  ShowProgress("working");
   return actions.at(app.get_subcommands()[0])();
 }
 

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/inputs.h"
+#include "graphkit/cli/progress.h"
 #include "graphkit/cli/run_report.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -140,7 +141,9 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
                                    : ReadFeeds(args.inputs, *meta, interface),
                             model.name());
 
+  ShowProgress("running " + model.name());
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));
+  HideProgress();
   NoteFallbacks(session.CpuFallbacks());
   for (const RunReport::Output& output : report.outputs) GRAPHKIT_RETURN_IF_ERROR(Save(output));
   if (std::ranges::count(report.outputs, "-", &RunReport::Output::file) > 0) return Exit::kFine;

@@ -1,5 +1,6 @@
 #include "graphkit/cli/command.h"
 #include "graphkit/graph/passes/shapes.h"
+#include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
 
@@ -28,9 +29,20 @@ std::vector<Spec> OutputsOf(const MetaGraph& meta, absl::string_view name) {
   return specs;
 }
 
+absl::StatusOr<Exit> Draw(const Arguments& args, const Model& model) {
+  GRAPHKIT_REQUIRE(args.node.empty(), "--node goes with text or json");
+  std::string warning;
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::string picture, args.format == "dot"
+                                                           ? ToDot(model)
+                                                           : ToHtml(model, {.warning = &warning}));
+  if (!warning.empty()) Note("note: " + warning);
+  return Print(picture);
+}
+
 absl::StatusOr<Exit> Show(const Arguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  if (args.format == "html" || args.format == "dot") return Draw(args, model);
   const bool json = args.format == "json";
   if (!args.node.empty()) {
     GRAPHKIT_ASSIGN_OR_RETURN(NodeSummary node, SummarizeNode(model, args.node));
@@ -52,7 +64,7 @@ Action ShowCommand(Flags flags) {
   const auto args = std::make_shared<Arguments>();
   flags.Positional("MODEL", args->model, "The model");
   flags.Tags(args->load);
-  flags.Format(args->format);
+  flags.Format(args->format, {"text", "json", "html", "dot"});
   flags.Value("--node", args->node, "Describe this node, or function/node").Named("NAME");
   flags.Example("graphdiff show saved_model/");
   return [args] { return Show(*args); };

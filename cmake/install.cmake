@@ -6,6 +6,7 @@ set(headers
   graph/builder/builder.h
   graph/diff/canon.h
   graph/diff/diff.h
+  graph/divergence/compare_runs.h
   graph/exec/freeze.h
   graph/exec/session.h
   graph/model/model.h
@@ -13,6 +14,7 @@ set(headers
   graph/model/summary.h
   graph/ops/registry.h
   graph/passes/change_layout.h
+  graph/report/html.h
   graph/report/json.h
   graph/report/text.h
   kernels/container/container.h

@@ -9,7 +9,18 @@ add_custom_command(
   DEPENDS model/op_signatures.pbtxt ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   COMMENT "Encoding the op signatures")
 
-add_custom_target(graphkit_generated DEPENDS ${signatures}.inc)
+set(embedded ${signatures}.inc)
+foreach(file page.css page.html page.js)
+  add_custom_command(
+    OUTPUT ${GRAPHKIT_GENERATED_DIR}/${file}.inc
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${CMAKE_CURRENT_SOURCE_DIR}/report/page/${file}
+            -DOUTPUT=${GRAPHKIT_GENERATED_DIR}/${file}.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS report/page/${file} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    COMMENT "Embedding ${file}")
+  list(APPEND embedded ${GRAPHKIT_GENERATED_DIR}/${file}.inc)
+endforeach()
+
+add_custom_target(graphkit_generated DEPENDS ${embedded})
 add_dependencies(graphkit_generated graphkit_messages)
 
 graphkit_library(model
@@ -63,14 +74,20 @@ graphkit_library(model
   diff/wiring.cc
   report/change_groups.cc
   report/diff_text.cc
+  report/graphviz.cc
+  report/histogram.cc
+  report/html.cc
   report/json.cc
+  report/merged_graph.cc
+  report/picture.cc
   report/rename_rules.cc
-  report/summary_text.cc)
+  report/summary_text.cc
+  report/wording.cc)
 add_dependencies(graphkit_model graphkit_generated)
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field_inl.h>)
 target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
-  PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::isal PkgConfig::re2
+  PRIVATE absl::str_format $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::isal PkgConfig::re2
           PkgConfig::xxhash Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
 
 graphkit_library(runtime
@@ -138,7 +155,17 @@ graphkit_library(runtime
   exec/plan.cc
   exec/restore.cc
   exec/session.cc
+  exec/stepper.cc
   exec/subroutine.cc
+  divergence/compare_runs.cc
+  divergence/experiment.cc
+  divergence/explain.cc
+  divergence/index_limit.cc
+  divergence/measure.cc
+  divergence/pairing.cc
+  divergence/repro.cc
+  divergence/trace.cc
+  divergence/traced_run.cc
   builder/call_op.cc
   builder/control_flow.cc
   builder/control_flow_v1.cc

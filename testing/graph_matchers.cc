@@ -16,12 +16,16 @@ namespace {
 
 using internal::Verdict;
 
+// With `run`, only the outputs count.
 absl::StatusOr<Verdict> Equality(const absl::StatusOr<Model>& expected,
-                                 const absl::StatusOr<Model>& actual, const DiffOptions& options) {
+                                 const absl::StatusOr<Model>& actual, const DiffOptions& options,
+                                 const RunDiffOptions* run = nullptr) {
   GRAPHKIT_RETURN_IF_ERROR(expected.status(), "the expected graph");
   GRAPHKIT_RETURN_IF_ERROR(actual.status(), "the actual graph");
-  GRAPHKIT_ASSIGN_OR_RETURN(Diff diff, Compare(*expected, *actual, options));
-  if (diff.equal()) return Verdict{.matches = true};
+  GRAPHKIT_ASSIGN_OR_RETURN(Diff diff, run != nullptr ? CompareRuns(*expected, *actual, *run)
+                                                      : Compare(*expected, *actual, options));
+  if (diff.run ? diff.run->outputs_agree : diff.equal())
+    return Verdict{.matches = true, .why = diff.run ? absl::StrJoin(diff.run->warnings, "; ") : ""};
   if (expected->path().empty()) diff.a = "expected";
   if (actual->path().empty()) diff.b = "actual";
   return Verdict{.why = Cat("which differs:\n", absl::StripTrailingAsciiWhitespace(ToText(diff)))};
@@ -107,6 +111,19 @@ GraphMatcher EqualsMetaGraph(const AnyGraph& expected, const DiffOptions& option
   return {{.yes = "equals the expected MetaGraph", .no = "differs from the expected MetaGraph"},
           [=](const AnyGraph& actual) {
             return Equality(expected.WithMetadata(), actual.WithMetadata(), options);
+          },
+          location};
+}
+
+GraphMatcher ComputesSameAs(const AnyGraph& expected, const RunDiffOptions& options,
+                            Location location) {
+  const auto whole = [](const AnyGraph& graph) {
+    return graph.WithMetadata().ok() ? graph.WithMetadata() : graph.model();
+  };
+  return {{.yes = "computes the same as the expected graph",
+           .no = "computes something other than the expected graph"},
+          [=](const AnyGraph& actual) {
+            return Equality(whole(expected), whole(actual), {}, &options);
           },
           location};
 }

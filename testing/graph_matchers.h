@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-#include "graphkit/graph/diff/options.h"
+#include "graphkit/graph/divergence/compare_runs.h"
 #include "graphkit/proto/meta_graph.pb.h"
 #include "graphkit/testing/matcher.h"
 
@@ -47,6 +47,11 @@ GraphMatcher EqualsGraph(const AnyGraph& expected, const DiffOptions& options = 
 // The same, where both must have signatures, collections and a saver to compare.
 GraphMatcher EqualsMetaGraph(const AnyGraph& expected, const DiffOptions& options = {},
                              Location location = Location::current());
+
+// The outputs agree, by default on seeded random inputs. A failure says where the two part.
+// A GraphBuilder that has variables must be saved and loaded first, to give them values.
+GraphMatcher ComputesSameAs(const AnyGraph& expected, const RunDiffOptions& options = {},
+                            Location location = Location::current());
 
 // All that follows looks into functions too. A node of one is named "function/node".
 

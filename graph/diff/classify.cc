@@ -34,6 +34,15 @@ std::string DetailOf(const NormalForm& form, ElementId id) {
   return HasKey(label.kind) || label.kind == Kind::kFunction ? "" : Printable(label.op);
 }
 
+std::vector<std::string> HoldersOf(const NormalForm& form, ElementId id) {
+  std::vector<std::string> nodes;
+  if (form.kind(id) != Kind::kVariable) return nodes;
+  for (const Edge& user : form.users(id)) {
+    if (form.kind(user.other) == Kind::kNode) nodes.push_back(form.FullName(user.other));
+  }
+  return nodes;
+}
+
 bool IsSignatureTensor(const NormalForm& form, ElementId id) {
   return form.kind(id) == Kind::kSignature && form.label(id).Find("dtype") != nullptr;
 }
@@ -58,6 +67,7 @@ class Classifier {
 
   // In B's dataflow order. What was removed follows what came before it in A.
   void Run() {
+    if (comparison_.options().list_pairs) diff_.paired_nodes.emplace();
     ReportRemovedFrom(0);
     for (ElementId b = 0; b < b_.size(); ++b) {
       PrefetchNames(b + 16);
@@ -93,6 +103,7 @@ class Classifier {
                   .part = PartOf(form.kind(id)),
                   .detail = DetailOf(form, id)};
     (side == kA ? change.a : change.b) = form.FullName(id);
+    (side == kA ? change.holders_a : change.holders_b) = HoldersOf(form, id);
     // More to choose from harms nobody, but one more input to give does.
     change.breaks_callers =
         side == kA
@@ -117,6 +128,8 @@ class Classifier {
                                .b = b_.FullName(b),
                                .breaks_callers = IsInput(a_, a) || IsOutput(a_, a)});
     }
+    if (diff_.paired_nodes && a_.kind(a) == Kind::kNode)
+      diff_.paired_nodes->emplace_back(a_.FullName(a), b_.FullName(b));
     order_differs_ |= from.position != to.position;
 
     const LabelVerdict& verdict = comparison_.CompareLabels(a, b);
@@ -130,7 +143,9 @@ class Classifier {
                   .a = a_.FullName(a),
                   .b = b_.FullName(b),
                   .detail = DetailOf(a_, a),
-                  .differences = verdict.differences};
+                  .differences = verdict.differences,
+                  .holders_a = HoldersOf(a_, a),
+                  .holders_b = HoldersOf(b_, b)};
     const auto alters_type = [](const Difference& d) {
       return d.what == "dtype" || d.what == "shape" || d.what == "T";
     };

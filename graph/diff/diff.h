@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graphkit/graph/diff/options.h"
+#include "graphkit/graph/diff/run_diff.h"
 #include "graphkit/graph/model/model.h"
 
 namespace graphkit {
@@ -58,6 +59,8 @@ struct Change {
   std::vector<Difference> differences;
   // Code that feeds and fetches A would have to change for B.
   bool breaks_callers = false;
+  // Of a variable: the nodes that hold it, in A and in B.
+  std::vector<std::string> holders_a, holders_b;
 };
 
 // Something that has another name in B. It may have changed as well.
@@ -81,6 +84,9 @@ struct Diff {
   std::vector<std::string> ignored_weights;
   // What a reader should know besides. Safe to print.
   std::vector<std::string> notes;
+  // With DiffOptions::list_pairs: each node of A that has a partner in B, and that partner.
+  std::optional<std::vector<std::pair<std::string, std::string>>> paired_nodes;
+  std::optional<RunDiff> run;  // From CompareRuns().
 };
 
 // Finds every difference, pairing the parts of the two models so that there are few. "Equal" is

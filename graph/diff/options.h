@@ -42,6 +42,9 @@ struct DiffOptions {
   // How much backtracking may go into matching nodes that their surroundings do not tell apart,
   // counted in edges visited. Past it, a comparison that ignores names is undecided.
   int64_t search_budget = 100'000'000;
+
+  // Fills in Diff::paired_nodes, which a picture needs.
+  bool list_pairs = false;
 };
 
 }  // namespace graphkit

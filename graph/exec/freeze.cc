@@ -274,6 +274,14 @@ absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta,
     roots.push_back(root.node);
   }
   GRAPHKIT_RETURN_IF_ERROR(inliner.InlineBefore(roots));
+  for (const auto& [tensor, placeholder] : options.cuts) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint cut, inliner.FindTensor(tensor));
+    roots.push_back(
+        AddNode(graph, placeholder.name, "Placeholder", {},
+                {{"dtype", placeholder.spec.dtype}, {"shape", placeholder.spec.shape}}));
+    for (NodeId id = 0; id < graph.size(); ++id)
+      std::ranges::replace(graph.node(id).inputs, cut, Endpoint{.node = roots.back()});
+  }
   for (const NodeId id : DependencyOrder(graph, roots))
     GRAPHKIT_REQUIRE(!IsMissing(graph.node(id)), Quote(graph.node(id).name),
                      " is needed, but is not in the graph");

@@ -13,6 +13,13 @@ struct FreezeOptions {
   std::vector<std::string> keep;
   // The prefix of a checkpoint to take the values from, in place of the model's own.
   std::filesystem::path checkpoint;
+
+  // A placeholder that is to stand in for a tensor, so that what computes that is left out.
+  struct Cut {
+    std::string tensor;
+    NamedTensor placeholder;
+  };
+  std::vector<Cut> cuts;
 };
 
 // A GraphDef with just what `keep` needs, in which calls are inlined and each variable is a

@@ -9,7 +9,9 @@
 #include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/inline.h"
+#include "graphkit/graph/passes/prune.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
@@ -135,14 +137,29 @@ absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const fs:
                 : absl::OkStatus();
 }
 
-Initialization FindInitialization(const Model& model, const MetaGraph& meta) {
-  Initialization init = {.request = {.targets = InitOps(model, meta)}};
-  for (const proto::AssetFileDef& asset : AssetsOf(meta.header())) {
-    if (std::ranges::count(init.request.feeds, asset.tensor_info().name()) > 0) continue;
-    init.request.feeds.push_back(asset.tensor_info().name());
-    init.feeds.push_back(Tensor::Scalar(AssetPath(model, asset.filename()).string()));
+bool HasState(const MetaGraph& meta, const Program& program) {
+  bool found = false;
+  ForEachReachableOp(meta, program, [&](const Node& node, bool /*is_nested*/) {
+    const Op* op = FindOp(node.op);
+    found = found || (op != nullptr && op->effect == Effect::kNamesResource);
+  });
+  return found;
+}
+
+absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options) {
+  Request request = {.targets = InitOps(model, executor.meta)};
+  if (request.targets.empty()) return absl::OkStatus();
+  Tensors paths;
+  for (const proto::AssetFileDef& asset : AssetsOf(executor.meta.header())) {
+    if (std::ranges::count(request.feeds, asset.tensor_info().name()) > 0) continue;
+    request.feeds.push_back(asset.tensor_info().name());
+    paths.push_back(Tensor::Scalar(AssetPath(model, asset.filename()).string()));
   }
-  return init;
+  GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(executor.meta, request), "the init op");
+  const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
+  return WithContext(
+      Subroutine(executor, std::move(program)).Run(std::move(paths), {unprofiled}).status(),
+      "the init op");
 }
 
 }  // namespace graphkit

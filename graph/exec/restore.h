@@ -4,9 +4,8 @@
 
 #include <filesystem>
 
+#include "graphkit/graph/exec/subroutine.h"
 #include "graphkit/graph/model/model.h"
-#include "graphkit/graph/ops/resources.h"
-#include "graphkit/graph/passes/prune.h"
 
 namespace graphkit {
 
@@ -17,11 +16,10 @@ namespace graphkit {
 absl::Status ConnectStorage(const Model& model, const MetaGraph& meta,
                             const std::filesystem::path& checkpoint, Resources& resources);
 
-// The run that fills a model's tables and gives its assets their paths.
-struct Initialization {
-  Request request;  // Has no targets if there is nothing to do.
-  Tensors feeds;
-};
-Initialization FindInitialization(const Model& model, const MetaGraph& meta);
+// Whether `program` uses a variable or a table, and so must come after the init op.
+bool HasState(const MetaGraph& meta, const Program& program);
+
+// Fills a model's tables and gives its assets their paths.
+absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options);
 
 }  // namespace graphkit

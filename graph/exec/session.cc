@@ -6,8 +6,8 @@
 
 #include "graphkit/graph/exec/restore.h"
 #include "graphkit/graph/exec/subroutine.h"
-#include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/bind_resources.h"
+#include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/census.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/base/suggest.h"
@@ -19,15 +19,6 @@ namespace {
 Inference LevelFor(const SessionOptions& options) {
   if (options.mode == RunMode::kEager) return Inference::kDTypes;
   return options.optimize ? Inference::kValues : Inference::kShapes;
-}
-
-bool HasState(const MetaGraph& meta, const Program& program) {
-  bool found = false;
-  ForEachReachableOp(meta, program, [&](const Node& node, bool /*is_nested*/) {
-    const Op* op = FindOp(node.op);
-    found = found || (op != nullptr && op->effect == Effect::kNamesResource);
-  });
-  return found;
 }
 
 absl::StatusOr<Feeds> FeedsOf(const Signature& signature, const Feeds& inputs) {
@@ -139,27 +130,16 @@ class Session::Impl {
     Request request{.fetches = fetches, .targets = options.targets};
     for (const auto& [name, tensor] : feeds) request.feeds.push_back(name);
     GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), request));
-    if (!is_initialized_ && HasState(meta(), program))
-      GRAPHKIT_RETURN_IF_ERROR(Initialize(options), "the init op");
+    if (!is_initialized_ && HasState(meta(), program)) {
+      GRAPHKIT_RETURN_IF_ERROR(RunInitOp(model_, executor_, options));
+      is_initialized_ = true;
+    }
     if (executor_.level == Inference::kValues)
       GRAPHKIT_RETURN_IF_ERROR(BindResources(meta(), *resources_, program));
     auto subroutine = std::make_shared<Subroutine>(executor_, std::move(program));
     entries_.push_front({std::move(request), subroutine});
     if (std::ssize(entries_) > executor_.max_plans) entries_.pop_back();
     return subroutine;
-  }
-
-  absl::Status Initialize(const RunOptions& options) {
-    Initialization init = FindInitialization(model_, meta());
-    if (!init.request.targets.empty()) {
-      GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), init.request));
-      const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
-      GRAPHKIT_RETURN_IF_ERROR(Subroutine(executor_, std::move(program))
-                                   .Run(std::move(init.feeds), {unprofiled})
-                                   .status());
-    }
-    is_initialized_ = true;
-    return absl::OkStatus();
   }
 
   const Model model_;

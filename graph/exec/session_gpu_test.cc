@@ -51,6 +51,13 @@ TEST_F(GpuSession, ModelsMoveOnlyTheirInputAndOutput) {
   }
 }
 
+TEST_F(GpuSession, IsComparedWithTheCpu) {
+  const Model model = Must(Model::Load("testdata/frozen/mobilenet/frozen.pb"));
+  const RunDiff run = *Must(CompareRuns(model, model, {.b = kStrict})).run;
+  EXPECT_TRUE(run.outputs_agree);
+  EXPECT_GT(run.points.size(), 10);
+}
+
 TEST_F(GpuSession, LoopsAndVariablesRunAsInTensorFlow) {
   for (const RunMode mode : {RunMode::kGraph, RunMode::kEager}) {
     const Session session = Open("saved/lstm", {.mode = mode, .device = "gpu"});

@@ -3,10 +3,11 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/str_split.h"
 #include "graphkit/graph/report/change_groups.h"
 #include "graphkit/graph/report/rename_rules.h"
 #include "graphkit/graph/report/text.h"
+#include "graphkit/graph/report/wording.h"
 
 namespace graphkit {
 namespace {
@@ -16,17 +17,16 @@ using Reason = ChangeGroup::Reason;
 struct PartStyle {
   Part part;
   const char* heading;
-  const char* noun;
   size_t most_lines;  // Together, about two screens.
 };
 
 constexpr auto kParts = std::to_array<PartStyle>({
-    {Part::kSignature, "Signatures", "signature item", 10},
-    {Part::kNode, "Nodes", "node", 45},
-    {Part::kFunction, "Functions", "function item", 10},
-    {Part::kVariable, "Variables", "variable", 20},
-    {Part::kAsset, "Assets", "asset", 8},
-    {Part::kMetadata, "Metadata", "metadata item", 8},
+    {Part::kSignature, "Signatures", 10},
+    {Part::kNode, "Nodes", 45},
+    {Part::kFunction, "Functions", 10},
+    {Part::kVariable, "Variables", 20},
+    {Part::kAsset, "Assets", 8},
+    {Part::kMetadata, "Metadata", 8},
 });
 constexpr size_t kMostBreakingLines = 20;
 constexpr size_t kMostRenameLines = 10;
@@ -34,14 +34,7 @@ constexpr size_t kMostDifferences = 6;
 constexpr size_t kMostExamples = 3;
 constexpr size_t kMostValueBytes = 160;
 
-const char* NounOf(Part part) { return kParts[static_cast<size_t>(part)].noun; }
-
 enum Style : uint8_t { kBold = 1, kDim = 2, kRed = 31, kGreen = 32, kYellow = 33 };
-
-// Without the ending that the key of every TensorFlow 2 variable has.
-std::string Short(absl::string_view name) {
-  return Printable(absl::StripSuffix(name, "/.ATTRIBUTES/VARIABLE_VALUE"));
-}
 
 // How much of the start of two long values is the same and can be left out, up to a space.
 size_t SkippablePrefix(absl::string_view a, absl::string_view b) {
@@ -69,9 +62,7 @@ class DiffWriter {
   DiffWriter(const Diff& diff, const TextOptions& options) : diff_(diff), options_(options) {}
 
   std::string Write() && {
-    text_ =
-        Cat(Paint(kBold, Cat(diff_.a, " -> ", diff_.b, ": ", diff_.equal() ? "equal" : Counts())),
-            "\n");
+    text_ = Cat(Paint(kBold, Cat(diff_.a, " -> ", diff_.b, ": ", Headline(diff_))), "\n");
     WriteBreaking();
     for (const PartStyle& style : kParts) {
       WriteSection(style.heading, Entries(style.most_lines, [&](const Change& change) {
@@ -80,6 +71,7 @@ class DiffWriter {
     }
     WriteRenames();
     WriteIgnored();
+    if (diff_.run) WriteRun(*diff_.run);
     return std::move(text_);
   }
 
@@ -89,26 +81,6 @@ class DiffWriter {
   }
 
   size_t Limit(size_t usual) const { return options_.all ? SIZE_MAX : usual; }
-
-  // "2 nodes changed, 1 added; 1 variable changed"
-  std::string Counts() const {
-    constexpr std::array kVerbs = {"changed", "added", "removed", "renamed"};
-    std::map<Part, std::array<int64_t, kVerbs.size()>> counts;
-    for (const Change& change : diff_.changes)
-      ++counts[change.part][static_cast<size_t>(change.type)];
-    for (const Rename& rename : diff_.renames) ++counts[rename.part].back();
-    std::vector<std::string> phrases;
-    for (const auto& [part, by_verb] : counts) {
-      std::string& phrase = phrases.emplace_back();
-      for (size_t verb = 0; verb < kVerbs.size(); ++verb) {
-        if (by_verb[verb] == 0) continue;
-        phrase += Cat(phrase.empty() ? Plural(by_verb[verb], NounOf(part))
-                                     : ", " + FormatCount(by_verb[verb]),
-                      " ", kVerbs[verb]);
-      }
-    }
-    return absl::StrJoin(phrases, "; ");
-  }
 
   void WriteSection(const char* heading, const std::string& lines) {
     if (!lines.empty()) text_ += Cat("\n", Paint(kBold, heading), "\n", lines);
@@ -178,7 +150,7 @@ class DiffWriter {
     const Change& first = *group.changes[0];
     const std::string detail = first.detail.empty() ? "" : Cat(" (", first.detail, ")");
     const std::string count = Plural(std::ssize(group.changes), NounOf(first.part));
-    if (group.reason == Reason::kAlone) return Short(NameOf(first)) + detail;
+    if (group.reason == Reason::kAlone) return ShortName(NameOf(first)) + detail;
     if (group.reason == Reason::kSameScope) {
       std::map<std::string, int> tally;
       for (const Change* change : group.changes) ++tally[change->detail];
@@ -190,7 +162,7 @@ class DiffWriter {
     }
     return Cat(count, first.part == Part::kVariable ? "" : detail, ": ",
                Examples(group.changes, kMostExamples,
-                        [](const Change* change) { return Short(NameOf(*change)); }));
+                        [](const Change* change) { return ShortName(NameOf(*change)); }));
   }
 
   std::string Value(const std::optional<std::string>& value) const {
@@ -242,7 +214,7 @@ class DiffWriter {
     }
     const std::string where = worst->part == Part::kVariable && !worst->detail.empty()
                                   ? worst->detail
-                                  : Short(NameOf(*worst));
+                                  : ShortName(NameOf(*worst));
     return Cat("      values: ", FormatCount(count), " of ", Plural(total, "element"),
                " differ\n        worst in ", where, " ", At(in_worst.worst), "\n");
   }
@@ -258,7 +230,7 @@ class DiffWriter {
     std::string lines;
     size_t left = diff_.renames.size();
     for (const RenameRule& rule : absl::MakeConstSpan(rules).subspan(0, Limit(kMostRenameLines))) {
-      lines += Cat("  ", Arrow(Short(rule.from), Short(rule.to)),
+      lines += Cat("  ", Arrow(ShortName(rule.from), ShortName(rule.to)),
                    rule.count > 1 ? ", " + Plural(rule.count, NounOf(rule.part)) : "", "\n");
       left -= rule.count;
     }
@@ -269,11 +241,39 @@ class DiffWriter {
     std::vector<std::string> ignored = diff_.equal() ? diff_.ignored : std::vector<std::string>{};
     if (const auto& weights = diff_.ignored_weights; !weights.empty()) {
       ignored.push_back(Cat("the values of ", Plural(std::ssize(weights), "weight"), " (",
-                            Examples(weights, Limit(kMostExamples), Short), ")"));
+                            Examples(weights, Limit(kMostExamples), ShortName), ")"));
     }
     if (!ignored.empty())
       text_ += Cat(diff_.equal() ? "" : "\n",
                    Paint(kDim, Cat("Ignored: ", absl::StrJoin(ignored, ", "))), "\n");
+  }
+
+  void WriteRun(const RunDiff& run) {
+    constexpr size_t kMostCauses = 5;
+    text_ += Cat("\n", Paint(kBold, Headline(run)), "\n  ", Conditions(run), "\n");
+    for (const RunDiff::Output& output : run.outputs) {
+      const bool agrees = output.discrepancy.agrees();
+      text_ += Cat("  ",
+                   Paint(agrees ? kGreen : kRed,
+                         Cat(agrees ? "= " : "~ ", PairName(output.a, output.b), " ", output.spec)),
+                   ": ", ToString(output.discrepancy), "\n");
+    }
+    for (const std::string& remark : Remarks(run))
+      text_ += Cat("  ", Paint(kYellow, "! "), remark, "\n");
+    std::string lines;
+    const auto shown = absl::MakeConstSpan(run.causes).subspan(0, Limit(kMostCauses));
+    for (int number = 1; const RunDiff::Cause& cause : shown) {
+      lines += Cat(
+          "  ", Paint(kRed, Cat(number++, ". ", CauseName(cause), " (", Printable(cause.op), ")")),
+          ": ", OwnError(cause), "\n");
+      const auto changes = absl::MakeConstSpan(cause.changes).subspan(0, Limit(kMostExamples));
+      std::string entries;
+      for (const size_t change : changes) entries += Entry({.changes = {&diff_.changes[change]}});
+      entries += Rest(cause.changes.size() - changes.size());
+      for (const absl::string_view line : absl::StrSplit(entries, '\n', absl::SkipEmpty()))
+        lines += Cat("   ", line, "\n");
+    }
+    WriteSection("Where they part", lines + Rest(run.causes.size() - shown.size()));
   }
 
   const Diff& diff_;

@@ -1,7 +1,6 @@
 #include "graphkit/graph/report/json.h"
 
 #include <array>
-#include <cmath>
 
 #include "graphkit/graph/report/json_document.h"
 
@@ -26,7 +25,7 @@ Json DifferencesToJson(const std::vector<Difference>& differences) {
                            {"total", e->total},
                            {"first", ElementToJson(e->first)},
                            {"worst", ElementToJson(e->worst)},
-                           {"largest", std::isfinite(e->largest) ? Json(e->largest) : Json()}};
+                           {"largest", e->largest}};
     }
   }
   return list;
@@ -52,6 +51,59 @@ void AddChange(const Change& change, Json& json) {
   entry["breaks_callers"] = change.breaks_callers;
   json[change.part == Part::kNode ? type : kListNames[static_cast<size_t>(change.part)]].push_back(
       std::move(entry));
+}
+
+// JSON has no infinity, which so becomes null.
+Json WithDiscrepancy(Json json, const Discrepancy& d) {
+  if (!d.mismatch.empty()) return json["mismatch"] = d.mismatch, json;
+  json.update({{"differing", d.outside},
+               {"total", d.total},
+               {"max_abs_error", d.absolute},
+               {"max_rel_error", d.relative},
+               {"cosine", d.cosine}});
+  return json;
+}
+
+Json PairToJson(const std::string& a, const std::string& b, const Spec& spec) {
+  Json json = {{"a", a.empty() ? Json() : Json(a)}, {"b", b.empty() ? Json() : Json(b)}};
+  json.update(SpecToJson(spec));
+  return json;
+}
+
+Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
+  Json json = {{"outputs_agree", run.outputs_agree},
+               {"rtol", run.rtol},
+               {"atol", run.atol},
+               {"trials", run.trials},
+               {"seed", run.seed}};
+  for (const char* list : {"inputs", "outputs", "causes"}) json[list] = Json::array();
+  for (const RunDiff::Input& input : run.inputs)
+    json["inputs"].emplace_back(PairToJson(input.a, input.b, input.spec))["range"] =
+        input.range ? Json(*input.range) : Json();
+  for (const RunDiff::Output& output : run.outputs)
+    json["outputs"].emplace_back(WithDiscrepancy(PairToJson(output.a, output.b, output.spec),
+                                                 output.discrepancy))["agrees"] =
+        output.discrepancy.agrees();
+  for (const RunDiff::Cause& cause : run.causes) {
+    Json names = Json::array();
+    for (const size_t i : cause.changes)
+      names.push_back(changes[i].a.empty() ? changes[i].b : changes[i].a);
+    json["causes"].push_back(WithDiscrepancy({{"a", cause.a},
+                                              {"b", cause.b},
+                                              {"op", cause.op},
+                                              {"tensor_a", cause.tensor_a},
+                                              {"tensor_b", cause.tensor_b},
+                                              {"changes", names}},
+                                             cause.discrepancy));
+  }
+  json["first_divergence"] = run.causes.empty() ? Json() : Json(json["causes"][0]);
+  for (const auto& [side, first] :
+       {std::pair{"a", run.first_non_finite_a}, {"b", run.first_non_finite_b}})
+    json["first_non_finite"][side] =
+        first ? Json{{"node", first->node}, {"op", first->op}, {"nan", first->is_nan}} : Json();
+  json["compared_tensors"] = run.points.size();
+  json["warnings"] = run.warnings;
+  return json;
 }
 
 Json TensorsToJson(const std::map<std::string, NamedTensor>& tensors) {
@@ -102,6 +154,7 @@ std::string ToJson(const Diff& diff) {
   json["ignored"] = diff.ignored;
   json["ignored_weights"] = diff.ignored_weights;
   json["notes"] = diff.notes;
+  if (diff.run) json["run"] = RunToJson(*diff.run, diff.changes);
   return Render(json);
 }
 

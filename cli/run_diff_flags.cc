@@ -1,0 +1,90 @@
+#include "graphkit/cli/run_diff_flags.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+
+namespace graphkit::cli {
+namespace {
+
+absl::StatusOr<SessionOptions> ParseSettings(const std::vector<std::string>& words, bool optimize) {
+  SessionOptions options = {.optimize = optimize};
+  for (const std::string& word : words) {
+    if (word == "eager") {
+      options.mode = RunMode::kEager;
+    } else if (word == "no-optimize") {
+      options.optimize = false;
+    } else if (word == "tf32") {
+      options.allow_tf32 = true;
+    } else {
+      GRAPHKIT_REQUIRE(absl::StartsWith(word, "gpu"), Quote(word),
+                       " is not a setting: use eager, no-optimize, gpu, gpu:N or tf32");
+      options.device = word;
+    }
+  }
+  return options;
+}
+
+}  // namespace
+
+void RunDiffFlags::Declare(Flags flags) {
+  flags.Switch("--run", run, "Run both, and say whether and where their numbers part");
+  flags = flags.Needing("--run");
+  flags.Value("--signature", plain.signature, "Whose keys the names are (default: serving_default)")
+      .Named("KEY");
+  inputs.Declare(flags);
+  flags.Value("--range", ranges, "The values of a random input (default: -1,1)")
+      .Named("NAME=LO,HI");
+  flags.Value("--trials", plain.trials, "How many sets of random inputs (default: 3)")
+      .Named("N")
+      .AtLeast(1);
+  flags.Value("--output", plain.outputs, "Compare this tensor (default: the evident ones)")
+      .Named("NAME");
+  flags.Value("--map", pairs, "Pair an input or an output").Named("NAME_IN_A=NAME_IN_B");
+  flags.Value("--rtol", plain.rtol, "Outputs may differ by this share of A's (default: 1e-4)")
+      .Named("R")
+      .AtLeast(0);
+  flags.Value("--atol", plain.atol, "And by this much more (default: 1e-5)").Named("A").AtLeast(0);
+  flags.Switch("--no-optimize", no_optimize, "Neither fold constants nor fuse ops");
+  flags.Value("--a-with", a_with, "Run A with any of eager,no-optimize,gpu,tf32")
+      .Named("SETTINGS")
+      .CommaSeparated();
+  flags.Value("--b-with", b_with, "The same for B").Named("SETTINGS").CommaSeparated();
+  flags.Value("--repro", repro, "Write the least parts of both that show the first cause")
+      .Named("DIR");
+}
+
+absl::StatusOr<std::optional<RunDiffOptions>> RunDiffFlags::ToOptions() const {
+  if (!run) return std::nullopt;
+  RunDiffOptions options = plain;
+  options.seed = std::max<int64_t>(inputs.seed, 0);
+  options.repro = repro;
+  GRAPHKIT_ASSIGN_OR_RETURN(options.a, ParseSettings(a_with, !no_optimize), "--a-with");
+  GRAPHKIT_ASSIGN_OR_RETURN(options.b, ParseSettings(b_with, !no_optimize), "--b-with");
+  for (const std::string& text : inputs.inputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
+    GRAPHKIT_REQUIRE(!options.inputs.contains(pair.first), "input ", Quote(pair.first),
+                     " is given twice");
+    GRAPHKIT_ASSIGN_OR_RETURN(options.inputs[pair.first], ReadSource(pair.second), "input ",
+                              Quote(pair.first));
+  }
+  for (const std::string& text : inputs.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
+    GRAPHKIT_ASSIGN_OR_RETURN(options.shapes[pair.first], ParseShape(pair.second));
+  }
+  for (const std::string& text : ranges) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--range NAME=LO,HI"));
+    const std::vector<absl::string_view> ends = absl::StrSplit(pair.second, ',');
+    auto& [low, high] = options.ranges[pair.first];
+    GRAPHKIT_REQUIRE(
+        ends.size() == 2 && absl::SimpleAtod(ends[0], &low) && absl::SimpleAtod(ends[1], &high),
+        "expected --range NAME=LO,HI, not ", Quote(text));
+  }
+  for (const std::string& text : pairs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--map NAME_IN_A=NAME_IN_B"));
+    options.pairs.insert(pair);
+  }
+  return options;
+}
+
+}  // namespace graphkit::cli

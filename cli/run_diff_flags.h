@@ -1,0 +1,22 @@
+// The flags of `graphdiff A B --run`.
+#pragma once
+
+#include "graphkit/cli/inputs.h"
+#include "graphkit/graph/divergence/compare_runs.h"
+
+namespace graphkit::cli {
+
+struct RunDiffFlags {
+  void Declare(Flags flags);
+  // Reads the inputs. Nothing without --run.
+  absl::StatusOr<std::optional<RunDiffOptions>> ToOptions() const;
+
+  bool run = false;
+  RunDiffOptions plain;  // Those that need no parsing.
+  InputFlags inputs;
+  std::vector<std::string> pairs, ranges, a_with, b_with;
+  bool no_optimize = false;
+  std::string repro;
+};
+
+}  // namespace graphkit::cli

@@ -1,0 +1,71 @@
+// What running two models showed. graph/divergence/compare_runs.h makes it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graphkit/kernels/tensor/tensor.h"
+
+namespace graphkit {
+
+// How far a tensor b is from a. NaN equals NaN; against any other value, it is infinitely far.
+struct Discrepancy {
+  bool agrees() const { return outside == 0 && mismatch.empty(); }
+
+  std::string mismatch;  // Their dtypes and shapes, if those rule out a comparison.
+  int64_t outside = 0;   // Elements that are not within the tolerance.
+  int64_t total = 0;
+  double absolute = 0;  // The largest |a - b|.
+  double relative = 0;  // The largest |a - b| / max(|a|, |b|), where either is above atol.
+  double scaled = 0;    // `absolute` over the largest |a|.
+  double cosine = 1;
+};
+
+struct RunDiff {
+  // Names are those that the caller would use. One is empty if only the other model has it.
+  struct Input {
+    std::string a, b;
+    Spec spec;
+    std::optional<std::pair<double, double>> range;  // If it was made up.
+  };
+  struct Output {
+    std::string a, b;
+    Spec spec;
+    Discrepancy discrepancy;  // In its worst trial.
+  };
+
+  // A node that gives another result on the same inputs, with effect on an output.
+  struct Cause {
+    std::string a, b;                // As in a Change.
+    std::string tensor_a, tensor_b;  // As a Session takes them.
+    std::string op;
+    Discrepancy discrepancy;
+    std::vector<size_t> changes;  // Those of the Diff that explain it.
+  };
+  // A pair of inner tensors, with Discrepancy::scaled for the error that it has and that it adds.
+  struct Point {
+    std::string a;
+    double total = 0;
+    double own = 0;
+  };
+  struct NonFinite {
+    std::string node, op;
+    bool is_nan = false;
+  };
+
+  bool outputs_agree = true;
+  double rtol = 0;
+  double atol = 0;
+  int trials = 0;
+  uint64_t seed = 0;
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  // Both in dataflow order. There are causes only if the outputs differ.
+  std::vector<Cause> causes;
+  std::vector<Point> points;
+  std::optional<NonFinite> first_non_finite_a, first_non_finite_b;
+  std::vector<std::string> warnings;  // Safe to print.
+};
+
+}  // namespace graphkit

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graphkit/graph/divergence/trace.h"
+
+namespace graphkit::divergence {
+
+// Names each fault, and finds the changes of `diff` that lie in its part of the models.
+std::vector<RunDiff::Cause> Explain(const std::vector<Fault>& faults,
+                                    const Both<const TracedRun*>& runs, const Diff& diff);
+
+}  // namespace graphkit::divergence

@@ -1,0 +1,42 @@
+// How far apart two tensors are. All are on the CPU.
+#pragma once
+
+#include "graphkit/graph/diff/run_diff.h"
+
+namespace graphkit::divergence {
+
+struct Tolerances {
+  double rtol;
+  double atol;
+};
+
+// The ways in which one model's tensor can hold another's values.
+enum class Arrangement : uint8_t { kSame, kChannelsFirst, kChannelsLast, kReshaped };
+
+// A contiguous tensor of `spec` with the values of `x`.
+absl::StatusOr<Tensor> Rearranged(const Tensor& x, Arrangement arrangement, const Spec& spec);
+// Those by which a tensor of shape `from` can become one that `to` admits, the plainest first.
+std::vector<Arrangement> ArrangementsBetween(const Shape& from, const Shape& to);
+Shape RearrangedShape(const Shape& from, Arrangement arrangement);
+
+struct Measurement {
+  Discrepancy discrepancy;
+  Arrangement arrangement = Arrangement::kSame;  // From a to b.
+  // Whether it is more than the rounding of one op explains, whatever the tolerances allow.
+  bool is_significant = false;
+};
+
+// In the plainest arrangement that fits the shapes. Floats may be of different widths.
+absl::StatusOr<Measurement> MeasureOutputs(const Tensor& a, const Tensor& b,
+                                           const Tolerances& tolerances);
+// In the arrangement that fits the values best.
+absl::StatusOr<Measurement> MeasureInner(const Tensor& a, const Tensor& b,
+                                         const Tolerances& tolerances);
+
+// Whether they have one spec and the same bytes. Variables count as their values.
+bool AreIdentical(const Tensor& a, const Tensor& b);
+
+// The first element that is a NaN or an infinity.
+std::optional<double> FirstNonFinite(const Tensor& x);
+
+}  // namespace graphkit::divergence

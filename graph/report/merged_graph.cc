@@ -1,0 +1,223 @@
+#include "graphkit/graph/report/merged_graph.h"
+
+#include <set>
+
+#include "absl/strings/match.h"
+#include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/model/saver.h"
+#include "graphkit/graph/model/summary.h"
+
+namespace graphkit::report {
+namespace {
+
+std::string FullName(const Function* function, const Node& node) {
+  return function != nullptr ? Cat(function->name, "/", node.name) : std::string(node.name);
+}
+
+std::vector<const Function*> FunctionsOf(const MetaGraph& meta, const Place& place) {
+  std::vector<const Function*> functions = {CalledFunction(meta, place.node())};
+  for (const char* attr : {"then_branch", "else_branch", "body"})
+    functions.push_back(meta.FindFunction(
+        AttrAs<FunctionName>(*place.graph, place.node(), attr).value_or(FunctionName()).name));
+  for (const FunctionName& branch :
+       AttrAs<std::vector<FunctionName>>(*place.graph, place.node(), "branches")
+           .value_or(std::vector<FunctionName>()))
+    functions.push_back(meta.FindFunction(branch.name));
+  std::erase(functions, nullptr);
+  return functions;
+}
+
+class Merger {
+ public:
+  // Without `a`, B is drawn alone.
+  Merger(const Diff& diff, const MetaGraph* a, const MetaGraph& b) : diff_(diff), metas_{a, &b} {}
+
+  MergedGraph Run() && {
+    AddVertices(1);
+    if (metas_[0] != nullptr) {
+      for (const auto& [a, b] : *diff_.paired_nodes) {
+        if (merged_.Find(1, b) >= 0) merged_.by_name[0][a] = merged_.Find(1, b);
+      }
+      AddVertices(0);
+      MarkChanges();
+    }
+    std::vector<int> roots;
+    for (const int side : {1, 0}) {
+      if (metas_[side] != nullptr) AddOutputs(side, roots);
+    }
+    Visit(roots);
+    // A SavedModel has each layer in several functions, and each weight twice. One of them is
+    // enough.
+    const bool shows_change = std::ranges::any_of(
+        merged_.order, [&](int id) { return merged_.vertices[id].change != nullptr; });
+    for (int id = 0; id < std::ssize(merged_.vertices); ++id) {
+      const Vertex& vertex = merged_.vertices[id];
+      const bool is_top = vertex.place().function == nullptr;
+      if (vertex.change != nullptr ? (is_top && vertex.change->part == Part::kNode) || !shows_change
+                                   : is_top && roots.empty())
+        Visit({id});
+    }
+    return std::move(merged_);
+  }
+
+ private:
+  void AddVertices(int side) {
+    const auto add = [&](const Graph& graph, const Function* function) {
+      for (NodeId id = 0; id < graph.size(); ++id) {
+        if (graph.node(id).role != Node::Role::kOp) continue;
+        std::string name = FullName(function, graph.node(id));
+        const auto [entry, is_new] =
+            merged_.by_name[side].try_emplace(name, merged_.vertices.size());
+        if (is_new) merged_.vertices.emplace_back();
+        merged_.vertices[entry->second].places[side] = {&graph, id, function, std::move(name)};
+      }
+    };
+    add(metas_[side]->graph(), nullptr);
+    for (const Function& function : metas_[side]->functions()) add(function.body, &function);
+  }
+
+  void MarkChanges() {
+    const auto vertex = [&](const std::string& a, const std::string& b) {
+      const int id = b.empty() ? merged_.Find(0, a) : merged_.Find(1, b);
+      return id < 0 ? nullptr : &merged_.vertices[id];
+    };
+    for (const Rename& rename : diff_.renames) {
+      if (Vertex* found = rename.part == Part::kNode ? vertex(rename.a, rename.b) : nullptr)
+        found->state = State::kRenamed;
+    }
+    for (const Change& change : diff_.changes) {
+      Vertex* found = change.part == Part::kNode       ? vertex(change.a, change.b)
+                      : change.part == Part::kVariable ? vertex("", variables[change.b])
+                                                       : nullptr;
+      if (found == nullptr || found->change != nullptr) continue;
+      found->change = &change;
+      found->state = StateOf(change);
+    }
+    for (const RunDiff::Cause& cause :
+         diff_.run ? absl::MakeConstSpan(diff_.run->causes) : absl::Span<const RunDiff::Cause>()) {
+      if (Vertex* found = vertex(cause.a, cause.b)) found->is_cause = true;
+    }
+  }
+
+  void AddOutputs(int side, std::vector<int>& roots) {
+    const Signature interface = FindInterface(*metas_[side], "").value_or(Signature());
+    for (const auto& [key, output] : interface.outputs) {
+      const int id = merged_.Find(side, std::string(SplitTensorName(output.name).first));
+      if (id < 0) continue;
+      merged_.vertices[id].is_output = true;
+      roots.push_back(id);
+    }
+  }
+
+  // The vertex of a node, or for an argument, of what its caller passes. -1 if there is none.
+  int Resolve(int side, const Function* function, NodeId id) const {
+    const Graph& graph = function != nullptr ? function->body : metas_[side]->graph();
+    if (graph.node(id).role != Node::Role::kArgument)
+      return merged_.Find(side, FullName(function, graph.node(id)));
+    const auto bound = arguments_[side].find({function, id});
+    return bound == arguments_[side].end() ? -1 : bound->second;
+  }
+
+  std::vector<int> SourcesOf(int side, const Place& place) {
+    if (place.graph == nullptr) return {};
+    std::vector<int> inputs;
+    for (const Endpoint input : place.node().inputs)
+      inputs.push_back(Resolve(side, place.function, input.node));
+    std::vector<int> results;
+    for (const Function* function : FunctionsOf(*metas_[side], place)) {
+      const std::vector<NodeId> arguments = ArgumentsOf(*function);
+      if (arguments.size() > inputs.size() || !drawn_[side].insert(function).second) continue;
+      const size_t first = inputs.size() - arguments.size();  // After a branch's condition.
+      for (size_t i = 0; i < arguments.size(); ++i)
+        arguments_[side][{function, arguments[i]}] = inputs[first + i];
+      results.insert(results.end(), inputs.begin(), inputs.begin() + static_cast<int>(first));
+      for (const Node& node : function->body.nodes()) {
+        if (node.role == Node::Role::kResult && !node.inputs.empty())
+          results.push_back(Resolve(side, function, node.inputs[0].node));
+      }
+    }
+    return results.empty() ? inputs : results;
+  }
+
+  void Connect(Vertex& vertex) {
+    const std::vector<int> in_a = SourcesOf(0, vertex.places[0]);
+    const std::vector<int> in_b = SourcesOf(1, vertex.places[1]);
+    std::map<int, int> sides;
+    for (const int source : in_a) sides[source] |= 1;
+    for (const int source : in_b) sides[source] |= 2;
+    for (const std::vector<int>* sources : {&in_b, &in_a}) {
+      for (const int source : *sources) {
+        const int found = std::exchange(sides[source], 0);
+        if (source < 0 || found == 0) continue;
+        const bool is_news = found != 3 && vertex.change != nullptr;
+        vertex.sources.push_back({source, !is_news     ? State::kSame
+                                          : found == 1 ? State::kRemoved
+                                                       : State::kAdded});
+      }
+    }
+  }
+
+  void Visit(const std::vector<int>& roots) {
+    seen_.resize(merged_.vertices.size());
+    std::vector<std::pair<int, size_t>> stack;
+    const auto enter = [&](int id) {
+      if (seen_[id]) return;
+      seen_[id] = true;
+      Connect(merged_.vertices[id]);
+      stack.emplace_back(id, 0);
+    };
+    for (const int root : roots) {
+      for (enter(root); !stack.empty();) {
+        const int id = stack.back().first;
+        Vertex& vertex = merged_.vertices[id];
+        if (const size_t next = stack.back().second++; next < vertex.sources.size()) {
+          enter(vertex.sources[next].vertex);
+          continue;
+        }
+        vertex.is_weight = !absl::StartsWith(vertex.place().node().op, "Placeholder") &&
+                           !vertex.is_output && std::ranges::all_of(vertex.sources, [&](Link link) {
+                             return merged_.vertices[link.vertex].is_weight;
+                           });
+        merged_.order.push_back(id);
+        stack.pop_back();
+      }
+    }
+  }
+
+  const Diff& diff_;
+  const std::array<const MetaGraph*, 2> metas_;
+  MergedGraph merged_;
+  std::vector<bool> seen_;
+  std::array<std::set<const Function*>, 2> drawn_;
+  std::array<std::map<std::pair<const Function*, NodeId>, int>, 2> arguments_;
+};
+
+}  // namespace
+
+const char* NameOf(State state) {
+  return std::array{"same", "changed", "added", "removed", "renamed"}[static_cast<size_t>(state)];
+}
+
+State StateOf(const Change& change) {
+  return std::array{State::kChanged, State::kAdded,
+                    State::kRemoved}[static_cast<size_t>(change.type)];
+}
+
+absl::StatusOr<MergedGraph> MergedGraph::Of(const Diff& diff, const Model& a, const Model& b) {
+  GRAPHKIT_REQUIRE(diff.paired_nodes, "a picture needs a diff that was made with list_pairs");
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta_a, a.MainGraph());
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta_b, b.MainGraph());
+  return Merger(diff, meta_a, *meta_b).Run();
+}
+
+absl::StatusOr<MergedGraph> MergedGraph::Of(const Model& model) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  return Merger({}, nullptr, *meta).Run();
+}
+
+int MergedGraph::Find(int side, const std::string& name) const {
+  const auto found = by_name[side].find(name);
+  return found == by_name[side].end() ? -1 : found->second;
+}
+
+}  // namespace graphkit::report
