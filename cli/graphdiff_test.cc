@@ -59,9 +59,8 @@ TEST_F(Graphdiff, WithRunTheOutputsDecide) {
       "--repro r");
   EXPECT_EQ(outcome.status, 1);
   const nlohmann::json run = nlohmann::json::parse(outcome.out)["run"];
-  EXPECT_EQ(
-      run["inputs"][0].dump(),
-      R"({"a":"features:0","b":"features:0","dtype":"float32","range":[0.0,9.0],"shape":[5,4]})");
+  EXPECT_EQ(run["inputs"][0].dump(),
+            R"({"a":"features","b":"features","dtype":"float32","range":[0.0,9.0],"shape":[5,4]})");
   EXPECT_EQ(run["first_divergence"]["a"], "dense/MatMul");
   EXPECT_THAT(Shell("sh r/run.sh"), FieldsAre(1, HasSubstr("1. dense/MatMul"), ""));
   EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --rtol 1"),
@@ -74,7 +73,7 @@ TEST_F(Graphdiff, DrawsWithGraphvizOrSaysThatItCannot) {
   folder_.Write("odd.pbtxt", OpText(R"(a\" &lt;\\N \033[2J)", "Neg", {"x"}) + PlaceholderText("x"));
   EXPECT_THAT(
       Shell("graphdiff show odd.pbtxt --format dot | dot -Tsvg"),
-      FieldsAre(0, AllOf(HasSubstr(R"(>a&quot; &amp;lt;\\N \\x1b[2J<)"), Not(HasSubstr("\x1b"))),
+      FieldsAre(0, AllOf(HasSubstr(R"(>a&quot; &amp;lt;\N \x1b[2J<)"), Not(HasSubstr("\x1b"))),
                 ""));
   EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --format dot"),
               FieldsAre(1, HasSubstr("~ dense_2/kernel"), ""));

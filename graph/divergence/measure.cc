@@ -121,7 +121,7 @@ absl::StatusOr<Measurement> MeasureBest(const Tensor& a, const Tensor& b,
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor x, Rearranged(a, arrangement, {a.dtype(), b.shape()}));
     GRAPHKIT_ASSIGN_OR_RETURN(Measurement next, MeasureElements(x, b, tolerances));
     next.arrangement = arrangement;
-    // Another arrangement must fit clearly better than the plain one, and not by chance.
+    // Another arrangement must fit clearly better than the first, and not by chance.
     if (!best || 1 - next.discrepancy.cosine < (1 - best->discrepancy.cosine) / 2) best = next;
     if (!best->is_significant || best->discrepancy.cosine > 0.999) break;
   }
@@ -178,10 +178,11 @@ absl::StatusOr<Measurement> MeasureOutputs(const Tensor& a, const Tensor& b,
   return MeasureBest(a, b, absl::MakeSpan(all).subspan(0, 1), tolerances);
 }
 
-absl::StatusOr<Measurement> MeasureInner(const Tensor& a, const Tensor& b,
+absl::StatusOr<Measurement> MeasureInner(const Tensor& a, const Tensor& b, Arrangement likely,
                                          const Tolerances& tolerances) {
   std::vector<Arrangement> all = ArrangementsBetween(a.shape(), b.shape());
   if (a.shape() != b.shape() && a.size() == b.size()) all.push_back(Arrangement::kReshaped);
+  std::ranges::stable_partition(all, [&](Arrangement each) { return each == likely; });
   return MeasureBest(a, b, all, tolerances);
 }
 

@@ -29,8 +29,8 @@ struct Measurement {
 // In the plainest arrangement that fits the shapes. Floats may be of different widths.
 absl::StatusOr<Measurement> MeasureOutputs(const Tensor& a, const Tensor& b,
                                            const Tolerances& tolerances);
-// In the arrangement that fits the values best.
-absl::StatusOr<Measurement> MeasureInner(const Tensor& a, const Tensor& b,
+// In the arrangement that fits the values best, or `likely` if none stands out.
+absl::StatusOr<Measurement> MeasureInner(const Tensor& a, const Tensor& b, Arrangement likely,
                                          const Tolerances& tolerances);
 
 // Whether they have one spec and the same bytes. Variables count as their values.

@@ -7,8 +7,8 @@ namespace graphkit::divergence {
 
 // Which computed tensors of two runs stand for each other. All is by B's ids.
 struct Pairing {
-  // The diff's matcher does it, on the two programs as they run: inlined, and without their
-  // weights. So a SavedModel can be paired with a frozen graph.
+  // From the pairs in `diff`. What those leave over goes to the diff's matcher again, as it runs:
+  // inlined, and without weights. So a SavedModel can be paired with a frozen graph.
   static absl::StatusOr<Pairing> Make(const Experiment& experiment, const Diff& diff,
                                       const TracedRun& a, const TracedRun& b);
 

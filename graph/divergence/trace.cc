@@ -11,6 +11,7 @@ namespace {
 // A tensor of the third run.
 struct Corrected {
   Tensor value;
+  Arrangement arrangement = Arrangement::kSame;  // As far as it is known.
   std::set<size_t> suspects;  // Errors that it carries, which may yet prove harmless.
   bool is_stale = false;      // It holds inherited error, since something could not be run again.
 };
@@ -43,16 +44,18 @@ class Tracer {
 
   Trace Conclude(const std::vector<bool>& differs) const {
     Trace trace;
-    const absl::flat_hash_set<Endpoint> reaching = Reaching(differs);
+    const absl::flat_hash_set<Endpoint> reaching = Reaching(differs, /*counts_rounding=*/false);
+    const absl::flat_hash_set<Endpoint> reaching_faintly =
+        Reaching(differs, /*counts_rounding=*/true);
     const Observation* worst = nullptr;
     for (const Observation& seen : observations_) {
       if (seen.is_float || seen.total.is_significant)
         trace.points.push_back({a_.SourceName(seen.ends[0].node), seen.total.discrepancy.scaled,
                                 seen.own.discrepancy.scaled});
-      if (!reaching.contains(seen.ends[1])) continue;
-      if (seen.confirmed_at)
+      if (seen.confirmed_at && reaching.contains(seen.ends[1]))
         trace.faults.push_back(FaultOf(seen, observations_[*seen.confirmed_at]));
-      if (seen.own.discrepancy.scaled > (worst != nullptr ? worst->own.discrepancy.scaled : 0))
+      if (reaching_faintly.contains(seen.ends[1]) &&
+          seen.own.discrepancy.scaled > (worst != nullptr ? worst->own.discrepancy.scaled : 0))
         worst = &seen;
     }
     if (trace.faults.empty() && worst != nullptr) trace.faults.push_back(FaultOf(*worst, *worst));
@@ -69,6 +72,7 @@ class Tracer {
       const Corrected& given = b_.IsConstant(input.node) ? Corrected{b_.value(input)}
                                                          : corrected_[input.node][input.port];
       carried.suspects.insert(given.suspects.begin(), given.suspects.end());
+      carried.arrangement = std::max(carried.arrangement, given.arrangement);
       carried.is_stale = carried.is_stale || given.is_stale;
       is_corrected = is_corrected || given.value.bytes() != b_.value(input).bytes();
       arguments.push_back(given.value);
@@ -110,11 +114,12 @@ class Tracer {
     if (SizeOf(reference.dtype()) == 0 || SizeOf(natural.dtype()) == 0) return absl::OkStatus();
 
     Observation seen = {.ends = {in_a, in_b}, .is_float = IsFloat(natural.dtype())};
-    GRAPHKIT_ASSIGN_OR_RETURN(seen.total, MeasureInner(reference, natural, tolerances_));
-    GRAPHKIT_ASSIGN_OR_RETURN(seen.own,
-                              corrected.value.bytes() == natural.bytes()
-                                  ? seen.total
-                                  : MeasureInner(reference, corrected.value, tolerances_));
+    GRAPHKIT_ASSIGN_OR_RETURN(seen.total,
+                              MeasureInner(reference, natural, corrected.arrangement, tolerances_));
+    GRAPHKIT_ASSIGN_OR_RETURN(seen.own, corrected.value.bytes() == natural.bytes()
+                                            ? seen.total
+                                            : MeasureInner(reference, corrected.value,
+                                                           corrected.arrangement, tolerances_));
     const Measurement own = seen.own;
     const bool is_inherited =
         own.is_significant && (corrected.is_stale || !corrected.suspects.empty());
@@ -135,15 +140,18 @@ class Tracer {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value,
                               Rearranged(reference, own.arrangement, corrected.value.spec()));
     // While the two runs of B are alike, one of them can be skipped.
-    corrected = {.value = AreIdentical(value, natural) ? natural : value};
+    corrected = {.value = AreIdentical(value, natural) ? natural : value,
+                 .arrangement = own.arrangement};
     return absl::OkStatus();
   }
 
   // The tensors whose error gets to an output that differs, without passing one that agrees.
-  absl::flat_hash_set<Endpoint> Reaching(const std::vector<bool>& differs) const {
+  absl::flat_hash_set<Endpoint> Reaching(const std::vector<bool>& differs,
+                                         bool counts_rounding) const {
     absl::flat_hash_set<Endpoint> agreeing;
     for (const Observation& seen : observations_) {
-      if (!seen.total.is_significant && seen.total.discrepancy.agrees())
+      if (const Discrepancy& d = seen.total.discrepancy;
+          d.agrees() && (counts_rounding ? d.absolute == 0 : !seen.total.is_significant))
         agreeing.insert(seen.ends[1]);
     }
     absl::flat_hash_set<Endpoint> reaching;

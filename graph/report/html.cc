@@ -86,8 +86,11 @@ class Page {
     data_["remarks"] = diff.notes;
     checkpoints_ = {a.OpenCheckpoint().value_or(std::nullopt),
                     b.OpenCheckpoint().value_or(std::nullopt)};
-    for (int id = 0; id < std::ssize(graph_.vertices); ++id)
-      vertex_of_[graph_.vertices[id].change] = id;
+    for (int id = 0; id < std::ssize(graph_.vertices); ++id) {
+      if (graph_.vertices[id].change != nullptr && graph_.vertices[id].change->part == Part::kNode)
+        vertex_of_[graph_.vertices[id].change] = id;
+    }
+    for (const int id : graph_.order) vertex_of_[graph_.vertices[id].change] = id;
     if (diff.run) AddRun(*diff.run, diff.changes);
     for (const Change& change : absl::MakeSpan(diff.changes).subspan(0, kMostEntries))
       AddChange(change);
@@ -194,9 +197,16 @@ class Page {
       json["lines"].push_back(Cat(PairName(output.a, output.b), ": ", output.discrepancy));
     for (const std::string& remark : Remarks(run)) data_["remarks"].push_back(remark);
     for (int number = 1;
-         const RunDiff::Cause& cause : absl::MakeSpan(run.causes).subspan(0, kMostEntries))
-      EntryFor(graph_.Find(1, cause.b), {Part::kNode, cause.b}, State::kSame)["cause"] =
-          Cat("Cause ", number++, ": ", OwnError(cause));
+         const RunDiff::Cause& cause : absl::MakeSpan(run.causes).subspan(0, kMostEntries)) {
+      Json& entry = EntryFor(graph_.Find(1, cause.b), {Part::kNode, cause.b}, State::kSame);
+      entry["cause"] = Cat("Cause ", number++, ": ", OwnError(cause));
+      for (const size_t i : absl::MakeSpan(cause.changes).subspan(0, kMostReasons)) {
+        const std::string name =
+            Cat(PairName(changes[i].a, changes[i].b),
+                changes[i].detail.empty() ? "" : Cat(" (", changes[i].detail, ")"));
+        entry["reasons"].push_back({NameOf(StateOf(changes[i])), name, name});
+      }
+    }
     // Of each stretch, the point that adds most.
     const size_t step = run.points.size() / kMostPoints + 1;
     for (size_t i = 0; i < run.points.size(); i += step) {

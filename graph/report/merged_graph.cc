@@ -86,12 +86,14 @@ class Merger {
         found->state = State::kRenamed;
     }
     for (const Change& change : diff_.changes) {
-      Vertex* found = change.part == Part::kNode       ? vertex(change.a, change.b)
-                      : change.part == Part::kVariable ? vertex("", variables[change.b])
-                                                       : nullptr;
-      if (found == nullptr || found->change != nullptr) continue;
-      found->change = &change;
-      found->state = StateOf(change);
+      const auto mark = [&](Vertex* found) {
+        if (found == nullptr || found->change != nullptr) return;
+        found->change = &change;
+        found->state = StateOf(change);
+      };
+      if (change.part == Part::kNode) mark(vertex(change.a, change.b));
+      for (const std::string& holder : change.holders_a) mark(vertex(holder, ""));
+      for (const std::string& holder : change.holders_b) mark(vertex("", holder));
     }
     for (const RunDiff::Cause& cause :
          diff_.run ? absl::MakeConstSpan(diff_.run->causes) : absl::Span<const RunDiff::Cause>()) {

@@ -99,8 +99,9 @@ std::string OwnError(const RunDiff::Cause& cause) {
   const Discrepancy& d = cause.discrepancy;
   if (!d.mismatch.empty() || d.absolute == 0) return ToString(d);
   if (std::isinf(d.absolute)) return "gives a NaN or an infinity on one side";
-  return Cat("adds an error of ", Rounded(d.absolute), ", ", Rounded(100 * d.scaled),
-             "% of its largest value");
+  return Cat("adds an error of ", Rounded(d.absolute), ", ",
+             d.scaled > 1 ? Rounded(d.scaled) + " times" : Rounded(100 * d.scaled) + "% of",
+             " its largest value");
 }
 
 }  // namespace graphkit

@@ -26,7 +26,7 @@ const POINTS_PER_INCH = 72;
 function add(parent, tag, text = "", className = "") {
   const element = parent.appendChild(document.createElement(tag));
   // A long name may wrap after each slash.
-  element.append(...text.split(/(?<=\/)/).flatMap((part) => [part, document.createElement("wbr")]));
+  element.append(...text.split(/(?<=\/)/).flatMap((part) => [document.createElement("wbr"), part]).slice(1));
   element.className = className;
   return element;
 }
