@@ -1,102 +1,141 @@
 #!/usr/bin/env python3
-"""Checks and times frozen Keras models in graphkit and in TensorFlow's Session, in turns."""
+"""Checks and times Keras models in graphkit, TensorFlow, OpenVINO and ONNX Runtime, in turns.
 
+MODELS in the environment picks some of them, as in MODELS=resnet50,lstm.
+"""
+
+import contextlib
+import importlib.metadata
 import json
+import os
 import pathlib
 import statistics
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 import common
 import keras_models
+import peers
 
-THREADS = 2
 ROUNDS = 5
-RUNS_PER_ROUND = 20
-INPUT, OUTPUT = "image:0", "Identity:0"
+CASES = [("resnet50", 1), ("resnet50", 8), ("mobilenet_v2", 1), ("bert_base", 1), ("efficientnet_b0", 1)]
+CASES += [("unet_3d", 1), ("lstm", 1), ("mlp", 1)]
+STARTED_COLD = [("resnet50", 1), ("bert_base", 1)]
 
 
-def time_graphkit(binary: pathlib.Path, model: pathlib.Path, image: pathlib.Path) -> tuple[common.Floats, float]:
-    """Returns the logits and the median milliseconds."""
-    logits = image.with_name("logits.npy")
-    command = [str(binary), "run", str(model), "--input", f"{INPUT}={image}", "--output", f"{OUTPUT}={logits}"]
-    command += ["--threads", str(THREADS), "--repeat", str(RUNS_PER_ROUND), "--format", "json"]
-    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-    return np.load(logits), report["timing"]["median_ms"]
+@dataclass
+class Case:
+    binary: pathlib.Path
+    model: pathlib.Path
+    folder: pathlib.Path
+
+    def command(self, *flags: str, x: str = "x.npy") -> common.Command:
+        files = ["--input", f"x={self.folder / x}", "--output", f"output_0={self.folder / 'graphkit.npy'}"]
+        return [self.binary, "run", self.model, *files, "--threads", str(peers.THREADS), "--format", "json", *flags]
+
+    def run(self, *flags: str) -> Any:
+        return json.loads(subprocess.run(self.command(*flags), check=True, stdout=subprocess.PIPE).stdout)
+
+    def error(self, engine: str) -> float:
+        results = (np.load(self.folder / f"{name}.npy") for name in (engine, "TensorFlow"))
+        return common.error_over_tolerance(*results)
+
+    def error_on_another_input(self) -> float:
+        """Shows that the check can fail."""
+        np.save(self.folder / "flipped.npy", np.flip(np.load(self.folder / "x.npy")))
+        subprocess.run(self.command(x="flipped.npy"), check=True, stdout=subprocess.DEVNULL)
+        return self.error("graphkit")
 
 
-def open_session(graph_def: Any, inter_op_threads: int) -> Any:
-    with tf.Graph().as_default() as graph:
-        tf.import_graph_def(graph_def, name="")
-    config = tf.compat.v1.ConfigProto(
-        intra_op_parallelism_threads=THREADS,
-        inter_op_parallelism_threads=inter_op_threads,
-        use_per_session_threads=True,
-    )
-    return tf.compat.v1.Session(graph=graph, config=config)
+class Peer(contextlib.AbstractContextManager["Peer"]):
+    def __init__(self, name: str, case: Case) -> None:
+        command = [sys.executable, peers.__file__, name, str(case.folder)]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0)
+        self.first_seconds = self.read()
+
+    def __exit__(self, *error: object) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def read(self) -> float:
+        assert self.process.stdout
+        return float(self.process.stdout.readline())
+
+    def milliseconds(self) -> float:
+        assert self.process.stdin
+        self.process.stdin.write(b"\n")
+        result = self.read()
+        time.sleep(0.25)  # Until its threads stop spinning.
+        return result
 
 
-def time_session(session: Any, image: common.Floats) -> float:
-    times = []
-    for _ in range(RUNS_PER_ROUND + 1):
-        start = time.perf_counter()
-        session.run(OUTPUT, {INPUT: image})
-        times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times[1:])
+def prepare(binary: pathlib.Path, name: str, batch: int, folder: pathlib.Path) -> Case:
+    case = Case(binary, keras_models.export(name, folder), folder / f"{name}.batch{batch}")
+    if not (case.folder / "x.npy").exists():
+        examples = np.load(folder / f"{name}.examples.npy")
+        peers.convert(case.model, examples[np.arange(batch) % len(examples)], case.folder)
+    return case
 
 
-def negate_middle_kernel(graph_def: Any) -> bytes:
-    """The same graph with one convolution's weights negated, which the check must notice."""
-    broken = tf.compat.v1.GraphDef.FromString(graph_def.SerializeToString())
-    tensors = (node.attr["value"].tensor for node in broken.node if node.op == "Const")
-    kernels = [tensor for tensor in tensors if len(tensor.tensor_shape.dim) == 4]
-    kernel = kernels[len(kernels) // 2]
-    kernel.CopyFrom(tf.make_tensor_proto(-tf.make_ndarray(kernel)))
-    return bytes(broken.SerializeToString())
+def race(case: Case) -> tuple[dict[str, list[float]], dict[str, float]]:
+    """Each engine's milliseconds in each round, and each peer's seconds to its first result."""
+    with contextlib.ExitStack() as stack:
+        others = {name: stack.enter_context(Peer(name, case)) for name in peers.PEERS}
+        repeats = max(3, int(1000 * peers.ROUND_SECONDS / case.run("--repeat", "3")["timing"]["median_ms"]))
+        times: dict[str, list[float]] = {name: [] for name in ("graphkit", *others)}
+        for _ in range(ROUNDS):
+            times["graphkit"].append(case.run("--repeat", str(repeats))["timing"]["median_ms"])
+            for name, peer in others.items():
+                times[name].append(peer.milliseconds())
+        return times, {name: peer.first_seconds for name, peer in others.items()}
 
 
-def measure(binary: pathlib.Path, name: str, folder: pathlib.Path) -> tuple[list[str], bool]:
-    model = keras_models.make(name, folder)
-    image_path = folder / f"{name}.input.npy"
-    image = np.load(image_path)
-    graph_def = tf.compat.v1.GraphDef.FromString(model.read_bytes())
-    # TensorFlow gets the better of its two ways to use the threads.
-    sessions = [open_session(graph_def, inter_op_threads) for inter_op_threads in (1, THREADS)]
-    expected = sessions[0].run(OUTPUT, {INPUT: image})
-
-    broken = folder / "negated.pb"
-    broken.write_bytes(negate_middle_kernel(graph_def))
-    broken_error = common.error_over_tolerance(time_graphkit(binary, broken, image_path)[0], expected)
-
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        logits, milliseconds = time_graphkit(binary, model, image_path)
-        ours.append(milliseconds)
-        theirs.append(min(time_session(session, image) for session in sessions))
-    error = common.error_over_tolerance(logits, expected)
-    row = [
-        name,
-        f"{statistics.median(ours):.1f} ms",
-        f"{statistics.median(theirs):.1f} ms",
-        common.speed_up(ours, theirs),
-        f"{error:.2f}",
-        f"{broken_error:.0f}",
-    ]
-    return row, error <= 1 < broken_error
+def start_row(case: Case, theirs: dict[str, float]) -> list[str]:
+    ours = common.seconds(case.command(), 5)
+    weights = (case.folder / "frozen.pb").stat().st_size / 1e6
+    speed_ups = [f"{seconds / ours:.1f}x" for seconds in theirs.values()]
+    return [f"{ours:.2f} s", *speed_ups, f"{common.peak_memory(case.command()).heap:.0f} MB", f"{weights:.0f} MB"]
 
 
 def main() -> int:
     arguments = common.parse_arguments(__doc__)
-    results = [measure(arguments.graphdiff, name, arguments.folder) for name in keras_models.ARCHITECTURES]
-    print(f"{common.machine()}; {THREADS} threads; TensorFlow {tf.__version__}\n")
-    header = ["Model", "graphkit", "TensorFlow", "Speed-up", "Error / tolerance", "With a kernel negated"]
-    common.print_table(header, [row for row, _ in results])
-    return 0 if all(correct for _, correct in results) else 1
+    binary = arguments.graphdiff
+    probe = [binary.with_name("bench_peak"), str(peers.THREADS)]
+    peak, onednn = subprocess.run(probe, check=True, capture_output=True, text=True).stdout.split()
+    versions = [f"{name} {importlib.metadata.version(name)}" for name in ("tensorflow-cpu", "openvino", "onnxruntime")]
+    print(f"{common.machine()}; peak {peak} GFLOP/s on {peers.THREADS} threads; oneDNN {onednn}", *versions, sep="; ")
+
+    rows, starts, agree = [], [], True
+    for name, batch in CASES:
+        if name not in os.environ.get("MODELS", name).split(","):
+            continue
+        case = prepare(binary, name, batch, arguments.folder)
+        times, first_seconds = race(case)
+        medians = {engine: statistics.median(each) for engine, each in times.items()}
+        agree = agree and all(case.error(engine) <= 1 for engine in times)
+        fastest = (min(among, key=medians.__getitem__) for among in (peers.PEERS, list(peers.PEERS)[:2]))
+        flops = sum(step["flops"] for step in case.run("--profile")["profile"])
+        row = [f"{name}, batch {batch}", *(f"{median:.3g}" for median in medians.values())]
+        row += [common.speed_up(times["graphkit"], times[peer]) for peer in fastest]
+        row += [f"{flops / medians['graphkit'] / 1e6 / float(peak):.0%}"]
+        row += [f"{case.error('graphkit'):.2f}", f"{max(map(case.error, peers.PEERS)):.2f}"]
+        control = case.error_on_another_input()
+        agree = agree and control > 1
+        rows.append([*row, f"{control:.0f}"])
+        if (name, batch) in STARTED_COLD:
+            starts.append([name, *start_row(case, first_seconds)])
+    ratios = ["On the best peer", "On TensorFlow", "Of peak", "Error / tolerance", "The peers'", "Another input"]
+    print()
+    common.print_table(["Milliseconds", "graphkit", *peers.PEERS, *ratios], rows)
+    print()
+    common.print_table(["To the first result", "graphkit", *(f"On {p}" for p in peers.PEERS), "Heap", "Weights"], starts)
+    return 0 if agree else 1
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ ARCHITECTURES: dict[str, Callable[..., Any]] = {
     "mobilenet_v2": keras.applications.MobileNetV2,
 }
 IMAGE_SHAPE = (224, 224, 3)
+VOLUME_SHAPE = (48, 48, 48, 1)
 SEQUENCE_LENGTH = 128
 
 
@@ -84,6 +85,33 @@ def lstm() -> Any:
     return keras.Sequential([keras.Input((SEQUENCE_LENGTH, 64)), *layers])
 
 
+def unet_3d() -> Any:
+    def block(x: Any, channels: int) -> Any:
+        for _ in range(2):
+            x = keras.layers.ReLU()(keras.layers.BatchNormalization()(keras.layers.Conv3D(channels, 3, padding="same")(x)))
+        return x
+
+    x = volume = keras.Input(VOLUME_SHAPE)
+    skips = []
+    for channels in 16, 32:
+        skips.append(block(x, channels))
+        x = keras.layers.MaxPool3D()(skips[-1])
+    x = block(x, 64)
+    for channels in 32, 16:
+        x = keras.layers.Conv3DTranspose(channels, 2, strides=2)(x)
+        x = block(keras.layers.Concatenate()([x, skips.pop()]), channels)
+    return keras.Model(volume, keras.layers.Conv3D(2, 1)(x))
+
+
+def mlp() -> Any:
+    layers = [keras.layers.Dense(256, "relu"), keras.layers.Dense(128, "relu"), keras.layers.Dense(10)]
+    return keras.Sequential([keras.Input((784,)), *layers])
+
+
+def noise(*shape: int) -> Callable[[np.random.Generator, int], Any]:
+    return lambda rng, count: rng.standard_normal((count, *shape), np.float32)
+
+
 def classifier(architecture: Callable[..., Any]) -> Callable[[], Any]:
     return lambda: architecture(weights=None, classifier_activation=None, input_shape=IMAGE_SHAPE)
 
@@ -96,11 +124,14 @@ def pixels(rng: np.random.Generator, count: int) -> common.Floats:
 # Each with what makes examples for it.
 EXPORTED: dict[str, tuple[Callable[[], Any], Callable[[np.random.Generator, int], Any]]] = {
     "resnet50": (classifier(keras.applications.ResNet50), images),
+    "mobilenet_v2": (classifier(keras.applications.MobileNetV2), images),
     "mobilenet_v3": (classifier(keras.applications.MobileNetV3Large), pixels),
     "efficientnet_b0": (classifier(keras.applications.EfficientNetB0), pixels),
     "convnext_tiny": (classifier(keras.applications.ConvNeXtTiny), pixels),
     "bert_base": (bert_base, lambda rng, count: rng.integers(0, 30522, (count, SEQUENCE_LENGTH), np.int32)),
-    "lstm": (lstm, lambda rng, count: rng.standard_normal((count, SEQUENCE_LENGTH, 64), np.float32)),
+    "lstm": (lstm, noise(SEQUENCE_LENGTH, 64)),
+    "unet_3d": (unet_3d, noise(*VOLUME_SHAPE)),
+    "mlp": (mlp, noise(784)),
 }
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 import torch
 
 import common
-import inference
+import peers
 
 ROUNDS = 5
 FOUR = np.array([0.1, 0.2, 0.3, 0.4], np.float32)
@@ -31,7 +31,7 @@ def main() -> int:
         command = [arguments.graphdiff.with_name("bench_small_ops"), chain]
         add, ours, last = map(float, subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split())
         graph_def = tf.compat.v1.GraphDef.FromString(chain.read_bytes())
-        sessions = sessions or [inference.open_session(graph_def, threads) for threads in (1, inference.THREADS)]
+        sessions = sessions or [peers.open_session(graph_def, threads) for threads in (1, peers.THREADS)]
         np.testing.assert_allclose(last, sessions[0].run("y:0", {"x:0": FOUR})[3], rtol=1e-4)
         times["add"].append(add)
         times["chain"].append(ours)

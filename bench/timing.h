@@ -4,9 +4,9 @@
 #include <array>
 #include <chrono>
 
-// Of one call, over nine rounds of `repeats` calls each.
+// Of one call, in each of nine rounds of `repeats` calls, from the shortest.
 template <typename Work>
-double MedianMicroseconds(int repeats, Work work) {
+std::array<double, 9> Microseconds(int repeats, Work work) {
   std::array<double, 9> times{};
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();
@@ -16,5 +16,10 @@ double MedianMicroseconds(int repeats, Work work) {
            repeats;
   }
   std::ranges::sort(times);
-  return times[times.size() / 2];
+  return times;
+}
+
+template <typename Work>
+double MedianMicroseconds(int repeats, Work work) {
+  return Microseconds(repeats, work)[4];
 }

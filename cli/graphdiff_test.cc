@@ -187,6 +187,14 @@ TEST_F(Graphdiff, RunsWithNothingGivenAndSaysSo) {
   EXPECT_GT(json["timing"]["median_ms"], 0);
 }
 
+TEST_F(Graphdiff, WritesAChromeTrace) {
+  const Outcome outcome = Shell("graphdiff run v1.pbtxt --trace t.json >/dev/null && cat t.json");
+  const auto events = nlohmann::json::parse(outcome.out)["traceEvents"];
+  EXPECT_EQ(events[0]["cat"], "MatMul+BiasAdd+Relu");
+  EXPECT_GT(events[0]["args"]["flops"], 0);
+  EXPECT_EQ(events[1]["ts"], events[0]["dur"]);
+}
+
 TEST_F(Graphdiff, ConvertsTheLayoutOfAnArray) {
   Must(SaveNpy(Tensor::Of<int8_t>({1, 1, 2, 3}, {1, 2, 3, 4, 5, 6}), folder_.path() / "x.npy"));
   const std::string command = "graphdiff layout x.npy y.npy --from nhwc --to NCHW_VECT_C";

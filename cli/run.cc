@@ -31,6 +31,7 @@ struct Arguments {
   int threads = 0;
   int repeat = 0;
   bool profile = false;
+  std::string trace;
   double timeout = 0;
   std::string format;
 };
@@ -88,13 +89,14 @@ absl::Status Measure(const Arguments& args, const Session& session, const Feeds&
   report.first_run_ms = MillisecondsSince(start);
   for (size_t i = 0; i < values.size(); ++i) report.outputs[i].value = values[i];
 
-  for (int i = 0; i < std::max<int>(args.repeat, args.profile); ++i) {
+  const bool profiles = args.profile || !args.trace.empty();
+  for (int i = 0; i < std::max<int>(args.repeat, profiles); ++i) {
     std::vector<StepProfile> steps;
-    options.profile = args.profile ? &steps : nullptr;
+    options.profile = profiles ? &steps : nullptr;
     start = Clock::now();
     GRAPHKIT_RETURN_IF_ERROR(session.Run(feeds, fetches, options).status());
     report.repeat_ms.push_back(MillisecondsSince(start));
-    for (size_t k = 0; k < report.steps.size(); ++k)
+    for (size_t k = 0; k < std::min(steps.size(), report.steps.size()); ++k)
       steps[k].time = std::min(steps[k].time, report.steps[k].time);
     report.steps = std::move(steps);
   }
@@ -146,6 +148,8 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
   HideProgress();
   NoteFallbacks(session.CpuFallbacks());
   for (const RunReport::Output& output : report.outputs) GRAPHKIT_RETURN_IF_ERROR(Save(output));
+  if (!args.trace.empty()) GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.trace, ToChromeTrace(report)));
+  if (!args.profile) report.steps.clear();
   if (std::ranges::count(report.outputs, "-", &RunReport::Output::file) > 0) return Exit::kFine;
   return Print(args.format == "json" ? ToJson(report) : ToText(report));
 }
@@ -171,13 +175,17 @@ Action RunCommand(Flags flags) {
   flags.Switch("--allow-tf32", args->allow_tf32, "Let the GPU trade precision for speed");
   flags.Switch("--deterministic", args->deterministic,
                "Use only GPU kernels that always round alike");
-  flags.Value("--threads", args->threads, "How many threads to use (default: all)")
+  flags
+      .Value("--threads", args->threads,
+             "How many threads to use (default: all within the CPU quota)")
       .Named("N")
       .AtLeast(1);
   flags.Value("--repeat", args->repeat, "Run this many times more, and print the timing")
       .Named("N")
       .AtLeast(0);
-  flags.Switch("--profile", args->profile, "Print the time of each step");
+  flags.Switch("--profile", args->profile,
+               "Print the time, the FLOP/s and the kernel of each step");
+  flags.Value("--trace", args->trace, "Write that as a Chrome trace").Named("FILE");
   flags.Value("--timeout", args->timeout, "Give up after this long").Named("SECONDS").AtLeast(0);
   flags.Format(args->format);
   flags.Example("graphdiff run frozen.pb --input image=cat.npy --output logits=logits.npy");

@@ -32,7 +32,9 @@ std::string ToText(const RunReport& report) {
   }
   if (!report.steps.empty()) text += "\n";
   for (const StepProfile& step : report.steps) {
-    absl::StrAppendFormat(&text, "%9.3f ms  %s (%s)%s%s%s\n", Milliseconds(step),
+    const std::string rate =
+        step.flops > 0 ? absl::StrFormat("%.1f GFLOP/s", step.flops / step.time.count() / 1e9) : "";
+    absl::StrAppendFormat(&text, "%9.3f ms %14s  %s (%s)%s%s%s\n", Milliseconds(step), rate,
                           Printable(step.node), step.op,
                           step.device == "cpu" ? "" : " on " + step.device,
                           step.kernel.empty() ? "" : "  ", step.kernel);
@@ -61,8 +63,29 @@ std::string ToJson(const RunReport& report) {
                                {"op", step.op},
                                {"kernel", step.kernel},
                                {"device", step.device},
-                               {"ms", Milliseconds(step)}});
+                               {"ms", Milliseconds(step)},
+                               {"flops", step.flops}});
   }
+  return Render(json);
+}
+
+std::string ToChromeTrace(const RunReport& report) {
+  Json events = Json::array();
+  for (double start = 0; const StepProfile& step : report.steps) {
+    const double microseconds = 1000 * Milliseconds(step);
+    events.push_back(
+        {{"name", step.node},
+         {"cat", step.op},
+         {"ph", "X"},
+         {"pid", 0},
+         {"tid", 0},
+         {"ts", start},
+         {"dur", microseconds},
+         {"args", {{"kernel", step.kernel}, {"device", step.device}, {"flops", step.flops}}}});
+    start += microseconds;
+  }
+  Json json = NewDocument();
+  json["traceEvents"] = std::move(events);
   return Render(json);
 }
 

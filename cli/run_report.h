@@ -26,5 +26,7 @@ struct RunReport {
 
 std::string ToText(const RunReport& report);
 std::string ToJson(const RunReport& report);
+// The steps, one after the other, for Perfetto or chrome://tracing.
+std::string ToChromeTrace(const RunReport& report);
 
 }  // namespace graphkit::cli

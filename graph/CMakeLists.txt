@@ -141,6 +141,7 @@ graphkit_library(runtime
   passes/flip_layout.cc
   passes/functions.cc
   passes/fuse.cc
+  passes/fuse_rows.cc
   passes/guards.cc
   passes/infer.cc
   passes/inline.cc
@@ -149,6 +150,7 @@ graphkit_library(runtime
   passes/program.cc
   passes/prune.cc
   passes/shapes.cc
+  passes/simplify.cc
   exec/arena.cc
   exec/frame.cc
   exec/freeze.cc

@@ -1,5 +1,6 @@
 graphkit_library(tensor
   base/census.cc
+  base/cpu_quota.cc
   base/file.cc
   base/parallel.cc
   base/status.cc
@@ -53,14 +54,21 @@ endif()
 # Part of graphkit::runtime.
 graphkit_library(cpu
   cpu/convolution.cc
+  cpu/depthwise.cc
+  cpu/depthwise_row.cc
+  cpu/direct.cc
+  cpu/epilogue.cc
   cpu/fourier.cc
+  cpu/gemm.cc
   cpu/matmul.cc
   cpu/onednn.cc
   cpu/pooling.cc
   cpu/reduce.cc
+  cpu/row_program.cc
   cpu/vector_math.cc
   cpu/weight_cache.cc
   cpu/window.cc
+  cpu/winograd.cc
   gpu/int8_convolution.cc
   gpu/lines.cc
   gpu/weights.cc

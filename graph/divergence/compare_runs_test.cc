@@ -164,6 +164,12 @@ TEST(CompareRuns, SaysWhenAgreementProvesLittle) {
               ElementsAre(EndsWith(R"(meaningless: "RandomUniform" (RandomUniform))")));
 }
 
+TEST(CompareRuns, AnOutputMustKeepItsShape) {
+  EXPECT_THAT(Causes(Build([](const Expr& x) { return Reshape(x, {2, 4}); }),
+                     Build([](const Expr& x) { return Reshape(x, {8}); })),
+              ElementsAre(HasSubstr("y:")));
+}
+
 TEST(CompareRuns, NamesTheFirstNan) {
   const RunDiff run = *Must(CompareRuns(Build([](const Expr& x) { return Exp(Sqrt(Abs(x))); }),
                                         Build([](const Expr& x) { return Exp(Sqrt(Neg(x))); })))

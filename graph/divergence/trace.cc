@@ -114,12 +114,15 @@ class Tracer {
     if (SizeOf(reference.dtype()) == 0 || SizeOf(natural.dtype()) == 0) return absl::OkStatus();
 
     Observation seen = {.ends = {in_a, in_b}, .is_float = IsFloat(natural.dtype())};
-    GRAPHKIT_ASSIGN_OR_RETURN(seen.total,
-                              MeasureInner(reference, natural, corrected.arrangement, tolerances_));
+    const auto measure = [&](const Tensor& value) {
+      return std::ranges::count(b_.program().fetches, in_b) > 0
+                 ? MeasureOutputs(reference, value, tolerances_)
+                 : MeasureInner(reference, value, corrected.arrangement, tolerances_);
+    };
+    GRAPHKIT_ASSIGN_OR_RETURN(seen.total, measure(natural));
     GRAPHKIT_ASSIGN_OR_RETURN(seen.own, corrected.value.bytes() == natural.bytes()
                                             ? seen.total
-                                            : MeasureInner(reference, corrected.value,
-                                                           corrected.arrangement, tolerances_));
+                                            : measure(corrected.value));
     const Measurement own = seen.own;
     const bool is_inherited =
         own.is_significant && (corrected.is_stale || !corrected.suspects.empty());

@@ -91,7 +91,8 @@ StepProfile Frame::ProfileOf(const Instruction& instruction) const {
           .op = instruction.op,
           .kernel = instruction.kernel.implementation,
           .device = DeviceName(
-              instruction.outputs.empty() ? nullptr : values_[instruction.outputs[0]].device())};
+              instruction.outputs.empty() ? nullptr : values_[instruction.outputs[0]].device()),
+          .flops = instruction.kernel.flops};
 }
 
 // Execute(), with a GPU. From the second run on, each stretch of repeatable instructions is one

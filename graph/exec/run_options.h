@@ -15,6 +15,7 @@ struct StepProfile {
   std::string kernel;  // The implementation that was chosen, where there is a choice.
   std::chrono::duration<double> time{};
   std::string device;  // Where its result is: "cpu" or "gpu:0".
+  double flops = 0;    // Of a product or a convolution as it is written; else 0.
 };
 
 struct RunOptions {

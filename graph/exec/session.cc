@@ -67,7 +67,7 @@ class Session::Impl {
         is_initialized_(shared != nullptr),
         resources_(shared != nullptr ? std::move(shared) : std::make_shared<Resources>()),
         // oneDNN fits a kernel to a thread count, so every run must have the same one.
-        threads_(options.threads == 0 ? ThreadCount() : options.threads),
+        threads_(options.threads == 0 ? DefaultThreadCount() : options.threads),
         executor_{.meta = meta,
                   .level = LevelFor(options),
                   .fuses = options.optimize && options.fuse,

@@ -32,7 +32,7 @@ struct SessionOptions {
   bool deterministic = false;
   // Lets a GPU round the factors of float32 products to TF32's 10 bits, which is faster.
   bool allow_tf32 = false;
-  // 0 is OpenMP's default: OMP_NUM_THREADS, or else all cores.
+  // 0 is OMP_NUM_THREADS, or else all the cores that the container's CPU quota allows.
   int threads = 0;
   // How many sets of feed and fetch names are remembered, and for each, how many sets of shapes.
   int max_plans = 16;

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include "graphkit/graph/ops/elements.h"
 #include "graphkit/graph/passes/fuse.h"
+#include "graphkit/graph/passes/fuse_rows.h"
 #include "graphkit/graph/passes/place.h"
 #include "graphkit/graph/passes/prune.h"
+#include "graphkit/graph/passes/simplify.h"
 
 namespace graphkit {
 namespace {
@@ -21,6 +24,7 @@ bool Fits(const Tensor& planned, const Tensor& argument) {
 // A plan, with the frames of its finished runs for later ones to borrow.
 struct Subroutine::Variant {
   Tensors feeds;
+  Shapes items;  // Of the feeds that are lists.
   int64_t epoch;
   Plan plan;
   std::vector<std::unique_ptr<Frame>> idle;
@@ -60,30 +64,40 @@ absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
   const int64_t epoch = *executor_.resources.epoch;
   variants_.remove_if([&](const auto& variant) { return variant->epoch != epoch; });
   const auto found = std::ranges::find_if(variants_, [&](const auto& variant) {
-    return std::ranges::equal(variant->feeds, arguments, Fits);
+    return std::ranges::equal(variant->feeds, arguments, Fits) &&
+           std::ranges::equal(variant->items, arguments, [](const Shape& item, const Tensor& x) {
+             return !item.has_rank() || item == ItemShape(x);
+           });
   });
   if (found != variants_.end()) {
     variants_.splice(variants_.begin(), variants_, found);
     return variants_.front();
   }
   Tensors feeds = FeedsFor(arguments);
-  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds));
-  auto variant = std::make_shared<Variant>(std::move(feeds), epoch, std::move(plan));
+  Shapes items;
+  for (const Tensor& argument : arguments)
+    items.push_back(Generalizes() ? Shape::UnknownRank() : ItemShape(argument));
+  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds, items));
+  auto variant =
+      std::make_shared<Variant>(std::move(feeds), std::move(items), epoch, std::move(plan));
   variants_.push_front(variant);
   if (std::ssize(variants_) > executor_.max_plans) variants_.pop_back();
   return variant;
 }
 
+// A loop whose shapes keep changing gets one plan for them all, and not one for each round.
+bool Subroutine::Generalizes() const {
+  return caller_ != nullptr && std::ssize(variants_) >= executor_.max_plans;
+}
+
 Tensors Subroutine::FeedsFor(const Tensors& arguments) {
   constants_.resize(arguments.size());
-  // A loop whose shapes keep changing gets one plan for them all, and not one for each round.
-  const bool generalizes = caller_ != nullptr && std::ssize(variants_) >= executor_.max_plans;
   Tensors feeds;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!constants_[i].has_data() || !Fits(constants_[i], arguments[i])) constants_[i] = {};
     Spec spec = arguments[i].spec();
     for (const auto& variant : variants_) {
-      if (generalizes && i < variant->feeds.size())
+      if (Generalizes() && i < variant->feeds.size())
         spec.shape = CommonShape(spec.shape, variant->feeds[i].shape());
     }
     feeds.push_back(constants_[i].has_data() ? constants_[i] : Tensor::Abstract(std::move(spec)));
@@ -91,8 +105,10 @@ Tensors Subroutine::FeedsFor(const Tensors& arguments) {
   return feeds;
 }
 
-absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds) const {
+absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds, const Shapes& items) const {
   Program program = program_;
+  for (size_t i = 0; i < std::min(items.size(), program.feeds.size()); ++i)
+    program.feeds[i].item = items[i];
   Placer* placer = executor_.placer.get();
   GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program));
   if (executor_.level == Inference::kValues) {
@@ -100,6 +116,7 @@ absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds) const {
     const Target target = placer != nullptr ? placer->target() : Target();
     if (executor_.fuses)
       GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights, target));
+    if (executor_.fuses && placer == nullptr) FuseRows(program);
   }
   if (placer != nullptr) GRAPHKIT_RETURN_IF_ERROR(Place(program, *placer, executor_.weights));
   return Plan::Make(std::move(program));

@@ -49,8 +49,9 @@ class Subroutine {
   struct Variant;
 
   absl::StatusOr<std::shared_ptr<Variant>> FindVariant(const Tensors& arguments);
+  bool Generalizes() const;
   Tensors FeedsFor(const Tensors& arguments);
-  absl::StatusOr<Plan> MakePlan(const Tensors& feeds) const;
+  absl::StatusOr<Plan> MakePlan(const Tensors& feeds, const Shapes& items) const;
 
   Executor& executor_;
   const Program program_;

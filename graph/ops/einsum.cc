@@ -189,7 +189,7 @@ absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Target& target
     if (!in_place) WriteOutput(equation, out, labels, k.output());
     return absl::OkStatus();
   };
-  return Kernel{.run = run, .implementation = multiply.implementation};
+  return Kernel{.run = run, .implementation = multiply.implementation, .flops = multiply.flops};
 }
 
 }  // namespace

@@ -48,4 +48,7 @@ absl::StatusOr<std::vector<Tensor>> Unstack(const Tensor& tensor);
 absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
                                               absl::Span<const int64_t> lengths);
 
+// The shape that every item has, if this is a list that is known to have one.
+Shape ItemShape(const Tensor& list);
+
 }  // namespace graphkit

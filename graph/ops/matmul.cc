@@ -74,7 +74,7 @@ absl::StatusOr<Kernel> PrepareProduct(const ShapeContext& c, const Shapes& outpu
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor b, Operand(k, 1));
     return routine.run(a, b, k.output(), k.scratch());
   };
-  return Kernel{.run = run, .implementation = routine.implementation};
+  return Kernel{.run = run, .implementation = routine.implementation, .flops = routine.flops};
 }
 
 Op Multiplying(absl::string_view name, decltype(Op::shape) shape) {

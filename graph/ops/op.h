@@ -133,6 +133,7 @@ class EvaluateContext : public ShapeContext {
 struct Kernel {
   std::function<absl::Status(const KernelContext&)> run;
   std::string implementation;  // For profiles; may be empty.
+  double flops = 0;            // Likewise. Of a product or a convolution as it is written.
   // A bit for each input whose memory the first output may take over, if they are alike.
   uint32_t reusable_inputs = 0;
   // On a GPU: it copies to or from the host, and so cannot be part of a CUDA Graph.

@@ -85,7 +85,8 @@ absl::StatusOr<Kernel> KernelOf(absl::StatusOr<cpu::Routine> routine, int a, int
   const auto run = [a, b, run = std::move(routine->run)](const KernelContext& c) {
     return run(c.input(a), c.input(b), c.output(), c.scratch());
   };
-  return Kernel{.run = run, .implementation = std::move(routine->implementation)};
+  return Kernel{
+      .run = run, .implementation = std::move(routine->implementation), .flops = routine->flops};
 }
 
 }  // namespace graphkit

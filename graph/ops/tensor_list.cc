@@ -12,7 +12,8 @@ struct List : Object {
   explicit List(Spec spec) : elements(std::move(spec)) {}
 
   Elements elements;
-  int64_t capacity = -1;  // Unlimited if negative.
+  int64_t capacity = -1;              // Unlimited if negative.
+  Shape item = Shape::UnknownRank();  // Known only until the list is changed.
 };
 
 // A list that the op may change, and the handle that it gives out.
@@ -46,8 +47,12 @@ absl::StatusOr<const Elements*> ElementsOf(const ShapeContext& c) {
 // Takes the input over if nothing else can see it, so that a loop fills a list in linear time.
 absl::StatusOr<Draft> Edit(const EvaluateContext& c) {
   GRAPHKIT_RETURN_IF_ERROR(ElementsOf(c).status());
-  if (c.environment().IsLastUse(0) && c.input(0).is_sole_owner()) return Draft{c.input(0)};
-  return Draft{Tensor::Handle(DType::kVariant, std::make_shared<List>(*c.input(0).object<List>()))};
+  const bool is_ours = c.environment().IsLastUse(0) && c.input(0).is_sole_owner();
+  Draft list = {is_ours ? c.input(0)
+                        : Tensor::Handle(DType::kVariant,
+                                         std::make_shared<List>(*c.input(0).object<List>()))};
+  list.handle.object<List>()->item = Shape::UnknownRank();
+  return list;
 }
 
 absl::StatusOr<Tensors> Fill(const Draft& list, absl::Span<const int64_t> indices,
@@ -81,6 +86,7 @@ absl::StatusOr<Tensors> FromTensor(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> rows, Unstack(c.input(0)));
   const Draft list = NewList(c, shape);
   GRAPHKIT_RETURN_IF_ERROR(list->Resize(std::ssize(rows)));
+  list.handle.object<List>()->item = SubShape(c.shape(0), 1);
   return Fill(list, list->AllIndices(), rows);
 }
 
@@ -198,6 +204,10 @@ absl::StatusOr<Tensors> Concat(const EvaluateContext& c) {
 }
 
 }  // namespace
+
+Shape ItemShape(const Tensor& list) {
+  return list.object<List>() != nullptr ? list.object<List>()->item : Shape::UnknownRank();
+}
 
 std::vector<Op> TensorListOps() {
   return {

@@ -144,8 +144,8 @@ std::vector<Op> UnaryOps() {
 
       Unary<InexactTypes>("Atan", [](auto x) { return std::atan(x); }),
       Unary<InexactTypes>("Cos", [](auto x) { return std::cos(x); }),
-      Unary<FloatTypes>("Erf", [](auto x) { return std::erf(x); }),
-      Unary<FloatTypes>("Erfc", [](auto x) { return std::erfc(x); }),
+      Unary<FloatTypes, kErf>("Erf", [](auto x) { return std::erf(x); }),
+      Unary<FloatTypes, kErfc>("Erfc", [](auto x) { return std::erfc(x); }),
       Unary<InexactTypes, kExp>("Exp", [](auto x) { return std::exp(x); }),
       Unary<InexactTypes>("Expm1", kExpm1),
       Unary<InexactTypes, kLog>("Log", [](auto x) { return std::log(x); }),

@@ -18,13 +18,15 @@ struct Term {
 };
 
 // One value per channel, from a constant that broadcasts along every other axis of `shape`.
-std::optional<Values> PerChannel(const Tensor* constant, const Shape& shape, int channel_axis) {
+std::optional<Values> PerChannel(const Tensor* constant, const Shape& shape, ChannelAxes axes) {
   if (constant == nullptr) return std::nullopt;
-  const int axis = channel_axis - (shape.rank() - constant->rank());
-  if (constant->size() != 1 && (axis < 0 || constant->dim(axis) != constant->size()))
-    return std::nullopt;
-  const std::vector<float> values =
-      constant->Reshape({constant->size()}).BroadcastTo({shape[channel_axis]}).ToVector<float>();
+  Tensor spread = constant->BroadcastTo(shape);
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (axis >= axes.begin && axis < axes.end) continue;
+    if (shape[axis] == 0 || (shape[axis] > 1 && spread.strides()[axis] != 0)) return std::nullopt;
+    spread = spread.Slice(axis, 0, 1);
+  }
+  const std::vector<float> values = spread.ToVector<float>();
   return Values(values.begin(), values.end());
 }
 
@@ -47,8 +49,8 @@ std::optional<Term> VectorTerm(const Program& program, NodeId id) {
   for (const Endpoint input : absl::MakeSpan(program.graph.node(id).inputs).subspan(1)) {
     const Tensor* constant = program.constant(input);
     if (constant == nullptr || constant->dtype() != DType::kFloat32) return std::nullopt;
-    vectors.push_back(
-        *PerChannel(constant, constant->shape(), 0));  // NOLINT(bugprone-unchecked-optional-access)
+    vectors.push_back(*PerChannel(constant, constant->shape(),
+                                  {0, 1}));  // NOLINT(bugprone-unchecked-optional-access)
   }
   if (vectors.size() == 1) return ArithmeticTerm("Add", 0, vectors[0]);
   Term term = {vectors[0], vectors[1]};
@@ -61,18 +63,20 @@ std::optional<Term> VectorTerm(const Program& program, NodeId id) {
   return term;
 }
 
-std::optional<Term> TermOf(const Program& program, Use use, int channel_axis) {
+std::optional<Term> TermOf(const Program& program, Use use, ChannelAxes axes) {
   const Node& node = program.graph.node(use.consumer);
   const Step& step = program.steps[use.consumer];
   const Shape& shape = step.outputs[0].shape();
   if (absl::StartsWith(node.op, "BiasAdd") || absl::StartsWith(node.op, "FusedBatchNorm")) {
     const int axis = IsChannelsFirst(step.call.attrs) ? 1 : shape.rank() - 1;
-    return use.slot == 0 && axis == channel_axis ? VectorTerm(program, use.consumer) : std::nullopt;
+    return use.slot == 0 && axis == axes.begin && axes.end == axis + 1
+               ? VectorTerm(program, use.consumer)
+               : std::nullopt;
   }
   for (const absl::string_view op : {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv"}) {
     if (node.op != op) continue;
     std::optional<Values> constant =
-        PerChannel(program.constant(node.inputs[1 - use.slot]), shape, channel_axis);
+        PerChannel(program.constant(node.inputs[1 - use.slot]), shape, axes);
     if (constant) return ArithmeticTerm(op, use.slot, *std::move(constant));
   }
   return std::nullopt;
@@ -85,8 +89,8 @@ Tensor ToTensor(const Values& values, double neutral) {
 
 }  // namespace
 
-bool ChannelAffine::Absorb(const Program& program, Use use, int channel_axis) {
-  std::optional<Term> term = TermOf(program, use, channel_axis);
+bool ChannelAffine::Absorb(const Program& program, Use use, ChannelAxes axes) {
+  std::optional<Term> term = TermOf(program, use, axes);
   if (!term) return false;
   for (size_t c = 0; c < scale_.size(); ++c) {
     term->bias[c] += bias_[c] * term->scale[c];

@@ -1,8 +1,12 @@
 #include "graphkit/graph/passes/fuse.h"
 
 #include <algorithm>
+#include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/window.h"
 #include "graphkit/graph/passes/channel_affine.h"
@@ -25,9 +29,20 @@ struct Chain {
   std::optional<Endpoint> residual;
   Activation activation = Activation::kNone;
   float slope = 0;
+  int channel_axes = 1;  // How many of the last axes hold the channels, after a Reshape.
+
+  cpu::ConvolutionLayer layer() const {
+    return {window,
+            filter,
+            {.scale = affine.scale(),
+             .bias = affine.bias(),
+             .adds_residual = residual.has_value(),
+             .activation = activation,
+             .slope = slope}};
+  }
 };
 
-// [..., inner] x [inner, columns] is a 1x1 convolution, which oneDNN packs and fuses best.
+// [..., inner] x [inner, columns] is a 1x1 convolution, and so shares its kernels.
 bool StartFromProduct(const Attrs& attrs, const Shape& input, Chain& chain) {
   if (chain.filter.rank() != 2 || attrs.GetOr("transpose_a", false) || attrs.GetOr("adj_x", false))
     return false;
@@ -38,6 +53,28 @@ bool StartFromProduct(const Attrs& attrs, const Shape& input, Chain& chain) {
                   .out_channels = chain.filter.dim(1),
                   .axes = {{.input = rows, .output = rows}}};
   return true;
+}
+
+// Such as "abc,cde->abde", where the weights' first axes are the input's last.
+bool StartFromEinsum(const Attrs& attrs, const Shape& input, Chain& chain) {
+  const std::vector<absl::string_view> terms =
+      absl::StrSplit(attrs.Get<std::string>("equation"), absl::ByAnyChar(",>"));
+  const absl::string_view weights = absl::StripSuffix(terms[1], "-");
+  for (size_t shared = 1; shared < weights.size() && chain.filter.IsContiguous(); ++shared) {
+    absl::string_view rows = terms[0];
+    const std::string letters = Cat(absl::StripPrefix(rows, "..."), weights.substr(shared));
+    if (!absl::ConsumeSuffix(&rows, weights.substr(0, shared)) ||
+        terms[2] != Cat(rows, weights.substr(shared)) || !std::ranges::all_of(letters, [&](char c) {
+          return absl::ascii_isalpha(c) && std::ranges::count(letters, c) == 1;
+        }))
+      continue;
+    const int64_t inner = chain.filter.shape().num_elements(0, static_cast<int64_t>(shared));
+    if (chain.filter.size() == 0) return false;
+    chain.channel_axes = static_cast<int>(weights.size() - shared);
+    chain.filter = chain.filter.Reshape({inner, chain.filter.size() / inner});
+    return StartFromProduct({}, {input.num_elements() / inner, inner}, chain);
+  }
+  return false;
 }
 
 void StartFromConvolution(absl::string_view op, const Attrs& attrs, const Shape& input,
@@ -53,7 +90,9 @@ std::optional<Chain> Start(const Program& program, NodeId id) {
   const bool is_product = node.op == "MatMul" || absl::StartsWith(node.op, "BatchMatMul");
   const bool is_convolution =
       node.op == "Conv2D" || node.op == "Conv3D" || node.op == "DepthwiseConv2dNative";
-  if (step.kind != Step::Kind::kStatic || step.kernel || (!is_product && !is_convolution))
+  const bool is_einsum = node.op == "Einsum" && node.inputs.size() == 2;
+  if (step.kind != Step::Kind::kStatic || step.kernel ||
+      (!is_product && !is_convolution && !is_einsum))
     return std::nullopt;
   const Tensor* filter = program.constant(node.inputs[1]);
   if (filter == nullptr || filter->dtype() != DType::kFloat32) return std::nullopt;
@@ -63,6 +102,7 @@ std::optional<Chain> Start(const Program& program, NodeId id) {
   const Shape& input = program.value(chain.input)->shape();
   if (is_convolution) StartFromConvolution(node.op, step.call.attrs, input, chain);
   if (is_product && !StartFromProduct(step.call.attrs, input, chain)) return std::nullopt;
+  if (is_einsum && !StartFromEinsum(step.call.attrs, input, chain)) return std::nullopt;
   return chain;
 }
 
@@ -102,6 +142,20 @@ bool AbsorbActivation(const Node& node, const Attrs& attrs, Chain& chain) {
   return chain.activation != kNone;
 }
 
+// A Reshape joins if the channels are still whole axes at the end.
+bool AbsorbReshape(const Shape& shape, Chain& chain) {
+  for (int axes = 1; axes <= shape.rank() && !chain.window.channels_first; ++axes) {
+    if (shape.num_elements(shape.rank() - axes, shape.rank()) == chain.window.out_channels)
+      return chain.channel_axes = axes, true;
+  }
+  return false;
+}
+
+// It can come after the residual too, since it scales nothing.
+bool IsBias(const Node& node) {
+  return absl::StartsWith(node.op, "BiasAdd") || node.op == "Add" || node.op == "AddV2";
+}
+
 bool AbsorbResidual(const Program& program, Use use, Chain& chain) {
   const Node& node = program.graph.node(use.consumer);
   if ((node.op != "Add" && node.op != "AddV2" && node.op != "AddN") || node.inputs.size() != 2)
@@ -135,7 +189,8 @@ class Fuser {
     AbsorbPad(program_, *chain);
     while (chain->activation == Activation::kNone && Extend(*chain)) {
     }
-    const absl::Status status = Replace(*chain);
+    absl::Status status = ReplaceWithProducer(*chain);
+    if (absl::IsUnimplemented(status)) status = ReplaceAlone(*chain);
     return absl::IsUnimplemented(status) ? absl::OkStatus() : status;
   }
 
@@ -145,40 +200,84 @@ class Fuser {
     if (used.port > 0) unavailable_[used.node] = true;
   }
 
-  bool Extend(Chain& chain) const {
-    const NodeId last = chain.nodes.back();
-    if (observed_[last] || fanout_.of(last).size() != 1) return false;
-    const Use use = fanout_.of(last)[0];
-    const Node& node = program_.graph.node(use.consumer);
-    const Step& step = program_.steps[use.consumer];
-    const Tensor& value = program_.steps[last].outputs[0];
-    if (unavailable_[use.consumer] || step.kind != Step::Kind::kStatic || step.outputs.empty() ||
-        step.outputs[0].spec() != value.spec()) {
-      return false;
-    }
-    const int channel_axis = chain.window.channels_first ? 1 : value.rank() - 1;
-    const bool joins = AbsorbActivation(node, step.call.attrs, chain) ||
-                       (!chain.residual && (chain.affine.Absorb(program_, use, channel_axis) ||
-                                            AbsorbResidual(program_, use, chain)));
-    if (!joins) return false;
-    chain.nodes.push_back(use.consumer);
-    chain.ops += Cat("+", node.op);
+  bool CanJoin(NodeId id) const {
+    const Step& step = program_.steps[id];
+    return !unavailable_[id] && step.kind == Step::Kind::kStatic && !step.outputs.empty();
+  }
+
+  bool Join(NodeId id, Chain& chain) const {
+    chain.nodes.push_back(id);
+    chain.ops += Cat("+", program_.graph.node(id).op);
     return true;
   }
 
-  // The kernel takes the place of the chain's last node, by when the residual exists.
-  absl::Status Replace(const Chain& chain) {
-    const cpu::Epilogue epilogue = {.scale = chain.affine.scale(),
-                                    .bias = chain.affine.bias(),
-                                    .adds_residual = chain.residual.has_value(),
-                                    .activation = chain.activation,
-                                    .slope = chain.slope};
+  // x * Sigmoid(x)
+  bool ExtendBySwish(absl::Span<const Use> uses, Chain& chain) const {
+    const auto op = [&](Use use) { return program_.graph.node(use.consumer).op; };
+    const auto [sigmoid, product] =
+        op(uses[0]) == "Sigmoid" ? std::pair(uses[0], uses[1]) : std::pair(uses[1], uses[0]);
+    const absl::Span<const Use> gated = fanout_.of(sigmoid.consumer);
+    if (op(sigmoid) != "Sigmoid" || op(product) != "Mul" || observed_[sigmoid.consumer] ||
+        gated.size() != 1 || gated[0].consumer != product.consumer || !CanJoin(product.consumer))
+      return false;
+    chain.activation = Activation::kSwish;
+    return Join(sigmoid.consumer, chain) && Join(product.consumer, chain);
+  }
+
+  bool Extend(Chain& chain) const {
+    const NodeId last = chain.nodes.back();
+    const absl::Span<const Use> uses = fanout_.of(last);
+    if (observed_[last]) return false;
+    if (uses.size() == 2) return ExtendBySwish(uses, chain);
+    if (uses.size() != 1 || !CanJoin(uses[0].consumer)) return false;
+    const Use use = uses[0];
+    const Node& node = program_.graph.node(use.consumer);
+    const Step& step = program_.steps[use.consumer];
+    const Tensor& value = program_.steps[last].outputs[0];
+    if (node.op == "Reshape")
+      return AbsorbReshape(step.outputs[0].shape(), chain) && Join(use.consumer, chain);
+    if (step.outputs[0].spec() != value.spec()) return false;
+    const ChannelAxes axes = chain.window.channels_first
+                                 ? ChannelAxes{1, 2}
+                                 : ChannelAxes{value.rank() - chain.channel_axes, value.rank()};
+    return (AbsorbActivation(node, step.call.attrs, chain) ||
+            ((!chain.residual || IsBias(node)) && chain.affine.Absorb(program_, use, axes)) ||
+            (!chain.residual && AbsorbResidual(program_, use, chain))) &&
+           Join(use.consumer, chain);
+  }
+
+  absl::Status ReplaceAlone(const Chain& chain) {
+    const auto [window, filter, epilogue] = chain.layer();
     GRAPHKIT_ASSIGN_OR_RETURN(
         const cpu::Routine routine,
         target_.device != nullptr
-            ? gpu::FusedConvolution(chain.window, chain.filter, epilogue, weights_, target_)
-            : cpu::FusedConvolution(chain.window, chain.filter, epilogue, weights_));
-    GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, KernelOf(routine, 0, epilogue.adds_residual ? 1 : 0));
+            ? gpu::FusedConvolution(window, filter, epilogue, weights_, target_)
+            : cpu::FusedConvolution(window, filter, epilogue, weights_));
+    replaced_.emplace(chain.nodes.back(), chain);
+    return Replace(chain, routine, window.flops());
+  }
+
+  // Together with the chain before it, if nothing else reads what that gives.
+  absl::Status ReplaceWithProducer(Chain chain) {
+    const auto found = replaced_.find(chain.input.node);
+    const auto has_one_use = [&](NodeId id) {
+      return !observed_[id] && fanout_.of(id).size() == 1;
+    };
+    if (target_.device != nullptr || found == replaced_.end() || !has_one_use(found->first) ||
+        !has_one_use(program_.graph.node(chain.nodes[0]).inputs[0].node))
+      return Unimplemented("there is no such chain");
+    const Chain& producer = found->second;
+    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine routine,
+                              cpu::ExpandedDepthwise(producer.layer(), chain.layer(), weights_));
+    chain.input = producer.input;
+    chain.ops = Cat(producer.ops, "+", chain.ops);
+    return Replace(chain, routine, producer.window.flops() + chain.window.flops());
+  }
+
+  // The kernel takes the place of the chain's last node, by when the residual exists.
+  absl::Status Replace(const Chain& chain, const cpu::Routine& routine, double flops) {
+    GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, KernelOf(routine, 0, chain.residual ? 1 : 0));
+    kernel.flops = flops;
     Node& node = program_.graph.node(chain.nodes.back());
     node.op = program_.graph.Retain(chain.ops);
     node.inputs = {chain.input};
@@ -199,8 +298,9 @@ class Fuser {
   cpu::WeightCache& weights_;
   const Target target_;
   const Fanout fanout_;
-  std::vector<bool> observed_;     // Its value or its running is asked for.
-  std::vector<bool> unavailable_;  // It cannot join a chain.
+  std::vector<bool> observed_;        // Its value or its running is asked for.
+  std::vector<bool> unavailable_;     // It cannot join a chain.
+  std::map<NodeId, Chain> replaced_;  // By their last nodes.
 };
 
 }  // namespace

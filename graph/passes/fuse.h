@@ -10,7 +10,7 @@ namespace graphkit {
 //
 //   Pad -> convolution -> per-channel constants (bias, batch norm) -> residual -> activation
 //
-// A value that anything else uses, or that is fetched, ends the chain.
+// Reshapes may come between. A value that anything else uses, or that is fetched, ends the chain.
 absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target);
 
 }  // namespace graphkit

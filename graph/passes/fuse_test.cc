@@ -3,6 +3,7 @@
 #include <random>
 
 #include "graphkit/graph/exec/session.h"
+#include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
@@ -82,7 +83,7 @@ TEST(Fuse, StopsAtAValueThatIsWantedElsewhere) {
   EXPECT_THAT(Steps(graph, {"y", "norm"}), ElementsAre("Conv2D+FusedBatchNormV2", "Relu"));
   EXPECT_THAT(Steps(graph, {"y", "norm:1"}), ElementsAre("Conv2D", "FusedBatchNormV2", "Relu"));
   EXPECT_THAT(Steps(graph + OpText("z", "Mul", {"y", "conv"}), {"z"}),
-              ElementsAre("Conv2D", "FusedBatchNormV2", "Relu", "Mul"));
+              ElementsAre("Conv2D", "FusedBatchNormV2", "Relu+Mul"));
 }
 
 TEST(Fuse, LeavesWhatIsNotPerChannelOrNotFinite) {
@@ -95,6 +96,97 @@ TEST(Fuse, LeavesWhatIsNotPerChannelOrNotFinite) {
                         OpText("y", "BiasAdd", {"conv", "b"}, {{"data_format", "s: 'NCHW'"}}),
                     {"y"}),
               ElementsAre("Conv2D", "BiasAdd"));
+}
+
+TEST(Fuse, TakesSwishAndLooksThroughAReshape) {
+  const std::string graph = WithConstant("p", "MatMul", "x", Random({5, 6})) +
+                            WithConstant("r", "Reshape", "p", Tensor::Of<int32_t>({3}, {4, 2, 3})) +
+                            WithConstant("b", "AddV2", "r", Random({2, 3})) +
+                            OpText("s", "Sigmoid", {"b"}) + OpText("y", "Mul", {"s", "b"});
+  EXPECT_THAT(Steps(graph, {"y"}, {4, 5}), ElementsAre("MatMul+Reshape+AddV2+Sigmoid+Mul"));
+  EXPECT_THAT(Steps(graph, {"y", "s"}, {4, 5}),
+              ElementsAre("MatMul+Reshape+AddV2", "Sigmoid", "Mul"));
+}
+
+TEST(Fuse, TakesAnEinsumThatIsAProduct) {
+  const auto einsum = [](const char* equation, const Shape& weights) {
+    return ConstText("w", Random(weights)) +
+           OpText("e", "Einsum", {"x", "w"}, {{"equation", Cat("s: '", equation, "'")}}) +
+           OpText("y", "Relu", {"e"});
+  };
+  EXPECT_THAT(Steps(einsum("abc,cde->abde", {4, 2, 5}), {"y"}, {2, 3, 4}),
+              ElementsAre("Einsum+Relu"));
+  EXPECT_THAT(Steps(einsum("...bc,bcd->...d", {3, 4, 5}), {"y"}, {2, 3, 4}),
+              ElementsAre("Einsum+Relu"));
+  EXPECT_THAT(Steps(einsum("abc,cde->abed", {4, 5, 5}), {"y"}, {2, 3, 4}),
+              ElementsAre("Einsum", "Relu"));
+}
+
+TEST(Fuse, JoinsALargeExpansionToItsOnlyUser) {
+  const AttrTexts window = {{"strides", "list { i: [1, 1, 1, 1] }"}, {"padding", "s: 'SAME'"}};
+  const std::string graph = ConstText("w", Random({1, 1, 2, 16})) +
+                            OpText("e", "Conv2D", {"x", "w"}, window) +
+                            ConstText("d", Random({3, 3, 16, 1})) +
+                            OpText("y", "DepthwiseConv2dNative", {"e", "d"}, window);
+  const Shape tall = {1, 2048, 5, 2};
+  EXPECT_EQ(Steps(graph, {"y"}, tall).size(), cpu::GemmLanes() > 0 ? 1 : 2);
+  EXPECT_EQ(Steps(graph, {"y", "e"}, tall).size(), 2);
+  EXPECT_EQ(Steps(graph, {"y"}, {1, 8, 5, 2}).size(), 2);
+}
+
+TEST(Fuse, MakesOnePassOfLayerNorm) {
+  const auto mean = [](const std::string& name, const std::string& input, int32_t axis) {
+    return ConstText(name + "/axis", Tensor::Scalar(axis)) +
+           OpText(name, "Mean", {input, name + "/axis"}, {{"keep_dims", "b: true"}});
+  };
+  const std::string rest = OpText("c", "Sub", {"x", "m"}) + OpText("s", "Square", {"c"}) +
+                           mean("v", "s", -1) + OpText("r", "Rsqrt", {"v"}) +
+                           OpText("n", "Mul", {"c", "r"}) +
+                           WithConstant("y", "Mul", "n", Random({33}));
+  const Shape shape = {70, 33, 33};
+  EXPECT_THAT(Steps(mean("m", "x", -1) + rest, {"y"}, shape),
+              ElementsAre("Mean+Sub+Square+Mean+Rsqrt+Mul+Mul"));
+  EXPECT_THAT(Steps(mean("m", "x", -1) + rest, {"y", "c"}, shape),
+              ElementsAre("Mean+Sub", "Square+Mean+Rsqrt+Mul+Mul"));
+  EXPECT_THAT(Steps(mean("m", "x", 1) + rest, {"y"}, shape),
+              ElementsAre("Mean", "Sub", "Square+Mean+Rsqrt+Mul+Mul"));
+}
+
+TEST(Fuse, RandomBroadcastsKeepTheirResults) {
+  const std::vector<Shape> shapes = {{},       {17},      {1, 17},    {17, 1},
+                                     {17, 17}, {3, 1, 1}, {3, 17, 1}, {1, 1, 1, 17}};
+  const std::array ops = {"AddV2", "Sub", "Mul", "Maximum"};
+  for (int seed = 0; seed < 60; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    std::vector<std::string> values = {"x"};
+    std::string graph;
+    for (int i = 0; i < 9; ++i) {
+      const std::string name = Cat("n", i);
+      const char* op = ops.at(random() % ops.size());
+      const std::array choices = {
+          OpText(name, op, {values[random() % values.size()], values.back()}),
+          WithConstant(name, op, values.back(),
+                       Random(shapes[random() % shapes.size()], {.seed = i})),
+          OpText(name, "Tanh", {values.back()}),
+          ConstText(name + "/axis", Tensor::Scalar(-1 - static_cast<int32_t>(random() % 2))) +
+              OpText(name, "Mean", {values.back(), name + "/axis"}, {{"keep_dims", "b: true"}})};
+      graph += choices.at(random() % choices.size());
+      values.push_back(name);
+    }
+    Steps(graph, {values.back(), values[random() % values.size()]}, {3, 17, 17});
+  }
+}
+
+TEST(Simplify, DropsOnlyWhatChangesNothing) {
+  const auto steps = [](const char* op, const Tensor& operand) {
+    return Steps(WithConstant("a", op, "x", operand) + OpText("y", "Softmax", {"a"}), {"y"}, {3, 3})
+        .size();
+  };
+  EXPECT_EQ(steps("Mul", Tensor::Scalar(1.0F)), 1);
+  EXPECT_EQ(steps("Mul", Tensor::Of<float>({1, 1, 1}, {1})), 2);
+  EXPECT_EQ(steps("Transpose", Tensor::Of<int32_t>({2}, {0, 1})), 1);
+  EXPECT_EQ(steps("Transpose", Tensor::Of<int32_t>({2}, {1, 0})), 2);
 }
 
 // Shared inputs, views and residuals in any mix: what reuses memory must not overwrite a live

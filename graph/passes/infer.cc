@@ -126,6 +126,7 @@ class Inferrer {
     for (const Endpoint input : node.inputs) inputs.push_back(program_.value(input));
     const ShapeContext c(step.call.attrs, inputs);
     GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Infer(c));
+    if (node.op == "TensorListGetItem") NoteItemShape(node.inputs[0], step.outputs[0]);
     const bool is_sized = std::ranges::all_of(inputs, HasKnownShape) &&
                           std::ranges::all_of(RefsTo(step.outputs), HasKnownShape);
     const bool is_static = is_sized && !c.missed_a_value() && step.call.op->evaluate == nullptr;
@@ -146,6 +147,14 @@ class Inferrer {
     return absl::OkStatus();
   }
 
+  // This is what lets the body of a recurrent layer be planned and fused.
+  void NoteItemShape(Endpoint list, Tensor& item) const {
+    const auto feed = std::ranges::find(program_.feeds, list.node, &Program::Feed::node);
+    if (feed != program_.feeds.end())
+      item = Tensor::Abstract(
+          {item.dtype(), MergeShapes(item.shape(), feed->item).value_or(item.shape())});
+  }
+
   const Inference level_;
   Program& program_;
   Scratch scratch_;
@@ -157,26 +166,6 @@ class Inferrer {
 
 absl::Status Infer(Inference level, const Tensors& feeds, Program& program) {
   return Inferrer(level, program).Run(feeds);
-}
-
-void BypassIdentities(Program& program) {
-  // One hop is enough, because the order has dealt with the view's own input already.
-  const auto bypass = [&](Endpoint& endpoint) {
-    const Step& step = program.steps[endpoint.node];
-    if (step.kind == Step::Kind::kConstant || step.kind == Step::Kind::kFeed ||
-        !step.call.op->is_view())
-      return;
-    const Endpoint source = program.graph.node(endpoint.node).inputs[endpoint.port];
-    if (ForwardsInputs(*step.call.op) ||
-        (step.kind == Step::Kind::kStatic &&
-         program.value(source)->spec() == program.value(endpoint)->spec())) {
-      endpoint = source;
-    }
-  };
-  for (const NodeId id : program.order)
-    std::ranges::for_each(program.graph.node(id).inputs, bypass);
-  std::ranges::for_each(program.fetches, bypass);
-  program.Sweep();
 }
 
 }  // namespace graphkit

@@ -16,7 +16,4 @@ enum class Inference : uint8_t {
 // shape or value in a step with a guard is left for run time, which may never come to it.
 absl::Status Infer(Inference level, const Tensors& feeds, Program& program);
 
-// Makes the users of a view that changes nothing, such as an Identity, read its input instead.
-void BypassIdentities(Program& program);
-
 }  // namespace graphkit

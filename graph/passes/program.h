@@ -2,7 +2,7 @@
 // each node. A Session runs them in this order, the second line once for each set of feed shapes:
 //
 //   inline -> prune -> extract loops -> add guards -> bind resources ->
-//   infer and fold -> bypass identities -> fuse -> place
+//   infer and fold -> bypass identities -> fuse convolutions -> fuse rows -> place
 #pragma once
 
 #include <memory>
@@ -43,6 +43,7 @@ struct Program {
   struct Feed {
     NodeId node;
     std::optional<Spec> accepts;
+    Shape item = Shape::UnknownRank();  // If it is a list: what all its items are known to be.
   };
 
   // These two are for use after inference. The second is null unless the value is known.

@@ -178,7 +178,8 @@ std::string ToDot(const Picture& picture) {
                                                {"- ", "dashed", "#cf222e", "#ffebe9"},
                                                {"> ", "dotted", "#0969da", "#ddf4ff"}});
   std::string dot =
-      "digraph {\n  ranksep=0.32 nodesep=0.3\n  node [shape=box fixedsize=true height=0.58 "
+      "digraph {\n  ranksep=0.32 nodesep=0.3 nslimit=4\n  node [shape=box fixedsize=true "
+      "height=0.58 "
       "fontname=monospace fontsize=12]\n  edge [arrowsize=0.6]\n";
   for (int i = 0; const Box& box : picture.boxes) {
     const Look& look = kLooks[static_cast<size_t>(box.state)];

@@ -3,6 +3,10 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <climits>
+#include <cstdlib>
+
+#include "graphkit/kernels/base/cpu_quota.h"
 
 namespace graphkit {
 
@@ -29,5 +33,14 @@ ThreadCountScope::ThreadCountScope(int count) : previous_(ThreadCount()) {
 ThreadCountScope::~ThreadCountScope() { omp_set_num_threads(previous_); }
 
 int ThreadCount() { return omp_get_max_threads(); }
+
+int DefaultThreadCount() {
+  static const int kQuota = std::getenv("OMP_NUM_THREADS") != nullptr
+                                ? INT_MAX
+                                : CpuQuota("/sys/fs/cgroup").value_or(INT_MAX);
+  return std::min(ThreadCount(), kQuota);
+}
+
+int UsableThreads() { return omp_in_parallel() != 0 ? 1 : ThreadCount(); }
 
 }  // namespace graphkit

@@ -25,5 +25,10 @@ class ThreadCountScope {
 
 // How many threads serve the calling thread.
 int ThreadCount();
+// The same, but no more than the CPU quota of this process's container, unless OMP_NUM_THREADS is
+// set.
+int DefaultThreadCount();
+// ThreadCount(), but 1 within a ParallelFor, where another would stay on its thread.
+int UsableThreads();
 
 }  // namespace graphkit

@@ -2,6 +2,8 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/cpu/channels_last.h"
+#include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/cpu/onednn.h"
 #include "graphkit/kernels/cpu/vector_math.h"
 #include "graphkit/kernels/tensor/dispatch.h"
@@ -75,21 +77,6 @@ dnnl::primitive_attr AttributesFor(const Epilogue& epilogue) {
   return attributes;
 }
 
-// oneDNN could do this within the convolution, but its activations turn NaN into a number.
-void Activate(Activation activation, float slope, const Tensor& x) {
-  // clang-format off
-  switch (activation) {
-    case Activation::kNone: return;
-    case Activation::kRelu: return Apply(UnaryMath::kRelu, x, x);
-    case Activation::kRelu6: return Apply(UnaryMath::kRelu6, x, x);
-    case Activation::kLeakyRelu: return Apply(BinaryMath::kLeakyRelu, x, Tensor::Borrow(DType::kFloat32, {}, &slope), x);
-    case Activation::kElu: return Apply(UnaryMath::kElu, x, x);
-    case Activation::kSigmoid: return Apply(UnaryMath::kSigmoid, x, x);
-    case Activation::kTanh: return Apply(UnaryMath::kTanh, x, x);
-  }
-  // clang-format on
-}
-
 // The convolution itself, and the reorder that puts a filter in the layout that it prefers.
 struct Primitives {
   absl::Status Pack(const Tensor& filter, const Tensor& packed, Scratch& scratch) const {
@@ -148,7 +135,8 @@ absl::StatusOr<Routine> UnfusedRoutine(DType dtype, const Window& window, Direct
                               {forward ? DNNL_ARG_DST : DNNL_ARG_DIFF_SRC, to.mutable_bytes()}},
                              scratch);
   };
-  return Routine{.run = run, .implementation = made->convolution.implementation()};
+  return Routine{
+      .run = run, .implementation = made->convolution.implementation(), .flops = window.flops()};
 }
 
 absl::StatusOr<Tensor> ScaleAndPack(const Primitives& primitives, const Tensor& filter,
@@ -160,6 +148,42 @@ absl::StatusOr<Tensor> ScaleAndPack(const Primitives& primitives, const Tensor& 
   Scratch scratch;
   GRAPHKIT_RETURN_IF_ERROR(primitives.Pack(scaled, packed, scratch));
   return packed;
+}
+
+absl::StatusOr<Routine> FusedByOneDnn(const Window& window, const Tensor& filter,
+                                      const Epilogue& epilogue, WeightCache& cache) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Primitives made,
+                            MakePrimitives(window, Direction::kForward, epilogue));
+  const Primitive& convolution = made.convolution;
+  if (absl::StartsWith(convolution.implementation(), "ref")) {
+    return Unimplemented("oneDNN has only its reference kernel for this");
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor dense, filter.IsContiguous() ? filter : filter.Clone());
+  dense = dense.Reshape(window.filter_shape());
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const WeightCache::Packed packed,
+      cache.Get(Cat("oneDNN ", onednn::LayoutId(convolution.layout(DNNL_ARG_WEIGHTS))),
+                {&dense, &epilogue.scale},
+                [&] { return ScaleAndPack(made, dense, epilogue.scale); }));
+
+  const auto run = [convolution, packed, epilogue](const Tensor& input, const Tensor& residual,
+                                                   const Tensor& output, Scratch& scratch) {
+    // oneDNN adds to what the output already holds.
+    if (epilogue.adds_residual && residual.bytes() != output.bytes()) Copy(residual, output);
+    GRAPHKIT_RETURN_IF_ERROR(convolution.Run({{DNNL_ARG_SRC, input.bytes()},
+                                              {DNNL_ARG_WEIGHTS, packed->bytes()},
+                                              {DNNL_ARG_BIAS, epilogue.bias.bytes()},
+                                              {DNNL_ARG_DST, output.mutable_bytes()}},
+                                             scratch));
+    // oneDNN could do this within the convolution, but its activations turn NaN into a number.
+    Activate(epilogue.activation, epilogue.slope, output);
+    return absl::OkStatus();
+  };
+  return Routine{.run = run, .implementation = convolution.implementation()};
+}
+
+bool SuitsOurKernels(const Window& window) {
+  return GemmLanes() > 0 && !window.channels_first && onednn::Suits(window);
 }
 
 }  // namespace
@@ -174,32 +198,45 @@ absl::StatusOr<Routine> TransposedConvolution(DType dtype, const Window& window)
 
 absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& filter,
                                          const Epilogue& epilogue, WeightCache& cache) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Primitives made,
-                            MakePrimitives(window, Direction::kForward, epilogue));
-  const Primitive& convolution = made.convolution;
-  if (absl::StartsWith(convolution.implementation(), "ref")) {
-    return Unimplemented("oneDNN has only its reference kernel for this");
+  const bool is_transposed =
+      filter.rank() == 2 && !filter.IsContiguous() && filter.Permute({1, 0}).IsContiguous();
+  if (SuitsOurKernels(window) && (is_transposed || filter.IsContiguous())) {
+    const Tensor shaped = is_transposed ? filter : filter.Reshape(window.filter_shape());
+    for (const auto make : {DepthwiseConvolution, WinogradConvolution, DirectConvolution}) {
+      absl::StatusOr<Routine> routine = make(window, shaped, epilogue, cache);
+      if (!absl::IsUnimplemented(routine.status())) return routine;
+    }
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor dense, filter.IsContiguous() ? filter : filter.Clone());
-  dense = dense.Reshape(window.filter_shape());
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      const WeightCache::Packed packed,
-      cache.Get(onednn::LayoutId(convolution.layout(DNNL_ARG_WEIGHTS)), {&dense, &epilogue.scale},
-                [&] { return ScaleAndPack(made, dense, epilogue.scale); }));
+  return FusedByOneDnn(window, filter, epilogue, cache);
+}
 
-  const auto run = [convolution, packed, epilogue](const Tensor& input, const Tensor& residual,
-                                                   const Tensor& output, Scratch& scratch) {
-    // oneDNN adds to what the output already holds.
-    if (epilogue.adds_residual && residual.bytes() != output.bytes()) Copy(residual, output);
-    GRAPHKIT_RETURN_IF_ERROR(convolution.Run({{DNNL_ARG_SRC, input.bytes()},
-                                              {DNNL_ARG_WEIGHTS, packed->bytes()},
-                                              {DNNL_ARG_BIAS, epilogue.bias.bytes()},
-                                              {DNNL_ARG_DST, output.mutable_bytes()}},
-                                             scratch));
-    Activate(epilogue.activation, epilogue.slope, output);
-    return absl::OkStatus();
+absl::StatusOr<Routine> ExpandedDepthwise(const ConvolutionLayer& first,
+                                          const ConvolutionLayer& second, WeightCache& cache) {
+  const auto suits = [](const ConvolutionLayer& layer) {
+    return SuitsOurKernels(layer.window) && layer.window.axes.size() == 2 &&
+           layer.filter.IsContiguous();
   };
-  return Routine{.run = run, .implementation = convolution.implementation()};
+  const auto is_pointwise = [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.input == axis.output;
+  };
+  const Shape between = first.window.output_shape();
+  if (!suits(first) || !suits(second) || first.epilogue.adds_residual ||
+      !std::ranges::all_of(first.window.axes, is_pointwise) ||
+      between != second.window.input_shape())
+    return Unimplemented("they are not such a pair");
+  // Where two threads meet, both expand the same rows.
+  constexpr int64_t kFitsTheCache = 1 << 17;
+  if (between.num_elements() <= kFitsTheCache ||
+      between[0] * between[1] < 4 * (second.window.axes[0].size - 1) * ThreadCount())
+    return Unimplemented("it would not pay");
+  Window row = first.window;
+  row.batch = 1;
+  row.axes[0] = {.input = 1, .output = 1};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Routine expand_row,
+                            DirectConvolution(row, first.filter, first.epilogue, cache));
+  return DepthwiseAfter(expand_row, second.window,
+                        second.filter.Reshape(second.window.filter_shape()), second.epilogue,
+                        cache);
 }
 
 }  // namespace graphkit::cpu

@@ -2,6 +2,7 @@
 // the few windows that it refuses, through plain loops. Filters have Window::filter_shape().
 #pragma once
 
+#include "graphkit/kernels/cpu/epilogue.h"
 #include "graphkit/kernels/cpu/routine.h"
 #include "graphkit/kernels/cpu/weight_cache.h"
 #include "graphkit/kernels/cpu/window.h"
@@ -14,21 +15,23 @@ absl::StatusOr<Routine> Convolution(DType dtype, const Window& window);
 // The adjoint, from the window's output to its input: run(output, filter, input).
 absl::StatusOr<Routine> TransposedConvolution(DType dtype, const Window& window);
 
-enum class Activation : uint8_t { kNone, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh };
-
-// output = activation(convolution * scale + bias + residual)
-struct Epilogue {
-  Tensor scale;  // Per output channel, or null.
-  Tensor bias;   // Likewise.
-  bool adds_residual = false;
-  Activation activation = Activation::kNone;
-  float slope = 0;  // Of kLeakyRelu.
-};
-
 // A float32 convolution whose filter is constant, and is packed now with the scale folded in. The
 // filter may have any strides or alignment. run(input, residual, output), where the residual may be
-// the output itself. Returns Unimplemented if oneDNN has no fast kernel for it.
+// the output itself. With channels last it is one of our own kernels, and else oneDNN's. Returns
+// Unimplemented if there is no fast one.
 absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& filter,
                                          const Epilogue& epilogue, WeightCache& cache);
+
+struct ConvolutionLayer {
+  Window window;
+  Tensor filter;
+  Epilogue epilogue;
+};
+
+// A FusedConvolution of 1x1 and then a depthwise one, a few rows at a time, so that the large
+// tensor between them never leaves the cache. Unimplemented for other pairs, and where it would not
+// pay.
+absl::StatusOr<Routine> ExpandedDepthwise(const ConvolutionLayer& first,
+                                          const ConvolutionLayer& second, WeightCache& cache);
 
 }  // namespace graphkit::cpu

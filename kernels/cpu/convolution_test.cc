@@ -1,10 +1,14 @@
 #include "graphkit/kernels/cpu/convolution.h"
 
 #include <random>
+#include <set>
 
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/cpu/pooling.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/testing/internal/support.h"
+#include "hwy/targets.h"
 
 namespace graphkit::test {
 namespace {
@@ -91,6 +95,124 @@ TEST(Convolution, BothDirectionsMatchTheDefinition) {
   }
 }
 
+// Runs each test on every instruction set that this machine has.
+class Fused : public ::testing::TestWithParam<int64_t> {
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+INSTANTIATE_TEST_SUITE_P(, Fused, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& info) { return hwy::TargetName(info.param); });
+
+// With as much padding as keeps the size at a stride of 1.
+cpu::ConvolutionLayer Layer(const Shape& input, int64_t out_channels, int64_t size,
+                            int64_t stride = 1, int64_t groups = 1) {
+  Window window{
+      .batch = input[0], .in_channels = input[-1], .out_channels = out_channels, .groups = groups};
+  for (int i = 1; i + 1 < input.rank(); ++i) {
+    window.axes.push_back({.input = input[i],
+                           .output = (input[i] - 1) / stride + 1,
+                           .size = size,
+                           .stride = stride,
+                           .pad_before = size / 2,
+                           .pad_after = size / 2});
+  }
+  return {window,
+          Random(window.filter_shape(), {.seed = 1}),
+          {.scale = Random({out_channels}, {.seed = 2}),
+           .bias = Random({out_channels}, {.seed = 3}),
+           .activation = cpu::Activation::kRelu}};
+}
+
+// In plain loops of float64, which the first test checks. It knows Relu and Tanh.
+Tensor Expected(const cpu::ConvolutionLayer& layer, const Tensor& x, const Tensor& residual = {}) {
+  const auto& [window, filter, epilogue] = layer;
+  const Tensor y = Must(Tensor::Allocate(DType::kFloat64, window.output_shape()));
+  Scratch scratch;
+  Must(Must(cpu::Convolution(DType::kFloat64, window))
+           .run(Must(Cast(x, DType::kFloat64)), Must(Cast(filter, DType::kFloat64)), y, scratch));
+  const std::vector<float> scale = epilogue.scale.ToVector<float>();
+  const std::vector<float> bias = epilogue.bias.ToVector<float>();
+  for (size_t i = 0; double& value : y.mutable_data<double>()) {
+    value = value * scale[i % scale.size()] + bias[i % bias.size()];
+    if (epilogue.adds_residual) value += residual.data<float>()[i];
+    value = epilogue.activation == cpu::Activation::kTanh ? std::tanh(value) : std::max(value, 0.0);
+    ++i;
+  }
+  return Must(Cast(y, DType::kFloat32));
+}
+
+// The output starts as the residual. Three threads divide the work unevenly.
+void ExpectFused(const cpu::ConvolutionLayer& layer, const Tensor& x, const std::string& kernel) {
+  const ThreadCountScope threads(3);
+  cpu::WeightCache cache;
+  const cpu::Routine routine =
+      Must(cpu::FusedConvolution(layer.window, layer.filter, layer.epilogue, cache));
+  if (cpu::GemmLanes() > 0) {
+    EXPECT_EQ(routine.implementation, kernel);
+  }
+  const Tensor y = Random(layer.window.output_shape(), {.seed = 4});
+  const Tensor expected = Expected(layer, x, y);
+  Scratch scratch;
+  Must(routine.run(x, y, y, scratch));
+  // A few float32 roundings of the largest sum.
+  const double atol = 4e-6 * std::sqrt(layer.filter.size() / layer.window.out_channels) + 1e-5;
+  EXPECT_THAT(y,
+              TensorNear(expected, {.rtol = 1e-5, .atol = kernel == "winograd" ? 4 * atol : atol}));
+}
+
+TEST_P(Fused, EachKernelMatchesTheDefinitionAtOddSizes) {
+  const std::vector<std::pair<std::string, cpu::ConvolutionLayer>> cases = {
+      {"gemm", Layer({1, 1, 1}, 1, 1)},
+      {"gemm", Layer({1, 1, 1700}, 150, 1)},
+      {"gemm", Layer({1, 31, 800}, 99, 1)},
+      {"gemm", Layer({2, 23, 21, 5}, 19, 1)},
+      {"gemm", Layer({2, 13, 11, 3}, 33, 7, 2)},
+      {"gemm", Layer({1, 4, 5, 6, 7}, 65, 3)},
+      {"winograd", Layer({2, 15, 11, 19}, 21, 3)},
+      {"winograd", Layer({1, 39, 43, 16}, 17, 3)},
+      {"winograd", Layer({1, 3, 8, 7, 17}, 35, 3)},
+      {"depthwise", Layer({2, 9, 23, 19}, 19, 3, 1, 19)},
+      {"depthwise", Layer({1, 30, 33, 16}, 16, 3, 2, 16)},
+      {"depthwise", Layer({1, 2, 3, 33}, 33, 5, 1, 33)},
+      {"depthwise", Layer({1, 9, 40, 17}, 17, 7, 2, 17)}};
+  for (auto [kernel, layer] : cases) {
+    SCOPED_TRACE(Cat(kernel, " of ", layer.window.input_shape()));
+    const Tensor x = Random(layer.window.input_shape(), {.seed = 5});
+    ExpectFused(layer, x, kernel);
+    layer.epilogue.activation = cpu::Activation::kTanh;
+    layer.epilogue.adds_residual = kernel != "depthwise";
+    ExpectFused(layer, x, kernel);
+  }
+}
+
+TEST_P(Fused, NanAndInfinityReachOnlyTheirWindows) {
+  const Shape shape = {1, 16, 16, 16};
+  const Tensor x = Random(shape);
+  x.mutable_data<float>()[1000] = NAN;
+  x.mutable_data<float>()[3000] = INFINITY;
+  ExpectFused(Layer(shape, 16, 1), x, "gemm");
+  ExpectFused(Layer(shape, 16, 3), x, "winograd");
+  ExpectFused(Layer(shape, 16, 3, 1, 16), x, "depthwise");
+}
+
+TEST_P(Fused, AnExpansionJoinsTheDepthwiseLayerAfterIt) {
+  const ThreadCountScope threads(3);
+  const Tensor x = Random({2, 41, 35, 3});
+  const cpu::ConvolutionLayer first = Layer(x.shape(), 47, 1);
+  const Tensor expanded = Expected(first, x);
+  for (const auto& [size, stride] : {std::pair{3, 1}, {5, 2}}) {
+    const cpu::ConvolutionLayer second = Layer(expanded.shape(), 47, size, stride, 47);
+    cpu::WeightCache cache;
+    const absl::StatusOr<cpu::Routine> routine = cpu::ExpandedDepthwise(first, second, cache);
+    ASSERT_EQ(routine.ok(), cpu::GemmLanes() > 0) << routine.status();
+    if (!routine.ok()) return;
+    const Tensor y = Random(second.window.output_shape());
+    Scratch scratch;
+    Must(routine->run(x, {}, y, scratch));
+    EXPECT_THAT(y, TensorNear(Expected(second, expanded), {.rtol = 1e-5, .atol = 3e-5}));
+  }
+}
+
 TEST(Pooling, LeavesPaddingOut) {
   std::mt19937 random(2);
   for (int trial = 0; trial < 60; ++trial) {
@@ -117,7 +239,7 @@ TEST(WeightCache, PacksEqualWeightsOnceWhileTheyAreInUse) {
   int packs = 0;
   const auto get = [&](int layout, uint64_t seed) {
     const Tensor weights = Random({8}, {.seed = seed});
-    return Must(cache.Get(layout, {&weights},
+    return Must(cache.Get(Cat(layout), {&weights},
                           [&]() -> absl::StatusOr<Tensor> { return Tensor::Scalar(++packs); }));
   };
   auto first = get(0, 1);

@@ -71,7 +71,10 @@ absl::StatusOr<Routine> MatMul(DType dtype, const Product& product) {
                             {DNNL_ARG_DST, out.mutable_bytes()}},
                            scratch);
     };
-    return Routine{.run = run, .implementation = primitive.implementation()};
+    return Routine{.run = run,
+                   .implementation = primitive.implementation(),
+                   .flops = 2.0 * static_cast<double>(product.out.num_elements() *
+                                                      product.a[product.transpose_a ? -2 : -1])};
   }
   const auto run = [product, rank](const Tensor& a, const Tensor& b, const Tensor& out, Scratch&) {
     return Dispatch<NumberTypes>(a.dtype(), [&]<typename T>() {

@@ -12,7 +12,8 @@ namespace graphkit::cpu {
 struct Routine {
   // A routine of one operand ignores `b`.
   std::function<absl::Status(const Tensor& a, const Tensor& b, const Tensor& out, Scratch&)> run;
-  std::string implementation;  // For profiles.
+  std::string implementation;  // These two are for profiles.
+  double flops = 0;
 };
 
 }  // namespace graphkit::cpu

@@ -1,8 +1,6 @@
 #include "graphkit/kernels/cpu/vector_math.h"
 
 #include <array>
-#include <cstring>
-#include <limits>
 
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/rows.h"
@@ -14,34 +12,14 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "hwy/contrib/math/math-inl.h"
+#include "graphkit/kernels/cpu/floats-inl.h"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
 namespace graphkit::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::CappedTag<float, 16>;
-using V = hn::Vec<Floats>;
-constexpr Floats kFloats;
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
-HWY_INLINE V All(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE V KeepNan(V x, V otherwise) { return hn::IfThenElse(hn::IsNaN(x), x, otherwise); }
-
-// Loads `count` floats, fewer than a vector's worth, and fills up with `rest`.
-HWY_INLINE V LoadSome(const float* from, int64_t count, float rest = 1) {
-  std::array<float, 16> buffer{};
-  buffer.fill(rest);
-  std::memcpy(buffer.data(), from, count * sizeof(float));
-  return hn::LoadU(kFloats, buffer.data());
-}
-
-HWY_INLINE void StoreSome(V value, float* to, int64_t count) {
-  std::array<float, 16> buffer{};
-  hn::StoreU(value, kFloats, buffer.data());
-  std::memcpy(to, buffer.data(), count * sizeof(float));
-}
 
 // Highway's own functions are right only within a range, and none keeps a NaN.
 
@@ -55,6 +33,37 @@ HWY_INLINE V SafeLog(V x) {
   return hn::IfThenElse(hn::Ge(x, All(0)), y, hn::NaN(kFloats));
 }
 
+template <typename... Rest>
+HWY_INLINE V Polynomial(V x, float highest, Rest... rest) {
+  V y = All(highest);
+  ((y = hn::MulAdd(y, x, All(rest))), ...);
+  return y;
+}
+
+// The polynomials of these two are least-squares fits, good to 5e-8.
+
+// For z >= 0, erfc(z) is exp(-z^2) t P(t), where t = 2 / (2 + z).
+HWY_INLINE V Erfc(V x) {
+  const V z = hn::Min(hn::Abs(x), All(10.5F));
+  const V t = hn::Div(All(2), hn::Add(z, All(2)));
+  const V p = Polynomial(t, -0.0602052105F, 0.289904322F, -0.497749918F, 0.289532695F,
+                         -0.0340736797F, 0.205633965F, 0.242413428F, 0.282462454F, 0.282081893F);
+  // The square of `high` is exact. Rounding that of z would cost the exponential its last digits.
+  const V high = hn::Mul(hn::Round(hn::Mul(z, All(256))), All(1.0F / 256));
+  const V rest = hn::Mul(hn::Sub(high, z), hn::Add(high, z));
+  const V decay = hn::Mul(hn::Exp(kFloats, hn::Neg(hn::Mul(high, high))),
+                          Polynomial(rest, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F));
+  const V y = hn::Mul(decay, hn::Mul(t, p));
+  return KeepNan(x, hn::IfThenElse(hn::Lt(x, All(0)), hn::Sub(All(2), y), y));
+}
+
+HWY_INLINE V Erf(V x) {
+  const V small =
+      hn::Mul(x, Polynomial(hn::Mul(x, x), 7.84725913e-05F, -0.000800818932F, 0.00518809889F,
+                            -0.0268536911F, 0.112835822F, -0.376126256F, 1.12837917F));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), All(1)), small, hn::Sub(All(1), Erfc(x)));
+}
+
 template <UnaryMath kFunction>
 HWY_INLINE V Compute(V x) {
   using enum UnaryMath;
@@ -63,6 +72,8 @@ HWY_INLINE V Compute(V x) {
     case kAbs: return hn::Abs(x);
     case kCeil: return hn::Ceil(x);
     case kElu: return hn::IfThenElse(hn::Lt(x, All(0)), hn::Expm1(kFloats, hn::Clamp(x, All(-30), All(0))), x);
+    case kErf: return Erf(x);
+    case kErfc: return Erfc(x);
     case kExp: return SafeExp(x);
     case kFloor: return hn::Floor(x);
     case kLog: return SafeLog(x);
@@ -75,6 +86,7 @@ HWY_INLINE V Compute(V x) {
     case kSigmoid: return hn::Div(All(1), hn::Add(All(1), SafeExp(hn::Neg(x))));
     case kSqrt: return hn::Sqrt(x);
     case kSquare: return hn::Mul(x, x);
+    case kSwish: return hn::Div(x, hn::Add(All(1), SafeExp(hn::Neg(x))));
     case kTanh: return KeepNan(x, hn::Tanh(kFloats, hn::Clamp(x, All(-15), All(15))));
   }
   // clang-format on
@@ -130,10 +142,22 @@ void BinaryRow(const Row& row) {
     const V y = b_moves ? hn::LoadU(kFloats, b + i) : first_b;
     hn::StoreU(Compute<kFunction>(x, y), kFloats, out + i);
   }
-  for (; i < size; ++i) {
-    out[i] = hn::GetLane(
-        Compute<kFunction>(a_moves ? All(a[i]) : first_a, b_moves ? All(b[i]) : first_b));
+  if (i == size) return;
+  const V x = a_moves ? LoadSome(a + i, size - i) : first_a;
+  const V y = b_moves ? LoadSome(b + i, size - i) : first_b;
+  StoreSome(Compute<kFunction>(x, y), out + i, size - i);
+}
+
+float SumRow(const float* x, int64_t size) {
+  std::array<V, 4> sums = {All(0), All(0), All(0), All(0)};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= size; i += 4 * kLanes) {
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) sums[k] = hn::Add(sums[k], Load(x + i + k * kLanes));
   }
+  for (; i < size; i += kLanes) sums[0] = hn::Add(sums[0], LoadSome(x + i, size - i, 0));
+  return hn::GetLane(
+      hn::SumOfLanes(kFloats, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
 }
 
 RowFunction UnaryRowFor(UnaryMath function) {
@@ -182,14 +206,23 @@ namespace graphkit::cpu {
 HWY_EXPORT(UnaryRowFor);
 HWY_EXPORT(BinaryRowFor);
 HWY_EXPORT(SoftmaxRow);
+HWY_EXPORT(SumRow);
+
+RowFunction RowFunctionOf(UnaryMath function) {
+  return HWY_DYNAMIC_DISPATCH(UnaryRowFor)(function);
+}
+RowFunction RowFunctionOf(BinaryMath function) {
+  return HWY_DYNAMIC_DISPATCH(BinaryRowFor)(function);
+}
+float Sum(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(SumRow)(x, size); }
 
 void Apply(UnaryMath function, const Tensor& x, const Tensor& out) {
   GRAPHKIT_CHECK(x.shape() == out.shape());
-  ForEachRow({&out, &x}, HWY_DYNAMIC_DISPATCH(UnaryRowFor)(function));
+  ForEachRow({&out, &x}, RowFunctionOf(function));
 }
 
 void Apply(BinaryMath function, const Tensor& a, const Tensor& b, const Tensor& out) {
-  ForEachRow({&out, &a, &b}, HWY_DYNAMIC_DISPATCH(BinaryRowFor)(function));
+  ForEachRow({&out, &a, &b}, RowFunctionOf(function));
 }
 
 void Softmax(const Tensor& logits, const Tensor& out) {

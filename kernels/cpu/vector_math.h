@@ -6,7 +6,7 @@
 
 #include <cstdint>
 
-#include "graphkit/kernels/tensor/tensor.h"
+#include "graphkit/kernels/tensor/rows.h"
 
 namespace graphkit::cpu {
 
@@ -14,6 +14,8 @@ enum class UnaryMath : uint8_t {
   kAbs,
   kCeil,
   kElu,
+  kErf,
+  kErfc,
   kExp,
   kFloor,
   kLog,
@@ -26,6 +28,7 @@ enum class UnaryMath : uint8_t {
   kSigmoid,
   kSqrt,
   kSquare,
+  kSwish,  // x * sigmoid(x)
   kTanh,
 };
 
@@ -44,6 +47,12 @@ void Apply(UnaryMath function, const Tensor& x, const Tensor& out);
 
 // Broadcasts `a` and `b` to the shape of `out`.
 void Apply(BinaryMath function, const Tensor& a, const Tensor& b, const Tensor& out);
+
+// The innermost loops of those two. An input's step is 1, or for a binary function 0.
+RowFunction RowFunctionOf(UnaryMath function);
+RowFunction RowFunctionOf(BinaryMath function);
+
+float Sum(const float* x, int64_t size);
 
 // Along the last axis.
 void Softmax(const Tensor& logits, const Tensor& out);

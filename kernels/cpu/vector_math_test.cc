@@ -41,6 +41,8 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
       {kAbs, std::fabs},
       {kCeil, std::ceil},
       {kElu, [](double x) { return x < 0 ? std::expm1(x) : x; }},
+      {kErf, std::erf},
+      {kErfc, std::erfc},
       {kExp, std::exp},
       {kFloor, std::floor},
       {kLog, std::log},
@@ -55,6 +57,8 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
       {kSigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }},
       {kSqrt, std::sqrt},
       {kSquare, [](double x) { return x * x; }},
+      // It stands for x * Sigmoid(x) in float32, where the exponential can overflow.
+      {kSwish, [](double x) { return x / (1.0 + std::exp(static_cast<float>(-x))); }},
       {kTanh, std::tanh}};
   const std::vector<float> samples = Samples();
   const Tensor x = Tensor::Of({std::ssize(samples)}, samples);

@@ -5,10 +5,10 @@
 namespace graphkit::cpu {
 
 absl::StatusOr<WeightCache::Packed> WeightCache::Get(
-    int layout, absl::Span<const Tensor* const> sources,
+    const std::string& layout, absl::Span<const Tensor* const> sources,
     absl::FunctionRef<absl::StatusOr<Tensor>()> pack) {
   // By content, because each plan folds its own constants and they have no lasting address.
-  std::string key = Cat(layout);
+  std::string key = layout;
   for (const Tensor* source : sources) {
     const XXH128_hash_t hash = XXH3_128bits(source->bytes(), source->byte_size());
     key += Cat(" ", source->shape(), hash.high64, ":", hash.low64);

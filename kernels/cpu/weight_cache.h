@@ -18,7 +18,7 @@ class WeightCache {
 
   // Calls `pack` unless there is a result for the same `layout` of the same values. `sources` are
   // contiguous or null.
-  absl::StatusOr<Packed> Get(int layout, absl::Span<const Tensor* const> sources,
+  absl::StatusOr<Packed> Get(const std::string& layout, absl::Span<const Tensor* const> sources,
                              absl::FunctionRef<absl::StatusOr<Tensor>()> pack);
 
  private:

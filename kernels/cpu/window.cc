@@ -4,6 +4,12 @@
 
 namespace graphkit::cpu {
 
+double Window::flops() const {
+  const Shape filter = filter_shape();
+  return 2.0 * static_cast<double>(output_shape().num_elements()) *
+         static_cast<double>(filter.num_elements(0, filter.rank() - 1));
+}
+
 Dims Window::Each(int64_t WindowAxis::* field) const {
   Dims values;
   for (const WindowAxis& axis : axes) values.push_back(axis.*field);
@@ -21,6 +27,25 @@ Shape Window::filter_shape() const {
   Dims dims = Each(&WindowAxis::size);
   dims.insert(dims.end(), {in_channels / groups, out_channels});
   return dims;
+}
+
+Window Window::Prepadded() const {
+  Window padded = *this;
+  for (WindowAxis& axis : padded.axes)
+    axis.input += std::exchange(axis.pad_before, 0) + std::exchange(axis.pad_after, 0);
+  return padded;
+}
+
+absl::StatusOr<Tensor> Window::Pad(const Tensor& input, Scratch& scratch) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor padded, scratch.Take(input.dtype(), Prepadded().input_shape()));
+  Tensor middle = padded;
+  for (int i = channels_first ? 2 : 1; const WindowAxis& axis : axes) {
+    FillWithZeros(middle.Slice(i, 0, axis.pad_before));
+    FillWithZeros(middle.Slice(i, axis.pad_before + axis.input, axis.pad_after));
+    middle = middle.Slice(i++, axis.pad_before, axis.input);
+  }
+  Copy(input.Reshape(middle.shape()), middle);
+  return padded;
 }
 
 Tensor Window::ByPosition(const Tensor& image) const {

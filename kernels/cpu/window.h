@@ -2,7 +2,7 @@
 #pragma once
 
 #include "absl/functional/function_ref.h"
-#include "graphkit/kernels/tensor/tensor.h"
+#include "graphkit/kernels/tensor/scratch.h"
 
 namespace graphkit::cpu {
 
@@ -25,8 +25,15 @@ struct Window {
   Shape output_shape() const { return ImageShape(out_channels, &WindowAxis::output); }
   // The spatial sizes, then input channels per group, then output channels.
   Shape filter_shape() const;
+  // Those of a convolution.
+  double flops() const;
   // One value per axis.
   Dims Each(int64_t WindowAxis::* field) const;
+
+  // The same window over an input that has its padding written out, and such an input, on any
+  // device.
+  Window Prepadded() const;
+  absl::StatusOr<Tensor> Pad(const Tensor& input, Scratch& scratch) const;
 
   // A view of an input or an output as [batch, position, channel].
   Tensor ByPosition(const Tensor& image) const;

@@ -131,6 +131,7 @@ GRAPHKIT_EVERYWHERE float ApplyToFloats(Function function, float a, float b, flo
     case Function::kLeakyRelu: return a > 0 ? a : a * alpha;
     case Function::kSoftplus: return (a > 0 ? a : 0) + log1pf(expf(-fabsf(a)));
     case Function::kSoftsign: return a / (1 + fabsf(a));
+    case Function::kSwish: return a / (1 + expf(-a));
     case Function::kIsFinite: return fabsf(a) < INFINITY;
     case Function::kIsInf: return fabsf(a) == INFINITY;
     case Function::kIsNan: return a != a;

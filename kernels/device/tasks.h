@@ -46,7 +46,7 @@ enum class Function : uint8_t {
   // Of floats alone.
   kDiv, kDivNoNan, kMulNoNan, kPow, kCeil, kFloor, kRound, kReciprocal, kSqrt, kRsqrt, kExp, kExpm1,
   kLog, kLog1p, kSin, kCos, kTanh, kErf, kErfc, kSigmoid, kElu, kSelu, kLeakyRelu, kSoftplus,
-  kSoftsign, kIsFinite, kIsInf, kIsNan,
+  kSoftsign, kSwish, kIsFinite, kIsInf, kIsNan,
   kGain,  // a / sqrt(b + alpha), as in a batch norm.
 };
 // clang-format on

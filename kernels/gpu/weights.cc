@@ -4,9 +4,8 @@ namespace graphkit::gpu {
 
 absl::StatusOr<Tensor> UploadOnce(const Tensor& constant, Device* device, cpu::WeightCache& cache) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, constant.Contiguous());
-  constexpr int kOnDevice = -1;  // No layout of the CPU's.
   GRAPHKIT_ASSIGN_OR_RETURN(const cpu::WeightCache::Packed there,
-                            cache.Get(kOnDevice, {&dense}, [&] { return dense.To(device); }));
+                            cache.Get("on the GPU", {&dense}, [&] { return dense.To(device); }));
   return Tensor::Borrow(dense.dtype(), dense.shape(), there->mutable_bytes(), there, device)
       .ReadOnly();
 }

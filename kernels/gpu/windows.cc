@@ -28,25 +28,6 @@ Tensor Arranged(const Tensor& filter, const Window& window) {
   return filter.Reshape(window.filter_shape()).Permute(order);
 }
 
-// The same window over an input that has its padding written out.
-Window Prepadded(Window window) {
-  for (WindowAxis& axis : window.axes) {
-    axis.input += std::exchange(axis.pad_before, 0) + std::exchange(axis.pad_after, 0);
-  }
-  return window;
-}
-
-absl::StatusOr<Tensor> Pad(const Tensor& x, const Window& window, Scratch& scratch) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor padded,
-                            scratch.Take(x.dtype(), Prepadded(window).input_shape()));
-  FillWithZeros(padded);
-  Tensor middle = padded;
-  for (int i = window.channels_first ? 2 : 1; const WindowAxis& axis : window.axes)
-    middle = middle.Slice(i++, axis.pad_before, axis.input);
-  Copy(x.Reshape(middle.shape()), middle);
-  return padded;
-}
-
 // run(input, arranged filter, output)
 absl::StatusOr<Routine> Convolve(DType dtype, const Window& window, const Target& target) {
   GRAPHKIT_RETURN_IF_ERROR(ExpectFloats(dtype));
@@ -61,12 +42,12 @@ absl::StatusOr<Routine> Convolve(DType dtype, const Window& window, const Target
   }
   // SAME may pad one side more than the other. A copy costs far less than going without cuDNN.
   const bool pads = window.groups == 1 && !SlidingOf(dtype, window).IsSymmetric();
-  const ConvolutionTask task = {.sliding = SlidingOf(dtype, pads ? Prepadded(window) : window),
+  const ConvolutionTask task = {.sliding = SlidingOf(dtype, pads ? window.Prepadded() : window),
                                 .groups = window.groups};
   GRAPHKIT_ASSIGN_OR_RETURN(const Launch launch, Prepare(*target.device, task, target.arithmetic));
   const auto run = [=](const Tensor& x, const Tensor& filter, const Tensor& out,
                        Scratch& scratch) -> absl::Status {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor input, pads ? Pad(x, window, scratch) : x);
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor input, pads ? window.Pad(x, scratch) : x);
     return Enqueue(launch, {&out, &input, &filter}, scratch);
   };
   return Routine{.run = run, .implementation = launch.implementation};
@@ -75,7 +56,8 @@ absl::StatusOr<Routine> Convolve(DType dtype, const Window& window, const Target
 Function FunctionOf(cpu::Activation activation) {
   using enum Function;
   return std::array{
-      kIdentity, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh}[static_cast<size_t>(activation)];
+      kIdentity, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh, kSwish}[static_cast<size_t>(
+      activation)];
 }
 
 }  // namespace

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "graphkit/graph/passes/program.h"
+
+namespace graphkit {
+
+// Replaces each group of float32 elementwise ops and means along the last axis, of which only one
+// result is used elsewhere, by one kernel for the CPU.
+void FuseRows(Program& program);
+
+}  // namespace graphkit
