@@ -4,6 +4,7 @@ project(graphkit VERSION 0.1.0 LANGUAGES C CXX
 
 option(GRAPHKIT_BUILD_TESTS "Build graphkit's tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHKIT_CUDA "Build the GPU module if there is a CUDA toolkit" ON)
+option(GRAPHKIT_FUZZ "Build the fuzzer, which needs Clang" OFF)
 option(GRAPHKIT_INSTALL "Make rules to install graphkit" ${PROJECT_IS_TOP_LEVEL})
 option(GRAPHKIT_STRICT "Compile graphkit's own code with warnings as errors" OFF)
 
@@ -26,8 +27,10 @@ if(TARGET GTest::gmock)
 endif()
 if(GRAPHKIT_INSTALL)
   include(cmake/install.cmake)
+  add_subdirectory(packaging)
 endif()
 if(GRAPHKIT_BUILD_TESTS)
   add_subdirectory(bench)
   add_subdirectory(examples)
+  add_subdirectory(fuzz)
 endif()

@@ -7,6 +7,7 @@ add_executable(graphdiff
   inputs.cc
   layout.cc
   main.cc
+  npz.cc
   progress.cc
   rule_flags.cc
   run.cc
@@ -16,7 +17,8 @@ add_executable(graphdiff
 graphkit_configure(graphdiff)
 target_precompile_headers(graphdiff PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 target_compile_definitions(graphdiff PRIVATE GRAPHKIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(graphdiff PRIVATE graphkit::runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(graphdiff PRIVATE graphkit::runtime CLI11::CLI11 nlohmann_json::nlohmann_json
+                                        PkgConfig::zip)
 
 graphkit_test(cli_test nlohmann_json::nlohmann_json)
 if(GRAPHKIT_BUILD_TESTS)

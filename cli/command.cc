@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "graphkit/cli/progress.h"
+#include "graphkit/kernels/base/file.h"
 
 namespace graphkit::cli {
 

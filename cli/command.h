@@ -50,6 +50,7 @@ class Flags {
   void Example(const std::string& command_line);
 
   // Those that several commands have.
+  void MaxMemory(int64_t& bytes);
   void Tags(LoadOptions& options);
   void Format(std::string& format, const std::vector<std::string>& choices = {"text", "json"});
 

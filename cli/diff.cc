@@ -12,6 +12,7 @@
 #include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
+#include "graphkit/kernels/base/file.h"
 
 namespace graphkit::cli {
 namespace {

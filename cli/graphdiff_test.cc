@@ -1,54 +1,16 @@
-// The command as a shell sees it.
-#include <sys/wait.h>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
+// The commands and their flags.
 #include "graphkit/kernels/tensor/npy.h"
-#include "graphkit/testing/internal/support.h"
+#include "graphkit/testing/internal/shell.h"
 #include "nlohmann/json.hpp"
 
 namespace graphkit::test {
 namespace {
 
-namespace fs = std::filesystem;
 using ::testing::AllOf;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 using ::testing::StartsWith;
-
-struct Outcome {
-  int status;
-  std::string out;
-  std::string err;
-};
-
-void PrintTo(const Outcome& outcome, std::ostream* stream) {
-  *stream << "status " << outcome.status << "\n" << outcome.out << outcome.err;
-}
-
-class Graphdiff : public ::testing::Test {
- protected:
-  Graphdiff() {
-    fs::copy("examples/models", folder_.path());
-    for (const char* name : {"examples", "testdata"})
-      fs::create_symlink(fs::absolute(name), folder_.path() / name);
-  }
-
-  // In a folder that has v1.pbtxt and v2.pbtxt, with graphdiff on the PATH.
-  Outcome Shell(const std::string& script) const {
-    folder_.Write(".script", script);
-    const std::string binaries = fs::read_symlink("/proc/self/exe").parent_path();
-    const int status = std::system(Cat("cd '", folder_.path().string(), "' && PATH='", binaries,
-                                       "':$PATH HOME=$PWD sh .script </dev/null >.out 2>.err")
-                                       .c_str());
-    return {.status = WEXITSTATUS(status),
-            .out = Contents(folder_.path() / ".out"),
-            .err = Contents(folder_.path() / ".err")};
-  }
-
-  TempFolder folder_;
-};
 
 TEST_F(Graphdiff, WithRunTheOutputsDecide) {
   EXPECT_THAT(
@@ -209,56 +171,6 @@ TEST_F(Graphdiff, FreezesAModelAndChangesItsLayout) {
                   "graphdiff check f.pb --runnable --lacks VarHandleOp --has Transpose")
                 .status,
             0);
-}
-
-// The lines of the first code block after `marker` in a page.
-std::string CodeAfter(const std::string& page, const std::string& marker) {
-  const std::string text = Contents(page);
-  const size_t start = text.find('\n', text.find("```", text.find(marker))) + 1;
-  return text.substr(start, text.find("```", start) - start);
-}
-
-TEST_F(Graphdiff, WorksInGitAsTheManualSays) {
-  const Outcome setup = Shell(
-      "set -e; git init -q repo; cd repo; git config user.name t; git config user.email "
-      "t@example.com\n" +
-      CodeAfter("docs/comparing.md", "## Git") +
-      "graphdiff convert ../v1.pbtxt model.pb; cp -r ../testdata/keras/exported/ saved; git add .; "
-      "git commit -qm one\n"
-      "graphdiff convert ../v2.pbtxt model.pb; cp -r ../testdata/keras/exported_elsewhere/. saved");
-  ASSERT_EQ(setup.status, 0) << setup.err;
-  EXPECT_THAT(Shell("cd repo; git diff model.pb").out,
-              HasSubstr("\n+node dense_1/activation = Tanh\n"));
-  EXPECT_THAT(Shell("cd repo; git diff saved/saved_model.pb"),
-              FieldsAre(0, Not(HasSubstr("@@")), ""));
-  EXPECT_THAT(Shell("cd repo; git difftool -y -t graphdiff model.pb").out,
-              HasSubstr("op: Relu -> Tanh"));
-  EXPECT_THAT(Shell("cd repo; cp model.pb new.pb; git add new.pb; git difftool -y -t graphdiff "
-                    "--cached new.pb")
-                  .out,
-              HasSubstr("16 nodes added"));
-  EXPECT_THAT(Shell("cd repo; cp -r ../testdata/keras/retrained/. saved\n" +
-                    CodeAfter("docs/comparing.md", "whole folders"))
-                  .out,
-              HasSubstr("12 variables changed"));
-}
-
-// Each "$ graphdiff ..." in the manual is followed by what it prints.
-TEST_F(Graphdiff, PrintsWhatTheManualShows) {
-  int commands = 0;
-  for (const char* page :
-       {"README.md", "docs/cli.md", "docs/comparing.md", "docs/divergence.md", "docs/running.md"}) {
-    const std::vector<std::string> parts = absl::StrSplit(Contents(page), "\n$ ");
-    for (size_t i = 1; i < parts.size(); ++i, ++commands) {
-      const std::pair<std::string, std::string> shown =
-          absl::StrSplit(parts[i].substr(0, parts[i].find("```")), absl::MaxSplits('\n', 1));
-      const std::string printed = Shell(shown.first + " 2>&1").out;
-      EXPECT_EQ(absl::StripTrailingAsciiWhitespace(printed),
-                absl::StripTrailingAsciiWhitespace(shown.second))
-          << page << ": " << shown.first;
-    }
-  }
-  EXPECT_GE(commands, 5);
 }
 
 }  // namespace

@@ -7,11 +7,12 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "graphkit/cli/npz.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/base/suggest.h"
 #include "graphkit/kernels/tensor/cast.h"
-#include "graphkit/kernels/tensor/npy.h"
 #include "graphkit/kernels/tensor/random.h"
 
 namespace graphkit::cli {
@@ -56,12 +57,40 @@ absl::StatusOr<Tensor> MakeUp(Spec spec, uint64_t seed) {
   return IsInteger(spec.dtype) ? RandomTensor(spec, seed, 0, 2) : RandomTensor(spec, seed);
 }
 
+// A .npy file; a .npz file's array of that name, or its only one; or @FILE for a string.
+absl::StatusOr<Tensor> ReadSource(const std::string& name, absl::string_view source) {
+  if (absl::ConsumePrefix(&source, "@")) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(std::string(source)));
+    return Tensor::Scalar(std::string(bytes.view));
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const NamedArrays arrays, LoadArrays(std::string(source)));
+  if (arrays.size() == 1) return arrays.begin()->second;
+  for (const std::string& key : {name, std::string(absl::StripSuffix(name, ":0"))}) {
+    if (arrays.contains(key)) return arrays.at(key);
+  }
+  return NotFound(Printable(source), ": none of its ", arrays.size(), " arrays has that name");
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> ReadSource(absl::string_view source) {
-  if (!absl::ConsumePrefix(&source, "@")) return LoadNpy(std::string(source));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(std::string(source)));
-  return Tensor::Scalar(std::string(bytes.view));
+absl::StatusOr<std::vector<std::pair<std::string, Tensor>>> ReadInputs(const InputFlags& flags) {
+  std::vector<std::pair<std::string, Tensor>> inputs;
+  for (const std::string& text : flags.inputs) {
+    if (absl::StrContains(text, '=')) {
+      GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
+      GRAPHKIT_ASSIGN_OR_RETURN(inputs.emplace_back(pair.first, Tensor()).second,
+                                ReadSource(pair.first, pair.second), "input ", Quote(pair.first));
+      continue;
+    }
+    GRAPHKIT_ASSIGN_OR_RETURN(const NamedArrays arrays, LoadArrays(text), "--input");
+    GRAPHKIT_REQUIRE(!arrays.contains(""),
+                     "say which input it is for: --input NAME=", Printable(text));
+    inputs.insert(inputs.end(), arrays.begin(), arrays.end());
+  }
+  std::set<std::string> names;
+  for (const auto& [name, value] : inputs)
+    GRAPHKIT_REQUIRE(names.insert(name).second, "input ", Quote(name), " is given twice");
+  return inputs;
 }
 
 absl::StatusOr<Shape> ParseShape(absl::string_view text) {
@@ -75,7 +104,10 @@ absl::StatusOr<Shape> ParseShape(absl::string_view text) {
 }
 
 void InputFlags::Declare(Flags flags) {
-  flags.Value("--input", inputs, "Feed a .npy file, or @FILE as a string").Named("NAME=SRC");
+  flags
+      .Value("--input", inputs,
+             "Feed a .npy file, or @FILE as a string; or with no NAME, each array of a .npz")
+      .Named("[NAME=]SRC");
   flags.Value("--shape", shapes, "The shape of a random input (default: 1 where unknown)")
       .Named("NAME=1,8,8,3");
   flags.Value("--seed", seed, "Use random inputs, from this seed (default: 0)")
@@ -88,21 +120,17 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
   GRAPHKIT_REQUIRE(!flags.asks_for_random(),
                    "--shape and --seed are for random inputs, so not with --input");
   Feeds feeds;
-  std::set<std::string> names;
-  for (const std::string& text : flags.inputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
-    const auto& [name, source] = pair;
+  GRAPHKIT_ASSIGN_OR_RETURN(auto inputs, ReadInputs(flags));
+  for (auto& [name, value] : inputs) {
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
                               ResolveName(name, interface.inputs, meta.graph()), "input ",
                               Quote(name));
-    GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, ReadSource(source), "input ", Quote(name));
     if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
         id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
       GRAPHKIT_ASSIGN_OR_RETURN(
           value, Adapt(name, value, meta.PlaceholderSpec(meta.graph().node(id)).dtype), "input ",
           Quote(name));
     }
-    GRAPHKIT_REQUIRE(names.insert(name).second, "input ", Quote(name), " is given twice");
     // A signature may have several keys for one tensor.
     if (!feeds.insert_or_assign(tensor, value).second)
       Note(Cat("note: input ", Quote(name),

@@ -13,13 +13,13 @@ struct InputFlags {
   void Declare(Flags flags);
   bool asks_for_random() const { return !shapes.empty() || seed >= 0; }
 
-  std::vector<std::string> inputs;  // NAME=SRC
+  std::vector<std::string> inputs;  // NAME=SRC, or FILE.npz
   std::vector<std::string> shapes;  // NAME=1,224,224,3
   int64_t seed = -1;                // Negative unless given.
 };
 
-// A .npy file, or @FILE for a string.
-absl::StatusOr<Tensor> ReadSource(absl::string_view source);
+// The value of each input, in the order given, under the name that it was given by.
+absl::StatusOr<std::vector<std::pair<std::string, Tensor>>> ReadInputs(const InputFlags& flags);
 // "1,8,8,3"
 absl::StatusOr<Shape> ParseShape(absl::string_view text);
 

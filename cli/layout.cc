@@ -1,6 +1,7 @@
 #include "graphkit/kernels/layout/layout.h"
 
 #include "graphkit/cli/command.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
 
 namespace graphkit::cli {

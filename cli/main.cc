@@ -1,5 +1,6 @@
 // The list of commands, and all that touches CLI11.
 #include <array>
+#include <csignal>
 #include <cstdio>
 #include <limits>
 
@@ -62,6 +63,13 @@ template Flags::Option Flags::Value(const std::string&, std::vector<std::string>
 
 void Flags::Example(const std::string& command_line) {
   app_->footer("Example:\n  " + command_line);
+}
+
+void Flags::MaxMemory(int64_t& bytes) {
+  Adopt(app_->add_option("--max-memory", bytes,
+                         "Fail rather than hold more tensors than this, such as 512M or 4G"))
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->type_name("SIZE");
 }
 
 void Flags::Tags(LoadOptions& options) {
@@ -137,6 +145,8 @@ absl::StatusOr<Exit> Main(absl::Span<char*> argv) {
 
 int main(int argc, char** argv) {
   using graphkit::cli::Exit;
+  // A closed pipe ends the process quietly, even if the parent ignores that signal.
+  std::signal(SIGPIPE, SIG_DFL);
   try {
     const absl::StatusOr<Exit> exit = graphkit::cli::Main({argv, static_cast<size_t>(argc)});
     if (exit.ok()) return static_cast<int>(*exit);

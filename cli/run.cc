@@ -7,6 +7,7 @@
 #include "graphkit/cli/progress.h"
 #include "graphkit/cli/run_report.h"
 #include "graphkit/graph/model/summary.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/npy.h"
 
@@ -33,6 +34,7 @@ struct Arguments {
   bool profile = false;
   std::string trace;
   double timeout = 0;
+  int64_t max_memory = 0;
   std::string format;
 };
 
@@ -124,6 +126,7 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
                               .deterministic = args.deterministic,
                               .allow_tf32 = args.allow_tf32,
                               .threads = args.threads,
+                              .max_memory = args.max_memory,
                               .checkpoint = args.checkpoint}));
   report.load_ms = MillisecondsSince(start);
 
@@ -187,6 +190,7 @@ Action RunCommand(Flags flags) {
                "Print the time, the FLOP/s and the kernel of each step");
   flags.Value("--trace", args->trace, "Write that as a Chrome trace").Named("FILE");
   flags.Value("--timeout", args->timeout, "Give up after this long").Named("SECONDS").AtLeast(0);
+  flags.MaxMemory(args->max_memory);
   flags.Format(args->format);
   flags.Example("graphdiff run frozen.pb --input image=cat.npy --output logits=logits.npy");
   return [args] { return Run(*args); };

@@ -33,6 +33,7 @@ void RunDiffFlags::Declare(Flags flags) {
   flags.Value("--signature", plain.signature, "Whose keys the names are (default: serving_default)")
       .Named("KEY");
   inputs.Declare(flags);
+  flags.MaxMemory(max_memory);
   flags.Value("--range", ranges, "The values of a random input (default: -1,1)")
       .Named("NAME=LO,HI");
   flags.Value("--trials", plain.trials, "How many sets of random inputs (default: 3)")
@@ -61,13 +62,9 @@ absl::StatusOr<std::optional<RunDiffOptions>> RunDiffFlags::ToOptions() const {
   options.repro = repro;
   GRAPHKIT_ASSIGN_OR_RETURN(options.a, ParseSettings(a_with, !no_optimize), "--a-with");
   GRAPHKIT_ASSIGN_OR_RETURN(options.b, ParseSettings(b_with, !no_optimize), "--b-with");
-  for (const std::string& text : inputs.inputs) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
-    GRAPHKIT_REQUIRE(!options.inputs.contains(pair.first), "input ", Quote(pair.first),
-                     " is given twice");
-    GRAPHKIT_ASSIGN_OR_RETURN(options.inputs[pair.first], ReadSource(pair.second), "input ",
-                              Quote(pair.first));
-  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto given, ReadInputs(inputs));
+  options.inputs.insert(given.begin(), given.end());
+  options.a.max_memory = options.b.max_memory = max_memory;
   for (const std::string& text : inputs.shapes) {
     GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
     GRAPHKIT_ASSIGN_OR_RETURN(options.shapes[pair.first], ParseShape(pair.second));

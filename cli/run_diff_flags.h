@@ -14,6 +14,7 @@ struct RunDiffFlags {
   bool run = false;
   RunDiffOptions plain;  // Those that need no parsing.
   InputFlags inputs;
+  int64_t max_memory = 0;
   std::vector<std::string> pairs, ranges, a_with, b_with;
   bool no_optimize = false;
   std::string repro;

@@ -1,4 +1,5 @@
 include(CMakePackageConfigHelpers)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME libraries)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/graphkit)
 
 # The public API. What these include is installed with them.
@@ -57,7 +58,6 @@ graphkit_export(graphkitTargets tensor cpu proto model runtime)
 if(TARGET graphkit_testing)
   graphkit_export(graphkitTestingTargets testing testing_main)
 endif()
-install(TARGETS graphdiff)
 if(GRAPHKIT_HAS_CUDA)
   install(TARGETS graphkit_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endif()

@@ -30,6 +30,9 @@ function(graphkit_library name)
   add_library(graphkit::${name} ALIAS graphkit_${name})
   graphkit_configure(graphkit_${name})
   target_precompile_headers(graphkit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
+  if(GRAPHKIT_FUZZ)
+    target_compile_options(graphkit_${name} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
 endfunction()
 
 function(graphkit_test_program name)
@@ -45,13 +48,13 @@ function(graphkit_test_program name)
 endfunction()
 
 # graphkit_test(name LIBRARIES...) makes one program of every *_test.cc under the current folder,
-# except those that need a GPU, the test device or CUDA.
+# except threads_test.cc, and those that need a GPU, the test device or CUDA.
 function(graphkit_test name)
   if(NOT GRAPHKIT_BUILD_TESTS)
     return()
   endif()
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
-  list(FILTER sources EXCLUDE REGEX "_gpu_test.cc$|/kernels/(cuda|sparse)/")
+  list(FILTER sources EXCLUDE REGEX "(_gpu|/threads)_test.cc$|/kernels/(cuda|sparse)/")
   graphkit_test_program(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()

@@ -9,6 +9,8 @@ add_test(NAME compare_and_run COMMAND compare_and_run models/v1.pbtxt models/v2.
 add_test(NAME build_cnn COMMAND sh -c "rm -rf cnn && $<TARGET_FILE:build_cnn> cnn")
 set_tests_properties(build_cnn PROPERTIES PASS_REGULAR_EXPRESSION "^float32\\[1,10\\] {0\\.")
 
+graphkit_test_program(manual_test manual_test.cc)
+
 # A project of its own, which sees only what is installed.
 if(GRAPHKIT_INSTALL)
   set(prefix ${CMAKE_CURRENT_BINARY_DIR}/installed)
@@ -24,7 +26,7 @@ if(GRAPHKIT_INSTALL)
   set_tests_properties(rewrite_test PROPERTIES FIXTURES_REQUIRED installed)
 endif()
 
-# Never built: it only tells the linter how that project is compiled.
-add_library(rewrite_sources OBJECT EXCLUDE_FROM_ALL
-  rewrite_test/fuse_bias.cc rewrite_test/fuse_bias_test.cc)
-target_link_libraries(rewrite_sources PRIVATE graphkit::testing)
+# Never built: it only tells the linter how outside projects are compiled.
+add_library(outside_sources OBJECT EXCLUDE_FROM_ALL
+  rewrite_test/fuse_bias.cc rewrite_test/fuse_bias_test.cc ../packaging/outside/use.cc)
+target_link_libraries(outside_sources PRIVATE graphkit::testing)

@@ -29,9 +29,11 @@ graphkit_library(model
   model/checkpoint.cc
   model/checkpoint_writer.cc
   model/crc32c.cc
+  model/detect_format.cc
   model/edit.cc
   model/encode.cc
   model/file_format.cc
+  model/foreign.cc
   model/graph.cc
   model/index.cc
   model/meta_graph.cc
@@ -42,8 +44,10 @@ graphkit_library(model
   model/serialize.cc
   model/sorted_table.cc
   model/stored_tensor.cc
+  model/strings.cc
   model/summary.cc
   model/topology.cc
+  model/unwrap.cc
   model/wire.cc
   diff/canon.cc
   diff/canonical_attr.cc
@@ -186,3 +190,7 @@ graphkit_library(runtime
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
 
 graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)
+if(GRAPHKIT_BUILD_TESTS)
+  # On its own, since it is all that ThreadSanitizer needs built.
+  graphkit_test_program(threads_test exec/threads_test.cc)
+endif()

@@ -2,6 +2,7 @@ graphkit_library(tensor
   base/census.cc
   base/cpu_quota.cc
   base/file.cc
+  base/locality.cc
   base/parallel.cc
   base/status.cc
   base/suggest.cc
@@ -74,6 +75,6 @@ graphkit_library(cpu
   gpu/weights.cc
   gpu/windows.cc)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
-  PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:kissfft_headers> OpenMP::OpenMP_CXX PkgConfig::xxhash)
+  PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::xxhash)
 
 graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy)

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
 #include "graphkit/testing/source_file.h"
 #include "re2/re2.h"

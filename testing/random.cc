@@ -59,7 +59,7 @@ class Stream : public ::testing::EmptyTestEventListener {
 
 }  // namespace
 
-Tensor Random(const Shape& shape, const RandomOptions& options) {
+Tensor Random(const Shape& shape, const RandomDenseOptions& options) {
   return Must(RandomTensor({options.dtype, shape}, options.seed ? *options.seed : RandomSeed(),
                            options.low, options.high));
 }

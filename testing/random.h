@@ -11,7 +11,7 @@
 
 namespace graphkit::test {
 
-struct RandomOptions {
+struct RandomDenseOptions {
   DType dtype = DType::kFloat32;
   // Values are uniform in [low, high), and rounded down for an integer dtype.
   double low = -1;
@@ -20,7 +20,7 @@ struct RandomOptions {
   std::optional<uint64_t> seed;
 };
 
-Tensor Random(const Shape& shape, const RandomOptions& options = {});
+Tensor Random(const Shape& shape, const RandomDenseOptions& options = {});
 
 // The next number of the test's stream, for a generator of your own.
 uint64_t RandomSeed();

@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "graphkit/kernels/base/file.h"
 
 namespace graphkit::test::internal {
 namespace {

@@ -133,7 +133,7 @@ void SparseTest::SetUp() {
 Device* SparseTest::device() { return Must(FindDevice(Param<std::string>("device"))); }
 
 CooTensor SparseTest::Generate(const Shape& shape, int sparse_dim, int64_t nnz,
-                               const RandomOptions& values) {
+                               const RandomDenseOptions& values) {
   return RandomSparse(shape, {.sparse_dim = sparse_dim,
                               .nnz = nnz,
                               .coalesced = coalesced(),
@@ -141,7 +141,7 @@ CooTensor SparseTest::Generate(const Shape& shape, int sparse_dim, int64_t nnz,
                               .values = values});
 }
 
-Tensor SparseTest::GenerateDense(const Shape& shape, const RandomOptions& values) {
+Tensor SparseTest::GenerateDense(const Shape& shape, const RandomDenseOptions& values) {
   return Must(Random(shape, values).To(device()));
 }
 

@@ -20,7 +20,7 @@ struct RandomSparseOptions {
   // If not, the entries are shuffled, and half of them come twice.
   bool coalesced = true;
   Device* device = nullptr;
-  RandomOptions values;
+  RandomDenseOptions values;
 };
 
 CooTensor RandomSparse(const Shape& shape, const RandomSparseOptions& options);
@@ -44,8 +44,8 @@ class SparseTest : public ::testing::Test {
   static Device* device();
   // Both are on device().
   static CooTensor Generate(const Shape& shape, int sparse_dim, int64_t nnz,
-                            const RandomOptions& values = {});
-  static Tensor GenerateDense(const Shape& shape, const RandomOptions& values = {});
+                            const RandomDenseOptions& values = {});
+  static Tensor GenerateDense(const Shape& shape, const RandomDenseOptions& values = {});
 };
 
 namespace internal {

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/testing/status_matchers.h"
 
 namespace graphkit::test {

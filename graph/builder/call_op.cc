@@ -10,6 +10,7 @@
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/bind.h"
 #include "graphkit/graph/ops/data_format.h"
+#include "graphkit/graph/ops/host.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/ops/rules.h"
 #include "graphkit/kernels/base/suggest.h"

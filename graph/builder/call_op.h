@@ -5,7 +5,7 @@
 
 #include "graphkit/graph/builder/expr.h"
 #include "graphkit/graph/ops/attrs.h"
-#include "graphkit/graph/ops/host.h"
+#include "graphkit/graph/ops/op.h"
 
 namespace graphkit {
 

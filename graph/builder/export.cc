@@ -13,6 +13,7 @@
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/functions.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/proto/collection.pb.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

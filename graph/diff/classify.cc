@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/diff/wiring.h"
-#include "graphkit/kernels/tensor/memory.h"
+#include "graphkit/kernels/base/locality.h"
 
 namespace graphkit::diff {
 namespace {

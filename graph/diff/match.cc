@@ -7,6 +7,7 @@
 #include "graphkit/graph/diff/polish.h"
 #include "graphkit/graph/diff/similarity.h"
 #include "graphkit/graph/diff/single_edit.h"
+#include "graphkit/graph/diff/sole_holders.h"
 
 namespace graphkit::diff {
 namespace {
@@ -73,26 +74,17 @@ struct ByName {
 };
 
 ByName MatchByName(const Comparison& comparison) {
-  constexpr ElementId kSeveral = -2;
   const NormalForm& a = comparison.form(kA);
-  ByName result{.matching = Matching(a, comparison.form(kB))};
-  absl::flat_hash_map<uint64_t, std::array<ElementId, 2>> holders(a.size());
-  for (ElementId id = 0; id < a.size(); ++id) {
-    const auto [entry, is_new] = holders.try_emplace(a.name_hash(id), std::array{id, kNoElement});
-    if (!is_new) entry->second[kA] = kSeveral;
-    result.ambiguous |= !is_new;
-  }
+  const NormalForm& b = comparison.form(kB);
+  ByName result{.matching = Matching(a, b)};
+  SoleHolders holders(a.size());
   bool any = false;
-  for (ElementId id = 0; id < comparison.form(kB).size(); ++id) {
-    const auto entry = holders.find(comparison.form(kB).name_hash(id));
-    if (entry == holders.end()) continue;
-    entry->second[kB] = entry->second[kB] == kNoElement ? id : kSeveral;
-    any = true;
-  }
+  for (ElementId id = 0; id < a.size(); ++id) result.ambiguous |= holders.AddA(a.name_hash(id), id);
+  for (ElementId id = 0; id < b.size(); ++id) any |= holders.AddB(b.name_hash(id), id);
   for (ElementId id = 0; any && id < a.size(); ++id) {
-    const auto [in_a, in_b] = holders[a.name_hash(id)];
-    if (in_a >= 0 && in_b >= 0 && comparison.CanPair(in_a, in_b, result.matching))
-      result.matching.Pair(in_a, in_b);
+    const ElementId partner = holders.Partner(a.name_hash(id));
+    if (partner != kNoElement && comparison.CanPair(id, partner, result.matching))
+      result.matching.Pair(id, partner);
   }
   return result;
 }

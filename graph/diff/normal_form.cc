@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "graphkit/kernels/tensor/memory.h"
+#include "graphkit/kernels/base/locality.h"
 
 namespace graphkit::diff {
 

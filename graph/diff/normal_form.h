@@ -13,6 +13,7 @@
 
 #include "graphkit/graph/diff/label.h"
 #include "graphkit/graph/model/model.h"
+#include "graphkit/kernels/base/locality.h"
 
 namespace graphkit::diff {
 

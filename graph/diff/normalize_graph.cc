@@ -5,6 +5,7 @@
 #include "graphkit/graph/diff/counters.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
+#include "graphkit/kernels/base/locality.h"
 #include "re2/re2.h"
 
 namespace graphkit::diff {

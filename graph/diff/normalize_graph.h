@@ -6,6 +6,7 @@
 
 #include "graphkit/graph/diff/node_labels.h"
 #include "graphkit/graph/diff/plumbing.h"
+#include "graphkit/kernels/base/locality.h"
 
 namespace re2 {
 class RE2;

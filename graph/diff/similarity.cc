@@ -4,6 +4,8 @@
 #include <deque>
 #include <queue>
 
+#include "graphkit/graph/diff/sole_holders.h"
+
 namespace graphkit::diff {
 namespace {
 
@@ -113,20 +115,15 @@ class Matcher {
 
   // Pairs the elements that are alone with their key on both sides. 0 is no key.
   void Anchor(size_t scope, Key key) {
-    constexpr ElementId kSeveral = -2;
     DropPaired(scope);
-    if (scopes_[scope][kA].empty() || scopes_[scope][kB].empty()) return;
-    absl::flat_hash_map<uint64_t, std::array<ElementId, 2>> holders;
-    for (const Side side : {kA, kB}) {
-      for (const ElementId id : scopes_[scope][side]) {
-        ElementId& holder = holders.try_emplace(key(side, id), std::array{kNoElement, kNoElement})
-                                .first->second[side];
-        holder = holder == kNoElement ? id : kSeveral;
-      }
-    }
-    for (const ElementId id : scopes_[scope][kA]) {
-      const auto [a, b] = holders[key(kA, id)];
-      if (a >= 0 && b >= 0 && key(kA, a) != 0 && comparison_.CanPair(a, b, matching_)) Pair(a, b);
+    const auto& [in_a, in_b] = scopes_[scope];
+    if (in_a.empty() || in_b.empty()) return;
+    SoleHolders holders(in_a.size());
+    for (const ElementId a : in_a) holders.AddA(key(kA, a), a);
+    for (const ElementId b : in_b) holders.AddB(key(kB, b), b);
+    for (const ElementId a : in_a) {
+      const ElementId b = holders.Partner(key(kA, a));
+      if (b != kNoElement && key(kA, a) != 0 && comparison_.CanPair(a, b, matching_)) Pair(a, b);
     }
   }
 

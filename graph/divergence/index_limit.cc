@@ -25,8 +25,8 @@ const Node& Holder(const Graph& graph, Endpoint endpoint) {
   for (;;) {
     const Node& node = graph.node(endpoint.node);
     const Op* op = FindOp(node.op);
-    const bool passes_on =
-        node.op == "ReadVariableOp" || node.op == "Cast" || (op != nullptr && ForwardsInputs(*op));
+    const bool passes_on = node.op == "ReadVariableOp" || node.op == "Cast" ||
+                           (op != nullptr && internal::ForwardsInputs(*op));
     if (!passes_on || endpoint.port >= std::ssize(node.inputs)) return node;
     endpoint = node.inputs[endpoint.port];
   }

@@ -3,6 +3,7 @@
 #include "absl/strings/str_replace.h"
 #include "graphkit/graph/exec/freeze.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
 
 namespace graphkit::divergence {

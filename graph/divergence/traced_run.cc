@@ -90,7 +90,7 @@ absl::Status TracedRun::Execute(NodeId id) {
     absl::InlinedVector<const Tensor*, 4> inputs;
     for (const Endpoint input : node(id).inputs) inputs.push_back(&value(input));
     // Weights are seldom aligned in their file, and a copy of them all would be kept.
-    const bool forwards = ForwardsInputs(*step.call.op) && IsConstant(id);
+    const bool forwards = internal::ForwardsInputs(*step.call.op) && IsConstant(id);
     for (size_t i = 0; forwards && i < step.outputs.size(); ++i) values_[id].push_back(*inputs[i]);
     if (!forwards) {
       GRAPHKIT_ASSIGN_OR_RETURN(values_[id], stepper_->Evaluate(id, inputs));

@@ -33,7 +33,7 @@ bool IsBranch(const Node& node) {
 bool PassesOn(const Node& node) {
   const Op* op = FindOp(node.op);
   return IsLoop(node) || node.op == "Switch" || node.op == "Merge" ||
-         (op != nullptr && ForwardsInputs(*op));
+         (op != nullptr && internal::ForwardsInputs(*op));
 }
 
 // TensorFlow can run some ops only through XLA, such as a grouped convolution on the CPU.

@@ -6,6 +6,7 @@
 #include "graphkit/graph/exec/session.h"
 #include "graphkit/graph/model/checkpoint_writer.h"
 #include "graphkit/graph/model/summary.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
 #include "graphkit/testing/internal/support.h"
 

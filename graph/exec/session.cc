@@ -12,6 +12,7 @@
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/base/suggest.h"
 #include "graphkit/kernels/device/device.h"
+#include "graphkit/kernels/tensor/memory_budget.h"
 
 namespace graphkit {
 namespace {
@@ -56,6 +57,7 @@ class Session::Impl {
     GRAPHKIT_REQUIRE(options.threads >= 0 && options.threads <= kMaxThreads,
                      "the thread count must be between 0 and ", kMaxThreads);
     GRAPHKIT_REQUIRE(options.max_plans > 0, "max_plans must be positive");
+    GRAPHKIT_REQUIRE(options.max_memory >= 0, "max_memory must not be negative");
     GRAPHKIT_ASSIGN_OR_RETURN(std::unique_ptr<Placer> placer, PlacerFor(options));
     GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
     return std::make_shared<Impl>(model, *meta, options, std::move(shared), std::move(placer));
@@ -68,6 +70,7 @@ class Session::Impl {
         resources_(shared != nullptr ? std::move(shared) : std::make_shared<Resources>()),
         // oneDNN fits a kernel to a thread count, so every run must have the same one.
         threads_(options.threads == 0 ? DefaultThreadCount() : options.threads),
+        budget_(std::make_shared<MemoryBudget>(options.max_memory)),
         executor_{.meta = meta,
                   .level = LevelFor(options),
                   .fuses = options.optimize && options.fuse,
@@ -84,6 +87,7 @@ class Session::Impl {
                                           const std::vector<std::string>& fetches,
                                           const RunOptions& options) {
     const ThreadCountScope threads(threads_);
+    const MemoryBudgetScope budget(budget_);
     Tensors values;
     for (const auto& [name, tensor] : feeds) {
       GRAPHKIT_REQUIRE(!tensor.is_null() &&
@@ -146,6 +150,7 @@ class Session::Impl {
   bool is_initialized_;
   const std::shared_ptr<Resources> resources_;
   const int threads_;
+  const std::shared_ptr<MemoryBudget> budget_;
   Executor executor_;
   std::mutex mutex_;
   std::list<Entry> entries_;  // The most recently used first.

@@ -36,6 +36,9 @@ struct SessionOptions {
   int threads = 0;
   // How many sets of feed and fetch names are remembered, and for each, how many sets of shapes.
   int max_plans = 16;
+  // Bytes for all the session's tensors on the host, with results that are still held. Past that, a
+  // run gives ResourceExhausted. 0 is all that the machine has.
+  int64_t max_memory = 0;
   // The prefix of a checkpoint to restore from, in place of the model's own.
   std::filesystem::path checkpoint;
 };

@@ -1,7 +1,8 @@
 #include "graphkit/graph/exec/session.h"
 
+#include <malloc.h>
+
 #include <random>
-#include <thread>
 
 #include "graphkit/graph/exec/arena.h"
 #include "graphkit/kernels/tensor/npy.h"
@@ -36,24 +37,35 @@ TEST(Session, RunsFrozenKerasModelsAsTensorFlowDoes) {
   }
 }
 
-TEST(Session, ThreadsShareOneSessionAcrossShapes) {
-  const Session session = Must(Session::Create(
-      Must(Model::Load("testdata/frozen/mobilenet/frozen.pb")), {.threads = 1, .max_plans = 1}));
-  const Tensor images = Recorded("mobilenet/run0_in0");
-  const Tensor expected = Recorded("mobilenet/run0_out0");
-  std::vector<std::jthread> threads;
-  threads.reserve(4);
-  for (int thread = 0; thread < 4; ++thread) {
-    threads.emplace_back([&, thread] {
-      for (int run = 0; run < 6; ++run) {
-        const int64_t batch = 1 + (thread + run / 3) % images.dim(0);
-        const auto results =
-            Must(session.Run({{"image", images.Slice(0, 0, batch)}}, {"Identity"}));
-        EXPECT_THAT(results[0],
-                    TensorNear(expected.Slice(0, 0, batch), {.rtol = 1e-4, .atol = 1e-5}));
-      }
-    });
+TEST(Session, KeepsWithinItsMemory) {
+  const Session session =
+      SessionOf(PlaceholderText("n", "DT_INT32") + ConstText("one", Tensor::Scalar(1.0F)) +
+                    OpText("y", "Fill", {"n", "one"}),
+                {.max_memory = 1 << 20});
+  const auto fill = [&](int32_t size) {
+    return session.Run({{"n", Tensor::Of<int32_t>({1}, {size})}}, {"y"});
+  };
+  EXPECT_THAT(fill(300'000), FailsWith(AllOf(HasSubstr("\"y\""), HasSubstr("the limit is 1"))));
+  std::vector<Tensor> held = Must(fill(200'000));
+  EXPECT_THAT(fill(200'000), FailsWith(HasSubstr("in use")));
+  held.clear();
+  EXPECT_EQ(Must(fill(200'000))[0].size(), 200'000);
+}
+
+TEST(Session, MemoryStaysFlatAsShapesChange) {
+  const auto heap = [] { return mallinfo2().uordblks + mallinfo2().hblkhd; };
+  if (heap() == 0) GTEST_SKIP() << "a sanitizer has replaced malloc, and looks for leaks itself";
+  const Session session =
+      Must(Session::Create(Must(Model::Load("examples/models/v1.pbtxt")), {.threads = 1}));
+  const Tensor rows = Random({1200, 4});
+  size_t warm = 0;
+  // A new plan for every fifth run, and a new shape for every hundredth.
+  for (int run = 0; run < 100'000; ++run) {
+    const int batch = run % 100 == 0 ? 200 + run / 100 : 1 + run / 5 % 40;
+    Must(session.Run({{"features", rows.Slice(0, 0, batch)}}, {"probabilities"}));
+    if (run == 9'999) warm = heap();
   }
+  EXPECT_LT(heap(), warm + (256 << 10));
 }
 
 TEST(Session, AFeedCutsOffWhatWouldComputeIt) {

@@ -1,11 +1,14 @@
 #include "graphkit/graph/model/checkpoint.h"
 
 #include "absl/strings/str_format.h"
-#include "google/protobuf/io/coded_stream.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/crc32c.h"
+#include "graphkit/graph/model/foreign.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/model/strings.h"
+#include "graphkit/graph/model/wire.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/proto/checkpoint.pb.h"
 
@@ -51,24 +54,14 @@ std::string SliceKey(absl::string_view name, const proto::TensorSliceProto& slic
 
 // The lengths as varints, a checksum of them, then the bytes. The entry's own checksum takes the
 // lengths as 32-bit words.
-absl::StatusOr<Tensor> DecodeStrings(absl::string_view bytes, int64_t count, Crc32c& checksum) {
-  GRAPHKIT_REQUIRE(count <= std::ssize(bytes), "its strings are damaged");
-  google::protobuf::io::CodedInputStream stream(
-      reinterpret_cast<const uint8_t*>(bytes.data()),
-      static_cast<int>(std::min<int64_t>(std::ssize(bytes), kMaxMessageBytes)));
-  std::vector<int> lengths(count);
-  for (int& length : lengths)
-    GRAPHKIT_REQUIRE(stream.ReadVarintSizeAsInt(&length), "its strings are damaged");
-  bytes.remove_prefix(stream.CurrentPosition());
-  checksum.Add({reinterpret_cast<const char*>(lengths.data()), lengths.size() * sizeof(int)})
-      .Add(bytes);
-
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor strings, Tensor::Allocate(DType::kString, {count}));
-  size_t offset = sizeof(uint32_t);
-  for (int64_t i = 0; i < count; offset += lengths[i++]) {
-    GRAPHKIT_REQUIRE(offset + lengths[i] <= bytes.size(), "its strings are damaged");
-    strings.mutable_data<std::string>()[i] = std::string(bytes.substr(offset, lengths[i]));
+absl::StatusOr<Tensor> ReadStrings(absl::string_view bytes, int64_t count, Crc32c& checksum) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor strings, DecodeStrings(bytes, count, /*gap=*/sizeof(uint32_t)));
+  size_t after_lengths = sizeof(uint32_t);
+  for (const std::string& text : strings.data<std::string>()) {
+    checksum.Add(Fixed32(text.size()));
+    after_lengths += text.size();
   }
+  checksum.Add(bytes.substr(bytes.size() - after_lengths));
   return strings;
 }
 
@@ -80,6 +73,8 @@ class Checkpoint::Bundle {
     const std::string index = prefix.string() + ".index";
     GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(index));
     name_ = DisplayName(index);
+    GRAPHKIT_REQUIRE(IsSortedTable(bytes.view), name_, ": ",
+                     DescribeForeign(bytes.view).value_or("not a checkpoint index, or cut off"));
     GRAPHKIT_ASSIGN_OR_RETURN(const auto table, ReadSortedTable(bytes.view), name_);
     proto::BundleHeaderProto header;
     GRAPHKIT_REQUIRE(
@@ -115,6 +110,8 @@ class Checkpoint::Bundle {
  private:
   absl::StatusOr<StoredTensor> ReadWhole(const Entry& entry) const {
     GRAPHKIT_ASSIGN_OR_RETURN(Bytes bytes, shards_.at(entry.shard_id()));
+    GRAPHKIT_REQUIRE(!IsLfsPointer(bytes.view), "shard ", entry.shard_id(), ": ",
+                     *DescribeForeign(bytes.view));
     const int64_t available = std::ssize(bytes.view);
     GRAPHKIT_REQUIRE(
         entry.offset() >= 0 && entry.size() >= 0 && entry.offset() <= available - entry.size(),
@@ -126,7 +123,7 @@ class Checkpoint::Bundle {
     const int64_t count = value.spec.shape.num_elements();
     Crc32c checksum;
     if (dtype == DType::kString) {
-      GRAPHKIT_ASSIGN_OR_RETURN(value.stored, DecodeStrings(bytes.view, count, checksum));
+      GRAPHKIT_ASSIGN_OR_RETURN(value.stored, ReadStrings(bytes.view, count, checksum));
     } else if (SizeOf(dtype) == 0) {
       value.opaque = std::string(bytes.view);
       if (dtype == DType::kVariant) return value;  // Its checksum is over a decoded form.

@@ -5,6 +5,7 @@
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/sorted_table.h"
 #include "graphkit/graph/model/wire.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/memory.h"
 #include "graphkit/proto/checkpoint.pb.h"
 

@@ -7,8 +7,8 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "graphkit/kernels/base/locality.h"
 #include "graphkit/kernels/base/suggest.h"
-#include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
 namespace {

@@ -10,7 +10,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/types/span.h"
-#include "graphkit/kernels/base/file.h"
+#include "graphkit/kernels/base/bytes.h"
+#include "graphkit/kernels/base/status.h"
 
 namespace graphkit {
 

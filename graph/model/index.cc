@@ -8,7 +8,7 @@
 #include "graphkit/graph/model/op_signatures.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/wire.h"
-#include "graphkit/kernels/tensor/memory.h"
+#include "graphkit/kernels/base/locality.h"
 #include "graphkit/proto/graph.pb.h"
 
 namespace graphkit {

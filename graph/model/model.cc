@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
+#include "graphkit/graph/model/detect_format.h"
+#include "graphkit/graph/model/foreign.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/model/unwrap.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/kernels/base/census.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
@@ -25,16 +29,40 @@ struct Model::Data {
 
 namespace {
 
+std::optional<fs::path> SavedModelIn(const fs::path& folder) {
+  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
+    if (std::error_code ignored; fs::exists(folder / name, ignored)) return folder / name;
+  }
+  return std::nullopt;
+}
+
+// TensorFlow Serving keeps each version in a folder named by its number.
+absl::StatusOr<fs::path> FindOnlyVersion(const fs::path& folder) {
+  std::map<std::string, fs::path> versions;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    const std::optional<fs::path> file = SavedModelIn(entry->path());
+    if (file && std::ranges::all_of(name, absl::ascii_isdigit)) versions[name] = *file;
+  }
+  if (error) return FileError(folder, error);
+  if (versions.empty())
+    return NotFound(DisplayName(folder), ": a folder with no saved_model.pb or saved_model.pbtxt");
+  GRAPHKIT_REQUIRE(versions.size() == 1, DisplayName(folder), ": has ", versions.size(),
+                   " versions of a model; name one, such as ",
+                   DisplayName(folder / versions.rbegin()->first));
+  return versions.begin()->second;
+}
+
 absl::StatusOr<fs::path> FindGraphFile(const fs::path& path) {
   std::error_code ignored;
   if (fs::path index = path.string() + ".index";
       !fs::exists(path, ignored) && fs::exists(index, ignored))
     return index;
   if (!fs::is_directory(path, ignored)) return path;
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
-    if (fs::exists(path / name, ignored)) return path / name;
-  }
-  return NotFound(DisplayName(path), ": a folder with no saved_model.pb or saved_model.pbtxt");
+  const std::optional<fs::path> file = SavedModelIn(path);
+  return file ? *file : FindOnlyVersion(path);
 }
 
 absl::StatusOr<std::vector<MetaGraph>> IndexMetaGraphs(ModelKind kind, const Bytes& bytes) {
@@ -139,11 +167,16 @@ absl::StatusOr<Model> Model::FromProto(const google::protobuf::Message& message,
 }
 
 absl::StatusOr<Model> Model::Read(Data data, const LoadOptions& options) {
+  GRAPHKIT_ASSIGN_OR_RETURN(data.bytes, Unwrap(data.bytes), data.name);
+  absl::StatusOr<Model> model = Decode(data, options);
+  if (model.ok()) return model;
+  const std::optional<std::string> what = DescribeForeign(data.bytes.view);
+  return what ? Invalid(data.name, ": ", *what) : model.status();
+}
+
+absl::StatusOr<Model> Model::Decode(Data data, const LoadOptions& options) {
   const std::string name = data.name;
-  absl::string_view& content = data.bytes.view;
-  GRAPHKIT_REQUIRE(std::ssize(content) <= kMaxMessageBytes, name,
-                   ": files over 2 GiB are not supported");
-  absl::ConsumePrefix(&content, "\xef\xbb\xbf");  // A byte order mark.
+  const absl::string_view content = data.bytes.view;
   GRAPHKIT_ASSIGN_OR_RETURN(data.format, DetectFormat(content), name);
   if (data.format.encoding == Encoding::kText) {
     const auto message = NewMessage(data.format.kind);
@@ -176,9 +209,10 @@ const std::vector<MetaGraph>& Model::meta_graphs() const { return data_->meta_gr
 
 absl::StatusOr<std::optional<Checkpoint>> Model::OpenCheckpoint() const {
   if (path().empty() || kind() == ModelKind::kGraphDef) return std::nullopt;
+  const fs::path file = path().extension() == ".gz" ? fs::path(path()).replace_extension() : path();
   const fs::path prefix = kind() == ModelKind::kSavedModel
                               ? path().parent_path() / "variables" / "variables"
-                              : fs::path(path()).replace_extension();
+                              : fs::path(file).replace_extension();
   std::error_code ignored;
   if (!fs::exists(prefix.string() + ".index", ignored)) return std::nullopt;
   GRAPHKIT_ASSIGN_OR_RETURN(Checkpoint checkpoint, Checkpoint::Open(prefix));

@@ -11,6 +11,10 @@
 #include "graphkit/graph/model/file_format.h"
 #include "graphkit/graph/model/meta_graph.h"
 
+namespace google::protobuf {
+class Message;
+}
+
 namespace graphkit {
 
 struct LoadOptions {
@@ -31,8 +35,8 @@ struct LoadOptions {
 class Model {
  public:
   // `path` is a file, a SavedModel's folder, a checkpoint's prefix, or "-" for standard input. The
-  // kind and the encoding are found from the content. An empty file is an error, but /dev/null is
-  // the empty model.
+  // kind and the encoding are found from the content, which may be gzipped. An empty file is an
+  // error, but /dev/null is the empty model.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path,
                                     const LoadOptions& options = {});
 
@@ -80,6 +84,7 @@ class Model {
   struct Data;
   explicit Model(Data data);
   static absl::StatusOr<Model> Read(Data data, const LoadOptions& options);
+  static absl::StatusOr<Model> Decode(Data data, const LoadOptions& options);
   static absl::StatusOr<Model> Index(Data data, const LoadOptions& options);
 
   std::shared_ptr<const Data> data_;

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "graphkit/graph/model/detect_format.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/summary.h"
@@ -56,7 +57,7 @@ TEST(Model, SaysWhyItCannotLoad) {
     return ErrorOf(Model::Parse(content, "m.pb"));
   };
   EXPECT_EQ(error(""), "m.pb: the file is empty");
-  EXPECT_THAT(error("<html>"), HasSubstr("not a GraphDef, a MetaGraph or a SavedModel"));
+  EXPECT_THAT(error("<node>"), HasSubstr("not a GraphDef, a MetaGraph or a SavedModel"));
   EXPECT_THAT(error("node {\n  name 'x' }"), StartsWith("m.pb: line 2, column 8: "));
   EXPECT_EQ(error(OpText("x", "A") + OpText("x", "B")), R"(m.pb: two nodes are named "x")");
   EXPECT_EQ(error("node { op: 'A' }"), "m.pb: node number 1 has no name");

@@ -1,10 +1,9 @@
 #include "graphkit/graph/model/save.h"
 
-#include <unistd.h>
-
-#include "absl/cleanup/cleanup.h"
 #include "google/protobuf/message.h"
+#include "graphkit/graph/model/detect_format.h"
 #include "graphkit/graph/model/serialize.h"
+#include "graphkit/kernels/base/file.h"
 
 namespace graphkit {
 
@@ -33,22 +32,6 @@ absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding) {
 absl::Status SaveFile(const Model& model, const fs::path& path, Encoding encoding) {
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string content, Serialize(model, encoding));
   return WriteFile(path, content);
-}
-
-absl::Status WriteFolder(const fs::path& folder,
-                         absl::FunctionRef<absl::Status(const fs::path&)> fill) {
-  std::error_code error;
-  fs::path target = fs::weakly_canonical(fs::absolute(folder, error), error);
-  if (!target.has_filename()) target = target.parent_path();
-  GRAPHKIT_REQUIRE(!fs::exists(folder, error) || fs::is_empty(folder, error), DisplayName(folder),
-                   ": exists and is not empty");
-
-  const fs::path draft = target.parent_path() / Cat(".graphkit-", gettid(), ".tmp");
-  if (!fs::create_directory(draft, error)) return FileError(folder, error);
-  const absl::Cleanup remover = [&] { fs::remove_all(draft, error); };
-  GRAPHKIT_RETURN_IF_ERROR(fill(draft));
-  fs::rename(draft, target, error);
-  return error ? FileError(folder, error) : absl::OkStatus();
 }
 
 absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding encoding) {

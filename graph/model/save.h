@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "graphkit/graph/model/model.h"
 
 namespace graphkit {
@@ -19,11 +18,6 @@ absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding);
 
 // Writes that to a file, which may be the model's own.
 absl::Status SaveFile(const Model& model, const std::filesystem::path& path, Encoding encoding);
-
-// Makes a new or empty folder appear with all that `fill` puts in the one it is given, or not at
-// all.
-absl::Status WriteFolder(const std::filesystem::path& folder,
-                         absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
 
 // Writes a SavedModel to a new or empty folder, with a copy of its variables and assets.
 absl::Status SaveFolder(const Model& model, const std::filesystem::path& folder, Encoding encoding);

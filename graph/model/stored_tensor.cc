@@ -4,6 +4,7 @@
 
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/strings.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dispatch.h"
@@ -48,24 +49,6 @@ absl::StatusOr<Tensor> DecodeList(const proto::TensorProto& proto, int64_t size)
     }
   }
   return values;
-}
-
-// All the lengths as varints, then all the bytes.
-absl::StatusOr<Tensor> DecodeStrings(absl::string_view content, int64_t size) {
-  GRAPHKIT_REQUIRE(size <= std::ssize(content), "the content is too short for ",
-                   Plural(size, "string"));
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(content.data()),
-                                                static_cast<int>(content.size()));
-  std::vector<int> lengths(size);
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor strings, Tensor::Allocate(DType::kString, {size}));
-  bool ok = true;
-  for (int& length : lengths) ok = ok && stream.ReadVarintSizeAsInt(&length);
-  for (int64_t i = 0; i < size; ++i) {
-    ok = ok && stream.ReadString(&strings.mutable_data<std::string>()[i], lengths[i]);
-  }
-  GRAPHKIT_REQUIRE(ok && stream.CurrentPosition() == std::ssize(content),
-                   "the content does not hold ", Plural(size, "string"));
-  return strings;
 }
 
 absl::StatusOr<Tensor> DecodeValues(const Spec& spec, const proto::TensorProto& proto,

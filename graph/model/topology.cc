@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "graphkit/kernels/tensor/memory.h"
+#include "graphkit/kernels/base/locality.h"
 
 namespace graphkit {
 namespace {

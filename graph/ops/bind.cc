@@ -166,7 +166,7 @@ absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Graph& graph, con
 
 absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs) {
   if (call.op == nullptr) return Unimplemented("there is no kernel for this op");
-  const bool passes_handles = call.op->evaluate != nullptr || ForwardsInputs(*call.op);
+  const bool passes_handles = call.op->evaluate != nullptr || internal::ForwardsInputs(*call.op);
   DTypes dtypes = call.output_dtypes;
   if (!call.op->ignores_values)
     std::ranges::transform(inputs, std::back_inserter(dtypes), Dereferenced);

@@ -14,9 +14,6 @@ namespace proto {
 class OpDef;
 }
 
-// It may be called from any thread that runs the graph. It may keep its inputs.
-using HostCallable = std::function<absl::StatusOr<std::vector<Tensor>>(const std::vector<Tensor>&)>;
-
 // Has the attrs `token`, `Tin`, `Tout` and `output_shapes`.
 inline constexpr absl::string_view kHostCallOp = "GraphkitHostCall";
 const proto::OpDef& HostCallSignature();

@@ -21,6 +21,10 @@ using Tensors = absl::InlinedVector<Tensor, 1>;
 using TensorRefs = absl::Span<const Tensor* const>;
 using MaybeInts = absl::InlinedVector<std::optional<int64_t>, 6>;
 
+// C++ code to run as an op. It may be called from any thread that runs the graph. It may keep its
+// inputs.
+using HostCallable = std::function<absl::StatusOr<std::vector<Tensor>>(const std::vector<Tensor>&)>;
+
 // What a shape rule sees. While a graph is built or planned, only constants have data, and shapes
 // may be partly unknown. Before a kernel runs, its rule has accepted shapes that are all known.
 //

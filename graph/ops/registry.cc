@@ -160,6 +160,6 @@ const proto::OpDef* FindSignature(absl::string_view name) {
   return entry != nullptr ? &entry->signature : nullptr;
 }
 
-bool ForwardsInputs(const Op& op) { return op.is_view() && op.shape == InputShapes; }
+bool internal::ForwardsInputs(const Op& op) { return op.is_view() && op.shape == InputShapes; }
 
 }  // namespace graphkit

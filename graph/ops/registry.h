@@ -37,7 +37,10 @@ const proto::OpDef* FindSignature(absl::string_view name);
 // Those that are built in, sorted by name.
 absl::Span<const Op> BuiltinOps();
 
+namespace internal {
+
 // Whether each output is just the input at its position, as for Identity.
 bool ForwardsInputs(const Op& op);
 
+}  // namespace internal
 }  // namespace graphkit

@@ -30,8 +30,8 @@ std::optional<absl::flat_hash_set<const Object*>> WrittenVariables(const MetaGra
     const Op* op = FindOp(node.op);
     const bool writes = Has(Effect::kWritesVariable, node);
     // An op that writes through a reference passes it on too.
-    for (int32_t i = 0;
-         i < std::ssize(node.inputs) && op != nullptr && (writes ? i == 0 : ForwardsInputs(*op));
+    for (int32_t i = 0; i < std::ssize(node.inputs) && op != nullptr &&
+                        (writes ? i == 0 : internal::ForwardsInputs(*op));
          ++i) {
       const auto found = handles.find(node.inputs[i]);
       const Object* object = found == handles.end() ? nullptr : found->second;

@@ -80,11 +80,14 @@ absl::Status Inliner::InlineIfCall(NodeId id) {
              {{"f", *target}, {"Tin", arguments}, {"Tout", DTypesOf(body, Role::kResult)}});
     return absl::OkStatus();
   }
-  if (sites_[parent].depth == kMaxCallDepth ||
+  for (const Node& node : body.nodes())
+    name_bytes_ += graph_.node(id).name.size() + node.name.size();
+  if (sites_[parent].depth == kMaxCallDepth || name_bytes_ > kMaxAddedNameBytes ||
       graph_.size() - original_size_ > kMaxAddedNodes - body.size()) {
     return absl::ResourceExhaustedError(
         Cat("function ", Quote(target->name), ": calls nest deeper than ", kMaxCallDepth,
-            ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes"));
+            ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes or ",
+            FormatBytes(kMaxAddedNameBytes), " of names"));
   }
   sites_.push_back({.function = target->name, .parent = parent, .depth = sites_[parent].depth + 1});
   Inline(id, body, static_cast<int>(sites_.size()) - 1);

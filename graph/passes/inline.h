@@ -15,6 +15,7 @@ namespace graphkit {
 class Inliner {
  public:
   static constexpr NodeId kMaxAddedNodes = 2'000'000;
+  static constexpr int64_t kMaxAddedNameBytes = 512 << 20;
 
   // `graph` is `meta`'s own, or the body of one of its functions. Both must outlive this object.
   // It leaves the calls for which `spares` holds.
@@ -43,6 +44,7 @@ class Inliner {
   Graph& graph_;
   bool (*const spares_)(const Node&);
   const NodeId original_size_;
+  int64_t name_bytes_ = 0;
   bool has_dead_values_;
   std::vector<Site> sites_ = {{.parent = -1, .depth = 0}};
   std::vector<int> site_of_;  // By NodeId.

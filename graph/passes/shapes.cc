@@ -84,7 +84,7 @@ DTypes DTypesOf(TensorRefs tensors) {
 
 bool CanEvaluate(const Call& call, TensorRefs inputs, const Tensors& outputs) {
   const Op& op = *call.op;
-  if (op.effect == Effect::kNamesResource || ForwardsInputs(op))
+  if (op.effect == Effect::kNamesResource || internal::ForwardsInputs(op))
     return std::ranges::all_of(inputs, &Tensor::has_data);
   const auto is_ready = [&](const Tensor* input) {
     return op.ignores_values ? input->shape().IsKnown() : input->has_data();

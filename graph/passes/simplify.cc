@@ -16,7 +16,7 @@ Endpoint Origin(const Program& program, Endpoint endpoint) {
   const Step& step = program.steps[endpoint.node];
   const Node& node = program.graph.node(endpoint.node);
   if (step.kind == Step::Kind::kConstant || step.kind == Step::Kind::kFeed) return endpoint;
-  if (ForwardsInputs(*step.call.op)) return node.inputs[endpoint.port];
+  if (internal::ForwardsInputs(*step.call.op)) return node.inputs[endpoint.port];
   if (step.kind != Step::Kind::kStatic) return endpoint;
   const auto if_alike = [&](Endpoint source) {
     return program.value(source)->spec() == program.value(endpoint)->spec() ? source : endpoint;

@@ -48,11 +48,6 @@ bool WriteTo(const fs::path& path, int flags, absl::string_view content) {
 
 }  // namespace
 
-Bytes Bytes::Own(std::string content) {
-  auto owner = std::make_shared<const std::string>(std::move(content));
-  return {.view = *owner, .owner = owner};
-}
-
 absl::StatusOr<Bytes> ReadFile(const fs::path& path) {
   if (path == "-") return ReadToEnd(STDIN_FILENO, path);
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -89,6 +84,22 @@ absl::Status WriteFile(const fs::path& path, absl::string_view content) {
   if (fs::exists(old)) fs::permissions(draft, old.permissions(), error);
   fs::rename(draft, target, error);
   return error ? FileError(path, error) : absl::OkStatus();
+}
+
+absl::Status WriteFolder(const fs::path& folder,
+                         absl::FunctionRef<absl::Status(const fs::path&)> fill) {
+  std::error_code error;
+  fs::path target = fs::weakly_canonical(fs::absolute(folder, error), error);
+  if (!target.has_filename()) target = target.parent_path();
+  GRAPHKIT_REQUIRE(!fs::exists(folder, error) || fs::is_empty(folder, error), DisplayName(folder),
+                   ": exists and is not empty");
+
+  const fs::path draft = target.parent_path() / Cat(".graphkit-", gettid(), ".tmp");
+  if (!fs::create_directory(draft, error)) return FileError(folder, error);
+  const absl::Cleanup remover = [&] { fs::remove_all(draft, error); };
+  GRAPHKIT_RETURN_IF_ERROR(fill(draft));
+  fs::rename(draft, target, error);
+  return error ? FileError(folder, error) : absl::OkStatus();
 }
 
 std::string DisplayName(const fs::path& path) {

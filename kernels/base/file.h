@@ -2,20 +2,13 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
+#include "graphkit/kernels/base/bytes.h"
 #include "graphkit/kernels/base/status.h"
 
 namespace graphkit {
-
-// Read-only bytes, and a share in whatever keeps them alive.
-struct Bytes {
-  static Bytes Own(std::string content);
-
-  absl::string_view view;
-  std::shared_ptr<const void> owner;
-};
 
 // Maps a regular file, and reads anything else (a pipe; "-" for standard input) to its end.
 absl::StatusOr<Bytes> ReadFile(const std::filesystem::path& path);
@@ -23,6 +16,11 @@ absl::StatusOr<Bytes> ReadFile(const std::filesystem::path& path);
 // Writes beside `path` and renames, so that a failure leaves the old file whole, and so that
 // `content` may be a mapping of the old file. Devices, pipes and "-" are written directly.
 absl::Status WriteFile(const std::filesystem::path& path, absl::string_view content);
+
+// Makes a new or empty folder appear with all that `fill` puts in the one it is given, or not at
+// all.
+absl::Status WriteFolder(const std::filesystem::path& folder,
+                         absl::FunctionRef<absl::Status(const std::filesystem::path&)> fill);
 
 // A path as messages show it.
 std::string DisplayName(const std::filesystem::path& path);

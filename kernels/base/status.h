@@ -51,7 +51,7 @@ absl::Status WithContext(const absl::Status& status, const Args&... context) {
 
 // These two take optional context, which is evaluated only for an error:
 //
-//   GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(path), "input ", Quote(name));
+//   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor image, LoadNpy(path), "input ", Quote(name));
 #define GRAPHKIT_RETURN_IF_ERROR(expression, ...)                                    \
   do {                                                                               \
     if (const absl::Status& graphkit_status = (expression); !graphkit_status.ok()) { \

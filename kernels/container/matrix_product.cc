@@ -114,7 +114,7 @@ namespace graphkit {
 
 HWY_EXPORT(AddFloatProduct);
 
-absl::Status MultiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& out) {
+absl::Status lazy::MultiplyMatrices(const Tensor& a, const Tensor& b, const Tensor& out) {
   if (out.device() != nullptr) {
     Scratch scratch(out.device());
     GRAPHKIT_RETURN_IF_ERROR(gpu::EnqueueProduct(a, b, out, {}, scratch));

@@ -3,23 +3,22 @@
 #include <vector>
 
 #include "graphkit/kernels/base/parallel.h"
-#include "kissfft/kissfft.hh"
+#include "unsupported/Eigen/FFT"
 
 namespace graphkit::cpu {
 
 void FourierTransform(FourierDirection direction, const Tensor& signals) {
-  if (signals.size() == 0) return;
+  // One point is its own transform, and Eigen cannot do it.
+  if (signals.size() == 0 || signals.dim(-1) == 1) return;
   const int64_t length = signals.dim(-1);
-  const bool inverse = direction == FourierDirection::kInverse;
-  const double scale = inverse ? 1 / static_cast<double>(length) : 1;
   Complex128* data = signals.mutable_data<Complex128>().data();
   ParallelFor(signals.size() / length, 8 * length, [&](int64_t begin, int64_t end) {
-    const kissfft<double> plan(length, inverse);  // Holds scratch memory, so it is not shared.
-    std::vector<Complex128> spectrum(length);
-    for (int64_t row = begin; row < end; ++row) {
-      plan.transform(data + row * length, spectrum.data());
-      std::ranges::transform(spectrum, data + row * length,
-                             [&](Complex128 z) { return z * scale; });
+    Eigen::FFT<double> fft;  // Holds scratch memory, so it is not shared.
+    std::vector<Complex128> result(length);
+    for (Complex128* row = data + begin * length; row != data + end * length; row += length) {
+      direction == FourierDirection::kInverse ? fft.inv(result.data(), row, length)
+                                              : fft.fwd(result.data(), row, length);
+      std::ranges::copy(result, row);
     }
   });
 }

@@ -60,7 +60,7 @@ TEST_F(GpuTensor, ChangesLayoutAsOnTheCpu) {
 }
 
 TEST_F(GpuTensor, ConvolvesInt8InVectors) {
-  const RandomOptions bytes = {.dtype = DType::kInt8, .low = -20, .high = 20};
+  const RandomDenseOptions bytes = {.dtype = DType::kInt8, .low = -20, .high = 20};
   const Tensor image = Random({2, 7, 6, 8}, bytes);
   const Tensor filter = Random({3, 3, 8, 12}, bytes);
   // Floats hold these sums exactly, and some of them saturate.

@@ -22,7 +22,7 @@ struct Form {
 const std::vector<Form> kForms = {
     {{}, 0, 1},     {{7}, 1, 3},       {{4, 5}, 2, 0},    {{4, 5}, 2, 9},    {{3, 2}, 0, 1},
     {{0, 3}, 2, 2}, {{3, 4, 0}, 2, 5}, {{3, 4, 2}, 1, 2}, {{3, 1, 4}, 3, 7}, {{2, 3, 2, 3}, 2, 4}};
-constexpr RandomOptions kWhole = {.dtype = DType::kInt32, .low = -9, .high = 9};
+constexpr RandomDenseOptions kWhole = {.dtype = DType::kInt32, .low = -9, .high = 9};
 
 Expr Dense(const CooTensor& x) { return Expr(PlainToDense(x)); }
 
@@ -70,7 +70,7 @@ GRAPHKIT_TEST_F(SparseTest, CoalescesAShapeThatCannotBeCounted) {
 
 GRAPHKIT_TEST_F(SparseTest, ArithmeticIsThatOfTheDenseTensors) {
   for (const auto& [shape, sparse_dim, nnz] : kForms) {
-    for (const RandomOptions& values : {kWhole, RandomOptions{.low = -0.4}}) {
+    for (const RandomDenseOptions& values : {kWhole, RandomDenseOptions{.low = -0.4}}) {
       const CooTensor a = Generate(shape, sparse_dim, nnz, values);
       const CooTensor b = Generate(shape, sparse_dim, nnz + 2, values);
       const Tensor dense = GenerateDense(shape, values);
@@ -122,8 +122,8 @@ GRAPHKIT_TEST_F(SparseTest, ShapesChangeAsThoseOfTheDenseTensors) {
 }
 
 GRAPHKIT_TEST_F(SparseTest, ProductsAreThoseOfTheDenseTensors) {
-  for (const RandomOptions& values :
-       {kWhole, RandomOptions{}, RandomOptions{.dtype = DType::kFloat64}}) {
+  for (const RandomDenseOptions& values :
+       {kWhole, RandomDenseOptions{}, RandomDenseOptions{.dtype = DType::kFloat64}}) {
     // The widest takes strips of every size.
     for (const auto& [m, k, n] :
          {std::tuple{0, 3, 2}, {3, 0, 2}, {3, 2, 0}, {1, 1, 1}, {9, 7, 213}}) {

@@ -1,35 +1,57 @@
 #include "graphkit/kernels/tensor/memory.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
+
+#include "graphkit/kernels/base/locality.h"
+#include "graphkit/kernels/tensor/memory_budget.h"
 
 namespace graphkit {
 namespace {
 
-constexpr int64_t kHugePage = 2 << 20;
+thread_local const std::shared_ptr<MemoryBudget>* current_budget = nullptr;
+
+int64_t InstalledMemory() {
+  static const int64_t installed = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
+  return installed;
+}
 
 }  // namespace
 
+MemoryBudget::MemoryBudget(int64_t bytes) : limit(bytes > 0 ? bytes : InstalledMemory()) {}
+
+MemoryBudgetScope::MemoryBudgetScope(const std::shared_ptr<MemoryBudget>& budget)
+    : previous_(std::exchange(current_budget, &budget)) {}
+
+MemoryBudgetScope::~MemoryBudgetScope() { current_budget = previous_; }
+
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateBytes(int64_t size) {
-  static const int64_t installed = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGE_SIZE);
   const int64_t alignment = size >= kHugePage    ? kHugePage
                             : size > kSmallBlock ? kAlignment
                                                  : alignof(std::max_align_t);
+  const bool counts = current_budget != nullptr && size > kSmallBlock;
+  if (counts && size > (*current_budget)->limit - (*current_budget)->used) {
+    return absl::ResourceExhaustedError(Cat("not enough memory for ", FormatBytes(size),
+                                            ": the limit is ",
+                                            FormatBytes((*current_budget)->limit), ", and ",
+                                            FormatBytes((*current_budget)->used), " are in use"));
+  }
   void* memory = nullptr;
-  if (size > installed || posix_memalign(&memory, alignment, std::max<int64_t>(size, 1)) != 0) {
+  if (size > InstalledMemory() ||
+      posix_memalign(&memory, alignment, std::max<int64_t>(size, 1)) != 0) {
     return absl::ResourceExhaustedError(Cat("not enough memory for ", FormatBytes(size)));
   }
   PreferHugePages(memory, size);
-  return std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), std::free);
-}
-
-void PreferHugePages([[maybe_unused]] void* start, [[maybe_unused]] size_t size) {
-#ifdef MADV_HUGEPAGE
-  if (std::align(kHugePage, kHugePage, start, size) != nullptr) madvise(start, size, MADV_HUGEPAGE);
-#endif
+  auto* bytes = static_cast<std::byte*>(memory);
+  if (!counts) return std::shared_ptr<std::byte>(bytes, std::free);
+  (*current_budget)->used += size;
+  return std::shared_ptr<std::byte>(bytes, [budget = *current_budget, size](void* block) {
+    budget->used -= size;
+    std::free(block);
+  });
 }
 
 }  // namespace graphkit

@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/memory.h"
 

@@ -5,7 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "graphkit/kernels/base/file.h"
+#include "graphkit/kernels/base/bytes.h"
+#include "graphkit/kernels/base/status.h"
 #include "graphkit/kernels/tensor/dtype.h"
 #include "graphkit/kernels/tensor/shape.h"
 

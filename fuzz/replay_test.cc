@@ -1,0 +1,23 @@
+#include "graphkit/testing/internal/support.h"
+#include "targets.h"
+
+namespace graphkit::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each of these files once made its target crash, hang or abort.
+TEST(Fuzz, FindingsStayFixed) {
+  int replayed = 0;
+  for (const fs::directory_entry& folder : fs::directory_iterator("testdata/fuzz")) {
+    for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
+      std::cerr << file << "\n";
+      fuzz::Targets().at(folder.path().filename())(Contents(file.path()));
+      ++replayed;
+    }
+  }
+  EXPECT_GT(replayed, 0);
+}
+
+}  // namespace
+}  // namespace graphkit::test

@@ -1,0 +1,125 @@
+#include "targets.h"
+
+#include "graphkit/graph/diff/canon.h"
+#include "graphkit/graph/exec/session.h"
+#include "graphkit/graph/model/crc32c.h"
+#include "graphkit/graph/model/save.h"
+#include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/report/json.h"
+#include "graphkit/graph/report/text.h"
+#include "graphkit/kernels/tensor/format.h"
+#include "graphkit/kernels/tensor/memory_budget.h"
+#include "graphkit/kernels/tensor/npy.h"
+#include "graphkit/kernels/tensor/random.h"
+#include "graphkit/testing/temp_folder.h"
+
+namespace graphkit::fuzz {
+namespace {
+
+// Enough for the seeds, and too little for one step to take long.
+constexpr int64_t kMemory = 4 << 20;
+constexpr int64_t kMostElements = 1 << 14;
+
+void Show(const absl::StatusOr<StoredTensor>& tensor) {
+  if (!tensor.ok()) return;
+  ToString(*tensor);
+  if (tensor->spec.shape.num_elements() > kMostElements) return;
+  const absl::StatusOr<Tensor> whole = tensor->Expand();
+  GRAPHKIT_CHECK(!whole.ok() || whole->spec() == tensor->spec);
+}
+
+void DecodeTensor(const std::string& bytes) { Show(StoredTensor::Decode(Bytes::Own(bytes))); }
+
+void DecodeArray(const std::string& bytes) {
+  const auto budget = std::make_shared<MemoryBudget>(kMemory);
+  const MemoryBudgetScope scope(budget);
+  const absl::StatusOr<Tensor> array = DecodeNpy(Bytes::Own(bytes));
+  if (!array.ok() || array->size() > kMostElements) return;
+  const std::string encoded = EncodeNpy(*array).value();
+  GRAPHKIT_CHECK(EncodeNpy(DecodeNpy(Bytes::Own(encoded)).value()).value() == encoded);
+}
+
+// The bytes as a whole index; and, to get past the checksums, as its one block with the byte that
+// tells its compression.
+void ReadCheckpoint(const std::string& bytes) {
+  ReadSortedTable(bytes).IgnoreError();
+  if (bytes.empty()) return;
+  std::string file;
+  const auto append = [&](const std::string& block) {
+    const std::string handle = Varint(file.size()) + Varint(block.size() - 1);
+    file += block + Fixed32(Crc32c().Add(block).Masked());
+    return handle;
+  };
+  const std::string handle = append(bytes);
+  std::string footer =
+      Varint(0) + Varint(0) +
+      append(Cat(Varint(0), Varint(0), Varint(handle.size()), handle, Fixed32(0), Varint(0)));
+  footer.resize(40);
+  file += footer + "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
+
+  static const test::TempFolder folder;
+  [[maybe_unused]] static const auto shard = folder.CopyIn(
+      "testdata/checkpoints/kinds/ckpt.data-00000-of-00001", "ckpt.data-00000-of-00001");
+  folder.Write("ckpt.index", file);
+  const absl::StatusOr<Checkpoint> checkpoint = Checkpoint::Open(folder.path() / "ckpt");
+  if (!checkpoint.ok()) return;
+  for (const auto& [key, spec] : checkpoint->tensors()) Show(checkpoint->Read(key));
+}
+
+void IndexModel(const std::string& bytes) {
+  const absl::StatusOr<Model> model = Model::Parse(bytes);
+  if (!model.ok()) return;
+  if (const absl::StatusOr<Summary> summary = Summarize(*model); summary.ok()) ToJson(*summary);
+  CanonicalText(*model).IgnoreError();
+  ModelHash(*model, {.ignore_names = true}).IgnoreError();
+  Serialize(*model, Encoding::kText).IgnoreError();
+}
+
+void Run(const Model& model) {
+  const absl::StatusOr<const MetaGraph*> meta = model.MainGraph();
+  const absl::StatusOr<Signature> interface = meta.ok() ? FindInterface(**meta, "") : meta.status();
+  if (!interface.ok()) return;
+  Feeds feeds;
+  for (const auto& [key, input] : interface->inputs) {
+    Dims dims = input.spec.shape.has_rank() ? input.spec.shape.dims() : Dims{2};
+    std::ranges::replace(dims, Shape::kUnknownDim, 2);
+    if (!Shape(dims).Validate().ok() || Shape(dims).num_elements() > kMostElements) return;
+    const absl::StatusOr<Tensor> value = RandomTensor({input.spec.dtype, dims}, feeds.size(), 0, 3);
+    if (value.ok()) feeds[input.name] = *value;
+  }
+  std::vector<std::string> fetches;
+  fetches.reserve(interface->outputs.size());
+  for (const auto& [key, output] : interface->outputs) fetches.push_back(output.name);
+  for (const RunMode mode : {RunMode::kGraph, RunMode::kEager}) {
+    const auto session =
+        Session::Create(model, {.mode = mode, .threads = 1, .max_memory = kMemory});
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(200);
+    if (session.ok()) session->Run(feeds, fetches, {.deadline = deadline}).IgnoreError();
+  }
+}
+
+void LoadDiffRun(const std::string& bytes) {
+  const absl::StatusOr<Model> model = Model::Parse(bytes);
+  if (!model.ok()) return;
+  const absl::StatusOr<Diff> same = Compare(*model, Model::Parse(bytes).value());
+  GRAPHKIT_CHECK(!same.ok() || same->equal());
+  static const Model& other = *new Model(Model::Load("examples/models/v1.pbtxt").value());
+  if (const absl::StatusOr<Diff> diff = Compare(other, *model); diff.ok()) {
+    ToText(*diff);
+    ToJson(*diff);
+  }
+  Run(*model);
+}
+
+}  // namespace
+
+std::map<std::string, Target> Targets() {
+  return {{"checkpoint", ReadCheckpoint},
+          {"index", IndexModel},
+          {"npy", DecodeArray},
+          {"run", LoadDiffRun},
+          {"tensor", DecodeTensor}};
+}
+
+}  // namespace graphkit::fuzz

@@ -1,0 +1,12 @@
+// The wrappings that files pick up on their way to us.
+#pragma once
+
+#include "graphkit/kernels/base/bytes.h"
+#include "graphkit/kernels/base/status.h"
+
+namespace graphkit {
+
+// Takes off gzip and a byte order mark, and turns UTF-16 into UTF-8. Other content is not copied.
+absl::StatusOr<Bytes> Unwrap(Bytes content);
+
+}  // namespace graphkit
