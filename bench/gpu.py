@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times ResNet-50, BERT-base and a change of layout on a GPU, beside eager PyTorch if that is installed.
 
-Its arguments are the command that starts bench_gpu. It runs from the GPU bundle, so it imports nothing of this folder's.
+Its arguments are the command that starts bench_gpu. It runs from the GPU bundle, so it imports nothing from here.
 """
 
 import importlib.util

@@ -134,7 +134,9 @@ def main() -> int:
     print()
     common.print_table(["Milliseconds", "graphkit", *peers.PEERS, *ratios], rows)
     print()
-    common.print_table(["To the first result", "graphkit", *(f"On {p}" for p in peers.PEERS), "Heap", "Weights"], starts)
+    common.print_table(
+        ["To the first result", "graphkit", *(f"On {p}" for p in peers.PEERS), "Heap", "Weights"], starts
+    )
     return 0 if agree else 1
 
 

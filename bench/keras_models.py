@@ -88,7 +88,9 @@ def lstm() -> Any:
 def unet_3d() -> Any:
     def block(x: Any, channels: int) -> Any:
         for _ in range(2):
-            x = keras.layers.ReLU()(keras.layers.BatchNormalization()(keras.layers.Conv3D(channels, 3, padding="same")(x)))
+            x = keras.layers.ReLU()(
+                keras.layers.BatchNormalization()(keras.layers.Conv3D(channels, 3, padding="same")(x))
+            )
         return x
 
     x = volume = keras.Input(VOLUME_SHAPE)

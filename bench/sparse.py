@@ -55,7 +55,13 @@ def main() -> int:
         for key, work in peers.items():
             theirs[key].append(milliseconds(work))
     rows = [
-        [work, f"{statistics.median(ours[work]):.1f} ms", peer, f"{statistics.median(times):.1f} ms", common.speed_up(ours[work], times)]
+        [
+            work,
+            f"{statistics.median(ours[work]):.1f} ms",
+            peer,
+            f"{statistics.median(times):.1f} ms",
+            common.speed_up(ours[work], times),
+        ]
         for (work, peer), times in theirs.items()
     ]
     common.print_table(["Work", "graphkit", "Peer", "Its time", "Speed-up"], rows)

@@ -11,9 +11,9 @@ using ::testing::HasSubstr;
 class HostileFiles : public Graphdiff {
  protected:
   // AddressSanitizer reserves terabytes, and is many times slower.
-  Outcome Capped(const std::string& arguments, int megabytes = 200) const {
+  Outcome Capped(const std::string& arguments) const {
     const bool sanitized = !Shell("ASAN_OPTIONS=help=1 graphdiff --version").err.empty();
-    return Shell(Cat(sanitized ? "ulimit -t 200" : Cat("ulimit -t 20; ulimit -d ", megabytes << 10),
+    return Shell(Cat(sanitized ? "ulimit -t 200" : "ulimit -t 20; ulimit -d 200000",
                      "; OMP_NUM_THREADS=2 graphdiff ", arguments));
   }
 
@@ -44,7 +44,7 @@ TEST_F(HostileFiles, ShapesHaveLimits) {
   folder_.Write("m", HugeConst(dims));
   EXPECT_THAT(Capped("run m --output c"), IsRefusedFor("254"));
   folder_.Write("m", HugeConst("dim { size: 1099511627776 } dim { size: 1099511627776 }"));
-  EXPECT_THAT(Capped("run m --output c"), IsRefusedFor("elements"));
+  EXPECT_THAT(Capped("run m --output c"), IsRefusedFor("2^56 elements"));
 }
 
 // f0 calls f1 twice, which calls f2 twice, and so on to `last`'s op.
@@ -63,10 +63,10 @@ std::string Doubling(int levels, const std::string& last) {
 TEST_F(HostileFiles, InliningHasAnEnd) {
   folder_.Write("m", Doubling(60, "Neg"));
   EXPECT_EQ(Capped("m m").status, 0);
-  EXPECT_THAT(Capped("run m", 1500), IsRefusedFor("2,000,000 nodes"));
-  EXPECT_THAT(Capped("convert m frozen.pb --freeze", 1500), IsRefusedFor("2,000,000 nodes"));
+  EXPECT_THAT(Capped("run m --shape x=1"), IsRefusedFor("2,000,000 nodes"));
+  EXPECT_THAT(Capped("convert m frozen.pb --freeze"), IsRefusedFor("2,000,000 nodes"));
   folder_.Write("m", Doubling(1, "f0"));
-  EXPECT_THAT(Capped("run m"), IsRefusedFor("deeper than 200"));
+  EXPECT_THAT(Capped("run m --shape x=1"), IsRefusedFor("deeper than 200"));
 }
 
 TEST_F(HostileFiles, AttrsDoNotNestForEver) {

@@ -45,8 +45,8 @@ TEST_F(Graphdiff, WorksInGitAsTheManualSays) {
 // Each "$ graphdiff ..." in the manual is followed by what it prints.
 TEST_F(Graphdiff, PrintsWhatTheManualShows) {
   int commands = 0;
-  for (const char* page :
-       {"README.md", "docs/cli.md", "docs/comparing.md", "docs/divergence.md", "docs/files.md", "docs/running.md"}) {
+  for (const char* page : {"README.md", "docs/cli.md", "docs/comparing.md", "docs/divergence.md",
+                           "docs/files.md", "docs/running.md"}) {
     const std::vector<std::string> parts = absl::StrSplit(Contents(page), "\n$ ");
     for (size_t i = 1; i < parts.size(); ++i, ++commands) {
       const std::pair<std::string, std::string> shown =

@@ -144,12 +144,12 @@ GRAPHKIT_TEST(LoopTest, Counts, .control_flow = {ControlFlow::kV1, ControlFlow::
   return NHWCToNCHW(there);
 }
 
-[[maybe_unused]] absl::StatusOr<Tensor> MultiplySparse(const Tensor& indices, const Tensor& values,
-                                                       const Tensor& dense) {
+[[maybe_unused]] absl::StatusOr<Shape> MultiplySparse(const Tensor& indices, const Tensor& values,
+                                                      const Tensor& dense) {
   GRAPHKIT_ASSIGN_OR_RETURN(const CooTensor a,
                             CooTensor::Make(indices, values, {.shape = Shape{1000, 500}}));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor y, MatMul(a, dense));
-  return y;
+  return y.shape();
 }
 
 std::string Squeezed(absl::string_view code) {
@@ -161,8 +161,7 @@ std::string Squeezed(absl::string_view code) {
 
 TEST(Manual, HasNoCodeThatIsNotCompiled) {
   std::string compiled;
-  for (const char* file :
-       {"examples/manual_test.cc", "examples/compare_and_run.cc"})
+  for (const char* file : {"examples/manual_test.cc", "examples/compare_and_run.cc"})
     compiled += Squeezed(Contents(file));
   std::vector<fs::path> pages = {"README.md", "CONTRIBUTING.md"};
   std::ranges::copy(fs::directory_iterator("docs"), std::back_inserter(pages));

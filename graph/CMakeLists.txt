@@ -89,7 +89,7 @@ graphkit_library(model
   report/wording.cc)
 add_dependencies(graphkit_model graphkit_generated)
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
-                          <google/protobuf/map_field_inl.h>)
+                          <google/protobuf/map_field.h>)
 target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
   PRIVATE absl::str_format $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::isal PkgConfig::re2
           PkgConfig::xxhash Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)

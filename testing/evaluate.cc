@@ -47,7 +47,7 @@ const std::map<std::string, Tensor>& Intermediates() {
 
 Expr ExpectWhenRun(const Input& value, const ::testing::Matcher<const Tensor&>& matcher) {
   const auto fail = [at = value.location()](const std::string& message) {
-    ADD_FAILURE_AT(at.file_name(), static_cast<int>(at.line())) << message;
+    ADD_FAILURE_AT(at.file_name(), at.line()) << message;
   };
   const auto check = [matcher, fail](const std::vector<Tensor>& values) {
     if (const internal::Verdict verdict = internal::Ask(matcher, values[0]); !verdict.matches) {

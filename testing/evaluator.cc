@@ -141,6 +141,7 @@ Evaluator::Results Evaluator::Evaluate(const Exprs& fetches, const ExprFeeds& fe
     GRAPHKIT_ASSIGN_OR_RETURN(computed, EvaluateNodes(*draft, EndpointsOf(fetches), node_feeds));
   }
   std::vector<Tensor> results;
+  results.reserve(fetches.size());
   for (auto next = computed.begin(); const Expr& fetch : fetches)
     results.push_back(fetch.is_node() ? *next++ : fetch.tensor());
   return results;
@@ -225,6 +226,7 @@ Evaluator::Results Evaluator::CallFunction(const std::vector<Endpoint>& fetches,
   // A port that the call lacks makes it a target.
   const auto no_port = static_cast<int32_t>(specs.size());
   std::vector<Endpoint> outputs;
+  outputs.reserve(fetches.size() + 1);
   for (int32_t port = 0; const Endpoint fetch : fetches)
     outputs.push_back({.node = call, .port = has_value(fetch) ? port++ : no_port});
   outputs.push_back({.node = call, .port = no_port});

@@ -36,8 +36,9 @@ absl::StatusOr<std::vector<std::string>> Faults(const AnyGraph& graph, const Ops
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<GraphNode> nodes, internal::NodesOf(graph));
   std::map<std::string, absl::string_view> present;
   std::vector<absl::string_view> names;
+  names.reserve(nodes.size());
   for (const GraphNode& node : nodes)
-    names.push_back(present.emplace(node.full_name(), node.node().op).first->first);
+    names.emplace_back(present.emplace(node.full_name(), node.node().op).first->first);
   std::vector<std::string> faults;
   for (const auto& [name, op] : ops) {
     if (const auto found = present.find(name); found == present.end()) {

@@ -74,7 +74,7 @@ class MatcherOf {
     if (!verdict.ok()) {
       // gMock asks again for its explanation.
       if (const absl::Status& error = verdict.status(); std::exchange(*reported_, error) != error)
-        ADD_FAILURE_AT(location_.file_name(), static_cast<int>(location_.line()))
+        ADD_FAILURE_AT(location_.file_name(), location_.line())
             << "There is no verdict: " << error.message();
       return false;
     }

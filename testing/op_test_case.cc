@@ -98,8 +98,7 @@ void ExpectPasses(const OpTestCase& test, Location location) {
     report = Cat(" ", operands.status().message());
   }
   if (!report.empty()) {
-    ADD_FAILURE_AT(location.file_name(), static_cast<int>(location.line()))
-        << test.op << " fails:" << report;
+    ADD_FAILURE_AT(location.file_name(), location.line()) << test.op << " fails:" << report;
   }
 }
 

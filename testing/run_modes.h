@@ -92,7 +92,8 @@ class Surroundings {
 
 template <typename Fixture, typename Test>
 bool Register(const char* suite, const char* name, const char* file, int line,
-              TestOptions options) {
+              const TestOptions& own_options) {
+  TestOptions options = own_options;
   if constexpr (requires { Fixture::Options(); })
     options = Combine(Fixture::Options(), std::move(options));
   for (const Variant& variant : VariantsOf(options)) {

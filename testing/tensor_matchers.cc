@@ -152,7 +152,7 @@ TensorMatcher TensorInFormat(MemoryFormat format, const Input& expected,
   const Input settled = Settled(expected);
   const auto check = [format, compare = Comparing(settled, tolerance)](
                          const Tensor& actual) -> absl::StatusOr<Verdict> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Verdict data, compare(actual));
+    GRAPHKIT_ASSIGN_OR_RETURN(Verdict data, compare(actual));
     if (HasMemoryFormat(actual, format)) return data;
     const std::optional<MemoryFormat> found = MemoryFormatOf(actual);
     return Verdict{

@@ -95,9 +95,10 @@ Expr RandomProgram(uint32_t seed, int depth, const Expr& a, const Expr& b) {
   const auto kind = random() % (depth == 0 ? 3 : 6);
   const uint32_t left = random();
   const uint32_t right = random();
+  // NOLINTNEXTLINE(misc-no-recursion)
   const auto inner = [depth](uint32_t which, const Expr& x, const Expr& y) {
     return RandomProgram(which, depth - 1, x, y);
-  };  // NOLINT(misc-no-recursion)
+  };
   if (kind == 0) return a + b;
   if (kind == 1) return (a * 3 - b) % 101;
   if (kind == 2) return Constant(left % 7);

@@ -3,11 +3,11 @@
 
 #include <initializer_list>
 #include <memory>
-#include <source_location>
 #include <string>
 #include <type_traits>
 #include <vector>
 
+#include "graphkit/graph/builder/location.h"
 #include "graphkit/graph/model/graph.h"
 #include "graphkit/kernels/tensor/tensor.h"
 
@@ -16,7 +16,6 @@ namespace graphkit {
 class Expr;
 class Input;
 class Variable;
-using Location = std::source_location;
 
 namespace internal {
 

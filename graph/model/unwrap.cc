@@ -1,5 +1,7 @@
 #include "graphkit/graph/model/unwrap.h"
 
+#include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"

@@ -41,7 +41,7 @@ TEST_F(GpuOps, EachKernelIsReachedByARecordedCase) {
 void ExpectSameAsCpu(const std::vector<Shape>& shapes,
                      const std::function<Exprs(const Exprs&)>& body,
                      Location location = Location::current()) {
-  const ::testing::ScopedTrace trace(location.file_name(), static_cast<int>(location.line()), "");
+  const ::testing::ScopedTrace trace(location.file_name(), location.line(), "");
   for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
     Exprs operands;
     for (const Shape& shape : shapes) operands.push_back(Expr(Random(shape, {.dtype = dtype})));

@@ -7,9 +7,7 @@ namespace graphkit {
 
 absl::Status NotYetKnown() { return absl::UnavailableError("this is not known until run time"); }
 
-absl::StatusOr<Shapes> ScalarShape(const ShapeContext& /*c*/) {
-  return absl::StatusOr<Shapes>(absl::in_place, 1);
-}
+absl::StatusOr<Shapes> ScalarShape(const ShapeContext& /*c*/) { return Shapes(1); }
 
 absl::StatusOr<Shapes> InputShapes(const ShapeContext& c) {
   Shapes shapes;

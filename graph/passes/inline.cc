@@ -62,9 +62,31 @@ absl::StatusOr<Endpoint> Inliner::FindTensor(absl::string_view name) {
   return graph_.FindTensor(name);
 }
 
+std::optional<FunctionName> Inliner::TargetToInline(const Graph& graph, const Node& node) const {
+  std::optional<FunctionName> target = CallTarget(meta_, graph, node);
+  return target && spares_ != nullptr && spares_(node) ? std::nullopt : target;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than kMaxCallDepth.
+NodeId Inliner::ExpandedSize(absl::string_view name, int depth) {
+  const Function* function = meta_.FindFunction(name);
+  if (function == nullptr || depth > kMaxCallDepth) return 0;
+  // While it is being counted it counts as nothing, since a recursive call stays.
+  if (const auto [known, is_new] = expanded_sizes_.try_emplace(function, 0); !is_new)
+    return known->second;
+  NodeId size = 0;
+  for (const Node& node : function->body.nodes()) {
+    if (node.role != Role::kOp) continue;
+    const std::optional<FunctionName> target = TargetToInline(function->body, node);
+    size =
+        1 + std::min(size + (target ? ExpandedSize(target->name, depth + 1) : 0), kMaxAddedNodes);
+  }
+  return expanded_sizes_[function] = size;
+}
+
 absl::Status Inliner::InlineIfCall(NodeId id) {
-  const std::optional<FunctionName> target = CallTarget(meta_, graph_, graph_.node(id));
-  if (!target || (spares_ != nullptr && spares_(graph_.node(id)))) return absl::OkStatus();
+  const std::optional<FunctionName> target = TargetToInline(graph_, graph_.node(id));
+  if (!target) return absl::OkStatus();
   const std::string context = Describe(graph_.node(id));
   GRAPHKIT_ASSIGN_OR_RETURN(const Graph body, Instantiate(meta_, *target), context);
   const std::vector<DType> arguments = DTypesOf(body, Role::kArgument);
@@ -83,7 +105,7 @@ absl::Status Inliner::InlineIfCall(NodeId id) {
   for (const Node& node : body.nodes())
     name_bytes_ += graph_.node(id).name.size() + node.name.size();
   if (sites_[parent].depth == kMaxCallDepth || name_bytes_ > kMaxAddedNameBytes ||
-      graph_.size() - original_size_ > kMaxAddedNodes - body.size()) {
+      graph_.size() - original_size_ > kMaxAddedNodes - ExpandedSize(target->name, 0)) {
     return absl::ResourceExhaustedError(
         Cat("function ", Quote(target->name), ": calls nest deeper than ", kMaxCallDepth,
             ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes or ",

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "graphkit/graph/model/attr_data.h"
 #include "graphkit/graph/model/meta_graph.h"
 
 namespace graphkit {
@@ -35,6 +36,9 @@ class Inliner {
     int depth;
   };
 
+  std::optional<FunctionName> TargetToInline(const Graph& graph, const Node& node) const;
+  // How many nodes a call comes to, up to just over the limit: a refusal need not build them.
+  NodeId ExpandedSize(absl::string_view name, int depth);
   absl::Status InlineIfCall(NodeId id);
   void Inline(NodeId id, const Graph& body, int site);
   // Returns the node that the body's sources must wait for, or kNoNode.
@@ -48,6 +52,7 @@ class Inliner {
   bool has_dead_values_;
   std::vector<Site> sites_ = {{.parent = -1, .depth = 0}};
   std::vector<int> site_of_;  // By NodeId.
+  absl::flat_hash_map<const Function*, NodeId> expanded_sizes_;
 };
 
 }  // namespace graphkit

@@ -96,7 +96,10 @@ std::string FormatBytes(int64_t bytes) {
   constexpr absl::string_view kPrefixes = "kMGTPE";
   double scaled = static_cast<double>(bytes) / 1000;
   size_t prefix = 0;
-  for (; scaled >= 999.95; scaled /= 1000) ++prefix;
+  while (scaled >= 999.95) {
+    scaled /= 1000;
+    ++prefix;
+  }
   return absl::StrFormat("%.1f %cB", scaled, kPrefixes[prefix]);
 }
 

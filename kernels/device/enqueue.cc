@@ -184,7 +184,7 @@ absl::Status EnqueueProduct(const Tensor& a, const Tensor& b, const Tensor& out,
                    .c = *AsTransposedMatrix(out)};
   // One call covers the innermost batch axis.
   const std::array<Tensor, 3> corners = {Corners(out), Corners(right), Corners(left)};
-  MergedAxes axes = MergeAxes({&corners[0], &corners[1], &corners[2]});
+  MergedAxes axes = MergeAxes({corners.data(), &corners[1], &corners[2]});
   task.batch = axes[0].size;
   for (int k = 0; GemmTask::Matrix * matrix : {&task.c, &task.a, &task.b})
     matrix->batch_stride = task.batch == 1 ? 0 : axes[0].stride[k++];

@@ -33,7 +33,7 @@ std::optional<DType> DTypeOf(DLDataType type) {
 
 struct Exported {
   Tensor tensor;
-  DLManagedTensor managed{};
+  DLManagedTensor managed = {.dl_tensor = {.device = {.device_type = kDLCPU}}};
 };
 
 }  // namespace

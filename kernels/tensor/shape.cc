@@ -34,7 +34,8 @@ absl::Status Shape::ValidateKnownPart() const {
     GRAPHKIT_REQUIRE(dim >= kUnknownDim, "shape ", *this, " has a negative size");
     count = MultiplySizes(count, std::max<int64_t>(dim, 1));
   }
-  GRAPHKIT_REQUIRE(count <= kMaxElements, "shape ", *this, " is too large");
+  GRAPHKIT_REQUIRE(count <= kMaxElements, "shape ", *this,
+                   " is too large: the limit is 2^56 elements");
   return absl::OkStatus();
 }
 

@@ -11,7 +11,7 @@ inline std::string RunPlanted(const std::string& tests, const std::string& envir
                               const TempFolder& folder = TempFolder()) {
   const std::filesystem::path program =
       std::filesystem::read_symlink("/proc/self/exe").replace_filename("planted_faults");
-  const int status =
+  const int status =  // NOLINTNEXTLINE(bugprone-command-processor)
       std::system(Cat("cd '", folder.path().string(), "' && exec env CUDA_VISIBLE_DEVICES= ",
                       "GRAPHKIT_GPU_MODULE= GRAPHKIT_UPDATE_GOLDENS= GRAPHKIT_SEED= ", environment,
                       " '", program.string(), "' '--gtest_filter=Planted.", tests, "' >output 2>&1")

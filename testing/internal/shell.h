@@ -29,6 +29,7 @@ class Graphdiff : public ::testing::Test {
   Outcome Shell(const std::string& script) const {
     folder_.Write(".script", script);
     const std::string binaries = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+    // NOLINTNEXTLINE(bugprone-command-processor)
     const int status = std::system(Cat("cd '", folder_.path().string(), "' && PATH='", binaries,
                                        "':$PATH HOME=$PWD sh .script </dev/null >.out 2>.err")
                                        .c_str());
