@@ -19,7 +19,9 @@ function(graphkit_configure target)
       # Leaving a field out of a designated initialiser is how options take their defaults.
       -Wno-missing-field-initializers
       # False alarms from inside absl::InlinedVector, and from std::string in GCC 12.
-      $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict>)
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict>
+      # From inside libstdc++ 12's stable_sort, and for loops that a sanitizer keeps scalar.
+      $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations -Wno-pass-failed>)
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 endfunction()

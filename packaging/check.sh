@@ -40,7 +40,7 @@ if readelf --dynamic root/usr/bin/graphdiff | grep -F "$source"; then false; fi
 cp "$source"/examples/models/* .
 expect 'op: Relu -> Tanh' <<<"$(graphdiff v1.pbtxt v2.pbtxt)"
 expect 'float32\[1,3\]' <<<"$(graphdiff run v2.pbtxt 2>/dev/null)"
-expect '--max-memory SIZE' <<<"$(man -l root/usr/share/man/man1/graphdiff.1.gz)"
+expect '^ *--max-memory SIZE$' <<<"$(man -l root/usr/share/man/man1/graphdiff.1.gz)"
 
 # shellcheck source=packaging/completion.bash
 source root/usr/share/bash-completion/completions/graphdiff
@@ -53,3 +53,4 @@ completions con | expect '^convert$'
 completions run v1.pbtxt --no-o | expect '^--no-optimize$'
 completions run v1.pbtxt --mode '' | expect '^graph eager$'
 completions v1.pbtxt v2.pbtxt --like | expect '^--like-tensorflow$'
+completions run v1.pbtxt --allow | expect '^--allow-tf32$'

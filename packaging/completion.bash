@@ -6,8 +6,8 @@ _graphdiff() {
   if ((COMP_CWORD > 1)) && grep -qxF -e "${COMP_WORDS[1]}" <<<"$commands"; then command=${COMP_WORDS[1]}; fi
 
   if [[ $word == -* ]]; then
-    words=$("$program" "$command" --help | sed -nE 's/^  (-.,)?(--[a-z-]+).*/\2/p')
-  elif [[ $previous =~ ^--[a-z-]+$ ]]; then
+    words=$("$program" "$command" --help | sed -nE 's/^  (-.,)?(--[a-z0-9-]+).*/\2/p')
+  elif [[ $previous =~ ^--[a-z0-9-]+$ ]]; then
     words=$("$program" "$command" --help | sed -nE "s/^  $previous ([A-Za-z_|-]+\|[A-Za-z_-]+).*/\1/p" | tr '|' ' ')
   fi
   mapfile -t COMPREPLY < <(

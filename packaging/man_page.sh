@@ -7,7 +7,8 @@ graphdiff=$1
 # An entry is a term and then, after two spaces or on the next line, what it means.
 help_as_roff() {
   "$graphdiff" "$@" --help | sed -E '
-    s/\\/\\e/g; s/-/\\-/g
+    s/\\/\\e/g; s/-/\\-/g; t escaped
+    :escaped
     /^$/d
     /^Example:$/ { s/.*/.PP\n.I Example:\n.IP/; n; s/^ +//; s/-/\\-/g; b }
     s/^Usage: (.*)/.PP\n.B \1/; t
