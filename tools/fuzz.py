@@ -40,8 +40,10 @@ def seeds(target: str, graphdiff: pathlib.Path) -> Iterator[bytes]:
         text = pathlib.Path("examples/models/v2.pbtxt").read_text()
         yield from (text.encode(), text.encode("utf-16"), gzip.compress(text.encode()))
         for line in (DATA / "op_cases.jsonl").read_text().splitlines():
+            graph = json.loads(line)["graph"].encode()
+            yield graph  # In text, a number can change its length.
             command = [str(graphdiff), "convert", "-", "-", "--to", "binary"]
-            yield subprocess.run(command, input=json.loads(line)["graph"].encode(), capture_output=True).stdout
+            yield subprocess.run(command, input=graph, capture_output=True).stdout
 
 
 def fuzz(target: str, build: pathlib.Path, seconds: int) -> bool:
