@@ -20,6 +20,7 @@ function(graphkit_configure target)
       -Wno-missing-field-initializers
       # False alarms from inside absl::InlinedVector, and from std::string in GCC 12.
       $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict>
+      $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_GREATER:$<CXX_COMPILER_VERSION>,13>>:-Wno-uninitialized>
       # From inside libstdc++ 12's stable_sort, and for loops that a sanitizer keeps scalar.
       $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations -Wno-pass-failed>)
   endif()

@@ -6,8 +6,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Each of these files once made its target crash, hang or abort.
-TEST(Fuzz, FindingsStayFixed) {
+// A target aborts if an input breaks it. The last name printed is then that input's.
+TEST(Fuzz, KeptInputsBreakNoTarget) {
   int replayed = 0;
   for (const fs::directory_entry& folder : fs::directory_iterator("testdata/fuzz")) {
     for (const fs::directory_entry& file : fs::directory_iterator(folder)) {

@@ -1,6 +1,7 @@
 #include "graphkit/testing/internal/support.h"
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/strip.h"
 #include "gtest/gtest-spi.h"
 
 namespace graphkit::test {
@@ -51,7 +52,10 @@ std::string FailuresIn(const std::function<void()>& code) {
     code();
   }
   std::string messages;
-  for (int i = 0; i < results.size(); ++i) messages += results.GetTestPartResult(i).message();
+  for (int i = 0; i < results.size(); ++i) {
+    // Later versions of GoogleTest end a message with a newline.
+    absl::StrAppend(&messages, absl::StripSuffix(results.GetTestPartResult(i).message(), "\n"));
+  }
   return messages;
 }
 
