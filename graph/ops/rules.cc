@@ -7,7 +7,12 @@ namespace graphkit {
 
 absl::Status NotYetKnown() { return absl::UnavailableError("this is not known until run time"); }
 
-absl::StatusOr<Shapes> ScalarShape(const ShapeContext& /*c*/) { return Shapes(1); }
+absl::StatusOr<Shapes> ScalarShape(const ShapeContext& /*c*/) {
+  // Moving a Shapes(1) into the result would set off a false alarm in GCC.
+  absl::StatusOr<Shapes> shapes = Shapes();
+  shapes->emplace_back();
+  return shapes;
+}
 
 absl::StatusOr<Shapes> InputShapes(const ShapeContext& c) {
   Shapes shapes;
