@@ -44,11 +44,12 @@ expect '^ *--max-memory SIZE$' <<<"$(man -l root/usr/share/man/man1/graphdiff.1.
 
 # shellcheck source=packaging/completion.bash
 source root/usr/share/bash-completion/completions/graphdiff
-completions() {
+completions() (
+  set +e # As in an interactive shell.
   COMP_WORDS=(graphdiff "$@") COMP_CWORD=$#
-  _graphdiff graphdiff "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}" || true
+  _graphdiff graphdiff "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
   echo "${COMPREPLY[*]}"
-}
+)
 completions con | expect '^convert$'
 completions run v1.pbtxt --no-o | expect '^--no-optimize$'
 completions run v1.pbtxt --mode '' | expect '^graph eager$'
