@@ -281,6 +281,7 @@ Evaluator::Results Evaluator::Run(const Model& model, const Session& session, co
     GRAPHKIT_ASSIGN_OR_RETURN(intermediates_[request.fetches[i]], values[i].To(nullptr));
   }
   std::vector<Tensor> results;
+  results.reserve(fetches.size());
   for (auto next = values.begin(); const Endpoint fetch : fetches)
     results.push_back(graph.Find(fetch) != nullptr ? *next++ : Tensor());
   return results;

@@ -92,8 +92,7 @@ class Surroundings {
 
 template <typename Fixture, typename Test>
 bool Register(const char* suite, const char* name, const char* file, int line,
-              const TestOptions& own_options) {
-  TestOptions options = own_options;
+              TestOptions options) {  // NOLINT(performance-unnecessary-value-param)
   if constexpr (requires { Fixture::Options(); })
     options = Combine(Fixture::Options(), std::move(options));
   for (const Variant& variant : VariantsOf(options)) {

@@ -86,7 +86,7 @@ class Designer {
   // By the caller's pairs, by name, by the matching, or by being the only ones left.
   absl::StatusOr<std::vector<Both<Terminal>>> Pair(const Terminals& from_a, Kind kind) const {
     std::vector<Both<Terminal>> pairs;
-    for (const Terminal& a : from_a) pairs.push_back(Both<Terminal>{a, Terminal()});
+    for (const Terminal& a : from_a) pairs.emplace_back()[0] = a;
     Terminals left = Listed(1, kind);
     const auto take = [&](Both<Terminal>& pair, const std::optional<Terminal>& b) {
       if (!b || !pair[1].tensor.empty() || std::ranges::any_of(pairs, [&](const auto& other) {
@@ -114,7 +114,7 @@ class Designer {
     for (Both<Terminal>& pair : pairs) {
       if (is_single(pair) && kind == &Signature::outputs) take(pair, Partner(pair[0], kind, true));
     }
-    for (const Terminal& b : left) pairs.push_back(Both<Terminal>{Terminal(), b});
+    for (const Terminal& b : left) pairs.emplace_back()[1] = b;
     return pairs;
   }
 
