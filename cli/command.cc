@@ -28,6 +28,14 @@ absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& 
   return model;
 }
 
+std::optional<std::chrono::steady_clock::time_point> DeadlineAfter(double seconds) {
+  using Clock = std::chrono::steady_clock;
+  constexpr double kLongestWait = 1e9;
+  if (seconds == 0) return std::nullopt;
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                            std::chrono::duration<double>(std::min(seconds, kLongestWait)));
+}
+
 absl::StatusOr<std::pair<std::string, std::string>> SplitPair(const std::string& text,
                                                               absl::string_view usage) {
   const size_t equals = text.find('=');

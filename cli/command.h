@@ -1,7 +1,9 @@
 // What a command needs in order to declare its flags, report and exit.
 #pragma once
 
+#include <chrono>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -51,6 +53,7 @@ class Flags {
 
   // Those that several commands have.
   void MaxMemory(int64_t& bytes);
+  void Timeout(double& seconds);
   void Tags(LoadOptions& options);
   void Format(std::string& format, const std::vector<std::string>& choices = {"text", "json"});
 
@@ -79,6 +82,9 @@ absl::StatusOr<Exit> Print(absl::string_view text, Exit exit = Exit::kFine);
 
 // Loads a model to be shown or run, with a note if part of it was not understood.
 absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& options);
+
+// For --timeout, where 0 is no limit.
+std::optional<std::chrono::steady_clock::time_point> DeadlineAfter(double seconds);
 
 // Splits NAME=VALUE at the first "=". `usage` is for the error.
 absl::StatusOr<std::pair<std::string, std::string>> SplitPair(const std::string& text,

@@ -12,6 +12,7 @@
 #include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
+#include "graphkit/graph/report/wording.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit::cli {
@@ -84,7 +85,10 @@ absl::StatusOr<Exit> DiffModels(const Arguments& args) {
     HideProgress();
     GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.output, report));
   }
-  return (run ? diff.run->outputs_agree : diff.equal()) ? Exit::kFine : Exit::kDifferent;
+  if (!run) return diff.equal() ? Exit::kFine : Exit::kDifferent;
+  if (diff.run->outputs_differ()) return Exit::kDifferent;
+  for (const RunDiff::Failure& failure : diff.run->failures) Note(ToString(failure));
+  return diff.run->outputs_agree ? Exit::kFine : Exit::kTrouble;
 }
 
 }  // namespace

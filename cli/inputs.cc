@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graphkit/cli/npz.h"
-#include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/inputs/feed_uses.h"
+#include "graphkit/graph/inputs/generator.h"
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/base/suggest.h"
 #include "graphkit/kernels/tensor/cast.h"
-#include "graphkit/kernels/tensor/random.h"
 
 namespace graphkit::cli {
 namespace {
@@ -45,16 +47,6 @@ absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, con
     GRAPHKIT_ASSIGN_OR_RETURN(shapes[endpoint.node], ParseShape(pair.second));
   }
   return shapes;
-}
-
-absl::StatusOr<Tensor> MakeUp(Spec spec, uint64_t seed) {
-  GRAPHKIT_REQUIRE(spec.dtype != DType::kString, "strings cannot be made up; give it with --input");
-  GRAPHKIT_REQUIRE(spec.shape.has_rank(), "its shape is unknown; give it with --input or --shape");
-  Dims dims = spec.shape.dims();
-  std::ranges::replace(dims, Shape::kUnknownDim, 1);
-  spec.shape = dims;
-  // Integers are often indices, and any table has a row 0 and a row 1.
-  return IsInteger(spec.dtype) ? RandomTensor(spec, seed, 0, 2) : RandomTensor(spec, seed);
 }
 
 // A .npy file; a .npz file's array of that name, or its only one; or @FILE for a string.
@@ -108,8 +100,7 @@ void InputFlags::Declare(Flags flags) {
       .Value("--input", inputs,
              "Feed a .npy file, or @FILE as a string; or with no NAME, each array of a .npz")
       .Named("[NAME=]SRC");
-  flags.Value("--shape", shapes, "The shape of a random input (default: 1 where unknown)")
-      .Named("NAME=1,8,8,3");
+  flags.Value("--shape", shapes, "The shape of a random input").Named("NAME=1,8,8,3");
   flags.Value("--seed", seed, "Use random inputs, from this seed (default: 0)")
       .Named("N")
       .AtLeast(0);
@@ -139,31 +130,34 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
   return feeds;
 }
 
-absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
+absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta,
                                   const Signature& interface,
                                   const std::vector<std::string>& fetches) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, graph, interface));
-  std::vector<NodeId> roots;
-  for (const std::string& fetch : fetches) {
-    // A tensor inside a call needs what the call does.
-    absl::string_view name = SplitTensorName(fetch).first;
-    while (graph.Find(name) == kNoNode && absl::StrContains(name, '/'))
-      name = name.substr(0, name.rfind('/'));
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(name));
-    roots.push_back(endpoint.node);
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, meta.graph(), interface));
+  Request request = {.fetches = fetches};
+  std::vector<inputs::Input> all;
+  absl::flat_hash_set<Endpoint> seen;
+  for (const auto& [key, input] : interface.inputs) {
+    const absl::StatusOr<Endpoint> tensor = meta.graph().FindTensor(input.name);
+    // A signature may have several keys for one tensor.
+    if (!tensor.ok() || !seen.insert(*tensor).second) continue;
+    all.push_back({.name = key, .spec = input.spec, .feed = request.feeds.size()});
+    if (shapes.contains(tensor->node)) all.back().shape = shapes.at(tensor->node);
+    request.feeds.push_back(input.name);
   }
-  const std::vector<NodeId> needed = DependencyOrder(graph, roots);
-  const int64_t seed = std::max<int64_t>(flags.seed, 0);
+  GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta, request));
+  const std::vector<inputs::FeedUse> uses = inputs::FindUses(program);
+  for (inputs::Input& input : all) input.table_size = uses[*input.feed].table_size;
+  std::erase_if(all, [&](const inputs::Input& input) { return !uses[*input.feed].is_needed; });
+
+  const uint64_t seed = std::max<int64_t>(flags.seed, 0);
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<inputs::Sample> samples,
+                            inputs::Generator(std::move(program), all).Make({.seed = seed}));
   Feeds feeds;
   std::string listed;
-  for (auto [key, input] : interface.inputs) {
-    const NodeId id = graph.Find(SplitTensorName(input.name).first);
-    if (std::ranges::find(needed, id) == needed.end()) continue;
-    if (shapes.contains(id)) input.spec.shape = shapes.at(id);
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, MakeUp(input.spec, seed + feeds.size()), "input ",
-                              Quote(key));
-    feeds[input.name] = value;
-    listed += Cat(listed.empty() ? "" : ", ", Printable(key), " ", value.spec());
+  for (size_t i = 0; i < all.size(); ++i) {
+    feeds[request.feeds[*all[i].feed]] = samples[i].value;
+    listed += Cat(i == 0 ? "" : ", ", Printable(all[i].name), " ", samples[i].value.spec());
   }
   if (!feeds.empty()) Note(Cat("note: using random inputs (seed ", seed, "): ", listed));
   return feeds;

@@ -28,7 +28,7 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
                                 const Signature& interface);
 
 // Makes up the inputs of `interface` that `fetches` need, and says so.
-absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Graph& graph,
+absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta,
                                   const Signature& interface,
                                   const std::vector<std::string>& fetches);
 

@@ -72,6 +72,10 @@ void Flags::MaxMemory(int64_t& bytes) {
       ->type_name("SIZE");
 }
 
+void Flags::Timeout(double& seconds) {
+  Value("--timeout", seconds, "Give up after this long").Named("SECONDS").AtLeast(0);
+}
+
 void Flags::Tags(LoadOptions& options) {
   Value("--tags", options.tags, "Pick the meta graph of a SavedModel")
       .Named("A,B")

@@ -79,13 +79,7 @@ absl::Status Save(const RunReport::Output& output) {
 // The first run makes the plan, so it is timed apart from the repeats, and is not profiled.
 absl::Status Measure(const Arguments& args, const Session& session, const Feeds& feeds,
                      const std::vector<std::string>& fetches, RunReport& report) {
-  RunOptions options;
-  if (args.timeout > 0) {
-    constexpr double kLongestWait = 1e9;
-    options.deadline =
-        Clock::now() + std::chrono::duration_cast<Clock::duration>(
-                           std::chrono::duration<double>(std::min(args.timeout, kLongestWait)));
-  }
+  RunOptions options = {.deadline = DeadlineAfter(args.timeout)};
   Clock::time_point start = Clock::now();
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run(feeds, fetches, options));
   report.first_run_ms = MillisecondsSince(start);
@@ -142,7 +136,7 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
   const bool random =
       args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random());
   GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds,
-                            random ? MakeUpFeeds(args.inputs, meta->graph(), interface, fetches)
+                            random ? MakeUpFeeds(args.inputs, *meta, interface, fetches)
                                    : ReadFeeds(args.inputs, *meta, interface),
                             model.name());
 
@@ -189,7 +183,7 @@ Action RunCommand(Flags flags) {
   flags.Switch("--profile", args->profile,
                "Print the time, the FLOP/s and the kernel of each step");
   flags.Value("--trace", args->trace, "Write that as a Chrome trace").Named("FILE");
-  flags.Value("--timeout", args->timeout, "Give up after this long").Named("SECONDS").AtLeast(0);
+  flags.Timeout(args->timeout);
   flags.MaxMemory(args->max_memory);
   flags.Format(args->format);
   flags.Example("graphdiff run frozen.pb --input image=cat.npy --output logits=logits.npy");

@@ -30,10 +30,13 @@ absl::StatusOr<SessionOptions> ParseSettings(const std::vector<std::string>& wor
 void RunDiffFlags::Declare(Flags flags) {
   flags.Switch("--run", run, "Run both, and say whether and where their numbers part");
   flags = flags.Needing("--run");
-  flags.Value("--signature", plain.signature, "Whose keys the names are (default: serving_default)")
+  flags
+      .Value("--signature", plain.signature,
+             "Run only this signature (default: all that both have)")
       .Named("KEY");
   inputs.Declare(flags);
   flags.MaxMemory(max_memory);
+  flags.Timeout(timeout);
   flags.Value("--range", ranges, "The values of a random input (default: -1,1)")
       .Named("NAME=LO,HI");
   flags.Value("--trials", plain.trials, "How many sets of random inputs (default: 3)")
@@ -60,6 +63,8 @@ absl::StatusOr<std::optional<RunDiffOptions>> RunDiffFlags::ToOptions() const {
   RunDiffOptions options = plain;
   options.seed = std::max<int64_t>(inputs.seed, 0);
   options.repro = repro;
+  options.deadline = DeadlineAfter(timeout);
+  options.allow_no_verdict = true;
   GRAPHKIT_ASSIGN_OR_RETURN(options.a, ParseSettings(a_with, !no_optimize), "--a-with");
   GRAPHKIT_ASSIGN_OR_RETURN(options.b, ParseSettings(b_with, !no_optimize), "--b-with");
   GRAPHKIT_ASSIGN_OR_RETURN(const auto given, ReadInputs(inputs));

@@ -15,6 +15,7 @@ struct RunDiffFlags {
   RunDiffOptions plain;  // Those that need no parsing.
   InputFlags inputs;
   int64_t max_memory = 0;
+  double timeout = 0;
   std::vector<std::string> pairs, ranges, a_with, b_with;
   bool no_optimize = false;
   std::string repro;

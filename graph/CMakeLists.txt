@@ -85,6 +85,7 @@ graphkit_library(model
   report/merged_graph.cc
   report/picture.cc
   report/rename_rules.cc
+  report/run_lines.cc
   report/summary_text.cc
   report/wording.cc)
 add_dependencies(graphkit_model graphkit_generated)
@@ -163,15 +164,25 @@ graphkit_library(runtime
   exec/session.cc
   exec/stepper.cc
   exec/subroutine.cc
+  inputs/feed_uses.cc
+  inputs/generator.cc
+  inputs/size_finder.cc
   divergence/compare_runs.cc
+  divergence/coverage.cc
+  divergence/evidence.cc
   divergence/experiment.cc
   divergence/explain.cc
-  divergence/index_limit.cc
   divergence/measure.cc
   divergence/pairing.cc
+  divergence/recipes.cc
   divergence/repro.cc
+  divergence/sensitivity.cc
+  divergence/signatures.cc
+  divergence/terminals.cc
   divergence/trace.cc
   divergence/traced_run.cc
+  divergence/trials.cc
+  divergence/walker.cc
   builder/call_op.cc
   builder/control_flow.cc
   builder/control_flow_v1.cc

@@ -1,6 +1,7 @@
 // What running two models showed. graph/divergence/compare_runs.h makes it.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,11 +29,26 @@ struct RunDiff {
     std::string a, b;
     Spec spec;
     std::optional<std::pair<double, double>> range;  // If it was made up.
+    std::string signature;                           // Empty for a model that has none.
   };
   struct Output {
     std::string a, b;
     Spec spec;
     Discrepancy discrepancy;  // In its worst trial.
+    std::string signature;
+    std::optional<size_t> trial;  // That trial's place in `tried`. Nothing if B lacks the output.
+  };
+  // One set of inputs that both models ran.
+  struct Trial {
+    std::string signature;
+    std::vector<Input> inputs;
+    // Harder trials follow the ordinary ones if those agree, with other sizes and ranges.
+    bool is_harder = false;
+  };
+  // Why a signature leaves no verdict.
+  struct Failure {
+    std::string signature;
+    absl::Status error;
   };
 
   // A node that gives another result on the same inputs, with effect on an output.
@@ -54,18 +70,31 @@ struct RunDiff {
     bool is_nan = false;
   };
 
+  // If neither this nor `outputs_agree` holds, there is no verdict, and `failures` says why.
+  bool outputs_differ() const {
+    return std::ranges::any_of(outputs, [](const Output& o) { return !o.discrepancy.agrees(); });
+  }
+
   bool outputs_agree = true;
   double rtol = 0;
   double atol = 0;
-  int trials = 0;
+  int trials = 0;  // The ordinary ones, for each signature.
   uint64_t seed = 0;
-  std::vector<Input> inputs;
+  std::vector<Input> inputs;  // Those of each signature's first trial.
   std::vector<Output> outputs;
   // Both in dataflow order. There are causes only if the outputs differ.
   std::vector<Cause> causes;
   std::vector<Point> points;
   std::optional<NonFinite> first_non_finite_a, first_non_finite_b;
   std::vector<std::string> warnings;  // Safe to print.
+  std::vector<Trial> tried;
+  std::vector<Failure> failures;
+
+  // The changed nodes and variables that the verdict does not rest on, by their places in
+  // Diff::changes.
+  std::vector<size_t> unneeded;        // No output that was compared depends on them.
+  std::vector<size_t> never_reached;   // They are in a branch or a loop that no trial entered.
+  std::vector<size_t> without_effect;  // They ran, and yet the outputs agree.
 };
 
 }  // namespace graphkit

@@ -1,73 +1,71 @@
 #include "graphkit/graph/divergence/compare_runs.h"
 
-#include <set>
+#include <list>
 
-#include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
+#include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/divergence/coverage.h"
+#include "graphkit/graph/divergence/evidence.h"
 #include "graphkit/graph/divergence/explain.h"
 #include "graphkit/graph/divergence/repro.h"
+#include "graphkit/graph/divergence/sensitivity.h"
+#include "graphkit/graph/divergence/signatures.h"
+#include "graphkit/graph/model/summary.h"
+#include "graphkit/graph/report/wording.h"
 #include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
 namespace divergence {
 namespace {
 
-using Values = std::vector<Tensor>;
-
-// Other inputs that are as valid as these: the same elements, backwards.
-absl::StatusOr<Values> Reversed(Values values) {
-  for (Tensor& value : values) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, value.Contiguous());
-    GRAPHKIT_ASSIGN_OR_RETURN(
-        value, dense.Reshape({dense.size()}).Slice(0, dense.size() - 1, dense.size(), -1).Clone());
-    value = value.Reshape(dense.shape());
-  }
-  return values;
+// Whether the diff proves that no input can tell the two apart.
+bool AreTheSame(const Diff& diff, const RunDiffOptions& options) {
+  const DiffOptions& rules = options.structure;
+  return diff.equal() && diff.ignored_weights.empty() && !rules.ignore_weights &&
+         !rules.ignore_control_edges && rules.ignore_attrs.empty() && rules.ignore_nodes.empty() &&
+         rules.scope == DiffOptions::Scope::kEverything && rules.weight_rtol == 0 &&
+         rules.weight_atol == 0 && !rules.like_tensorflow &&
+         options.a.checkpoint == options.b.checkpoint;
 }
 
-bool IsSaturated(const Tensor& output, double atol) {
-  if (!IsFloat(output.dtype()) || output.size() == 0) return false;
-  const absl::StatusOr<Tensor> wide = Cast(output, DType::kFloat64);
-  return wide.ok() && std::ranges::all_of(wide->data<double>(), [&](double x) {
-           return std::min(std::abs(x), std::abs(1 - x)) <= atol;
-         });
-}
+// One signature's part in the comparison.
+struct Progress {
+  Experiment experiment;
+  std::optional<size_t> first_output;  // Among the RunDiff's.
+  std::optional<size_t> differing;     // The first trial that shows a difference.
+  int rounded_apart = 0;               // Harder trials that differ, but only by rounding.
+  absl::Status status;
+};
 
 class Comparer {
  public:
   Comparer(const Both<Model>& models, const RunDiffOptions& options, Diff& diff)
       : models_(models),
         options_(options),
-        tolerances_{options.rtol, options.atol},
+        tolerances_{.rtol = options.rtol, .atol = options.atol},
         diff_(diff),
         run_(diff.run.emplace(
-            RunDiff{.rtol = options.rtol, .atol = options.atol, .seed = options.seed})) {}
+            RunDiff{.rtol = options.rtol, .atol = options.atol, .seed = options.seed})),
+        runner_(models, options, run_.warnings) {}
 
-  absl::Status Run() {
-    GRAPHKIT_ASSIGN_OR_RETURN(experiment_,
-                              Experiment::Make(models_, diff_, options_, run_.warnings));
-    run_.trials = experiment_.is_random() ? options_.trials : 1;
-    for (int trial = 0; trial < run_.trials; ++trial) {
-      GRAPHKIT_ASSIGN_OR_RETURN(inputs_.emplace_back(), experiment_.Values(options_.seed, trial));
+  void Run() {
+    if (const absl::Status designed = DesignExperiments(); !designed.ok())
+      run_.failures.push_back({.error = designed});
+    RunOrdinaryTrials();
+    if (!AreTheSame(diff_, options_)) RunHarderTrials();
+    for (Progress& each : signatures_) Conclude(each);
+    runner_.CloseSession();
+    run_.outputs_agree = run_.failures.empty() && !run_.outputs_differ();
+
+    // The verdict stands without these.
+    if (options_.trace) {
+      if (const absl::Status covered = FindCoverage(models_, options_, trials_, diff_);
+          !covered.ok())
+        run_.warnings.push_back(Cat("it is not known which changes ran: ", covered.message()));
+      TraceSignatures();
     }
-    for (size_t i = 0; const Stimulus& input : experiment_.inputs) {
-      run_.inputs.push_back(
-          {.a = input.terminals[0].name,
-           .b = input.terminals[1].name,
-           .spec = inputs_[0][i++].spec(),
-           .range = input.given.is_null() ? std::optional(input.range) : std::nullopt});
-    }
-    for (const int side : {0, 1}) GRAPHKIT_RETURN_IF_ERROR(RunTrials(side));
-    GRAPHKIT_RETURN_IF_ERROR(Judge());
-    if (run_.outputs_agree) GRAPHKIT_RETURN_IF_ERROR(WarnOfWeakEvidence());
-    if (!options_.trace) return absl::OkStatus();
-    // The verdict stands without it.
-    if (const absl::Status traced = LookInside(); !traced.ok())
-      run_.warnings.push_back(
-          Cat(run_.causes.empty() ? "the models could not be traced: " : "there is no repro: ",
-              traced.message()));
-    return absl::OkStatus();
+    absl::flat_hash_set<std::string> seen;
+    std::erase_if(run_.warnings,
+                  [&](const std::string& text) { return !seen.insert(text).second; });
   }
 
  private:
@@ -75,119 +73,235 @@ class Comparer {
     if (options_.progress) options_.progress(stage);
   }
 
-  // One Session at a time, to need only the memory of one.
-  absl::Status RunTrials(int side) {
-    Announce(Cat("running ", models_[side].name()));
-    GRAPHKIT_ASSIGN_OR_RETURN(const Session session,
-                              Session::Create(models_[side], side == 0 ? options_.a : options_.b));
-    const auto run = [&](const Values& values) -> absl::StatusOr<Values> {
-      GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, experiment_.FeedsOf(side, values),
-                                models_[side].name());
-      return session.Run(feeds, experiment_.Fetches(side));
+  absl::Status DesignExperiments() {
+    for (const int side : {0, 1}) {
+      GRAPHKIT_ASSIGN_OR_RETURN(metas_[side], models_[side].MainGraph());
+    }
+    for (const RunDiffOptions& options : SplitBySignature(metas_, options_, run_)) {
+      if (absl::Status added = AddExperiment(options); !added.ok())
+        run_.failures.push_back({options.signature, std::move(added)});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddExperiment(const RunDiffOptions& options) {
+    GRAPHKIT_ASSIGN_OR_RETURN(Terminals terminals, PairTerminals(models_, diff_, options, run_));
+    if (terminals.outputs.empty()) return absl::OkStatus();  // B lacks them all.
+    GRAPHKIT_ASSIGN_OR_RETURN(Experiment experiment, Experiment::Make(models_, std::move(terminals),
+                                                                      options, run_.warnings));
+    signatures_.push_back({.experiment = std::move(experiment)});
+    return absl::OkStatus();
+  }
+
+  void RunOrdinaryTrials() {
+    std::vector<Series> round;
+    for (Progress& each : signatures_) {
+      Series& series = round.emplace_back(Series{.experiment = &each.experiment});
+      const int count = each.experiment.is_random() ? options_.trials : 1;
+      for (int trial = 0; trial < count; ++trial)
+        series.trials.push_back(OrdinaryTrial(options_.seed, trial));
+      run_.trials = std::max(run_.trials, count);
+    }
+    RunAndJudge(round, /*is_harder=*/false);
+    for (Progress& each : signatures_) {
+      if (Agrees(each)) each.status = CheckThereIsEvidence(TrialsOf(each));
+    }
+  }
+
+  void RunHarderTrials() {
+    const auto is_open = [](const Progress& each) {
+      return Agrees(each) && each.experiment.is_random();
     };
-    for (const Values& values : inputs_) {
-      GRAPHKIT_ASSIGN_OR_RETURN(results_[side].emplace_back(), run(values));
+    if (std::ranges::none_of(signatures_, is_open)) return;
+    const Landmarks landmarks = Landmarks::Find(diff_, metas_);
+    const Summary summary = Summarize(models_[0]).value_or(Summary());
+    std::vector<Series> round;
+    for (Progress& each : signatures_) {
+      if (!is_open(each)) continue;
+      // Each weight is used at least once, and a node or an element of an input costs far more.
+      constexpr double kOverhead = 100;
+      double work = static_cast<double>(summary.constants.elements + summary.variables.elements) +
+                    kOverhead * static_cast<double>(each.experiment.programs[0].order.size());
+      std::vector<inputs::Recipe> ordinary;
+      for (const Trial* trial : TrialsOf(each)) ordinary.push_back(trial->recipe);
+      for (const inputs::Sample& sample : TrialsOf(each).back()->samples)
+        work += kOverhead * static_cast<double>(sample.value.size());
+      round.push_back({&each.experiment, HarderTrials(ordinary, landmarks, work)});
     }
-    if (side == 1 || inputs_.size() > 1) return absl::OkStatus();
-    GRAPHKIT_ASSIGN_OR_RETURN(const Values others, Reversed(inputs_[0]));
-    if (std::ranges::equal(others, inputs_[0], AreIdentical)) return absl::OkStatus();
-    if (const absl::StatusOr<Values> probe = run(others); probe.ok()) results_[0].push_back(*probe);
-    return absl::OkStatus();
+    RunAndJudge(round, /*is_harder=*/true);
   }
 
-  absl::Status Judge() {
-    for (size_t i = 0; const auto& [a, b] : experiment_.outputs) {
-      RunDiff::Output output = {.a = a.name, .b = b.name, .spec = results_[0][0][i].spec()};
-      GRAPHKIT_REQUIRE(!IsHandle(output.spec.dtype) && !IsHandle(results_[1][0][i].dtype()),
-                       "output ", Quote(a.name), " has no elements to compare");
-      for (int trial = 0; trial < run_.trials; ++trial) {
-        GRAPHKIT_ASSIGN_OR_RETURN(
-            const Measurement measured,
-            MeasureOutputs(results_[0][trial][i], results_[1][trial][i], tolerances_));
-        const auto severity = [](const Discrepancy& d) {
-          return std::pair(!d.agrees(), d.absolute);
-        };
-        if (trial == 0 || severity(measured.discrepancy) > severity(output.discrepancy))
-          output.discrepancy = measured.discrepancy;
-        if (trial == 0 && measured.arrangement != Arrangement::kSame)
-          run_.warnings.push_back(Cat("output ", Quote(a.name),
-                                      " has another layout in B, and is compared across the two"));
-        if (measured.discrepancy.agrees()) continue;
-        if (std::exchange(run_.outputs_agree, false)) traced_trial_ = trial;
+  void RunAndJudge(std::vector<Series>& round, bool is_harder) {
+    for (Trial& trial : runner_.RunRound(round, is_harder)) {
+      Progress& progress = ProgressOf(trial.experiment);
+      if (!progress.status.ok() || (is_harder && progress.differing)) continue;
+      if (!trial.is_repeat) run_.tried.push_back(trial.Record());
+      trials_.push_back(std::move(trial));
+      progress.status = Judge(progress);
+    }
+    for (const Series& series : round) ProgressOf(series.experiment).status.Update(series.status);
+  }
+
+  // Judges the last of the trials.
+  absl::Status Judge(Progress& progress) {
+    const Trial& trial = trials_.back();
+    if (!progress.first_output) AddSignature(progress, trial);
+    std::optional<Sensitivity> sensitivity;
+    bool is_rounded_apart = false;
+    for (size_t i = 0; i < trial.results[0].size(); ++i) {
+      RunDiff::Output& output = run_.outputs[*progress.first_output + i];
+      const Tensor& a = trial.results[0][i];
+      const Tensor& b = trial.results[1][i];
+      GRAPHKIT_REQUIRE(!IsHandle(a.dtype()) && !IsHandle(b.dtype()), "output ", Quote(output.a),
+                       " has no elements to compare");
+      GRAPHKIT_ASSIGN_OR_RETURN(const Measurement measured, MeasureOutputs(a, b, tolerances_));
+      const Discrepancy& d = measured.discrepancy;
+      if (measured.arrangement != Arrangement::kSame)
+        run_.warnings.push_back(Cat("output ", Quote(output.a),
+                                    " has another layout in B, and is compared across the two"));
+      if (trial.is_harder) {
+        if (d.agrees()) continue;
+        if (!sensitivity) {
+          GRAPHKIT_ASSIGN_OR_RETURN(sensitivity, Sensitivity::Measure(runner_, trial));
+        }
+        GRAPHKIT_ASSIGN_OR_RETURN(const bool is_rounding,
+                                  sensitivity->Explains(trial, i, tolerances_));
+        is_rounded_apart = is_rounded_apart || is_rounding;
+        if (is_rounding) continue;
       }
-      run_.outputs.push_back(std::move(output));
-      ++i;
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status WarnOfWeakEvidence() {
-    const std::vector<Values>& trials = results_[0];
-    for (size_t i = 0; i < run_.outputs.size(); ++i) {
-      bool is_constant = trials.size() > 1;
-      bool is_saturated = true;
-      for (const Values& trial : trials) {
-        GRAPHKIT_ASSIGN_OR_RETURN(
-            const Measurement change,
-            MeasureOutputs(trials[0][i], trial[i], {10 * options_.rtol, 10 * options_.atol}));
-        is_constant = is_constant && change.discrepancy.agrees();
-        is_saturated = is_saturated && IsSaturated(trial[i], 10 * options_.atol);
+      const auto severity = [](const Discrepancy& each) {
+        return std::pair(!each.agrees(), each.absolute);
+      };
+      if (!output.trial || severity(d) > severity(output.discrepancy)) {
+        output.spec = a.spec();
+        output.discrepancy = d;
+        output.trial = RecordOf(trial);
       }
-      if (!is_constant && !is_saturated) continue;
-      run_.warnings.push_back(
-          Cat("output ", Quote(run_.outputs[i].a),
-              is_constant ? " hardly depends on the inputs" : " is saturated at 0 and 1",
-              ", so its agreement proves little; try other inputs, or an earlier tensor"));
+      if (!d.agrees() && !progress.differing) progress.differing = trials_.size() - 1;
     }
+    progress.rounded_apart += is_rounded_apart;
     return absl::OkStatus();
   }
 
-  void WarnOfRandomOps(const Both<const TracedRun*>& runs) {
-    constexpr size_t kShown = 3;
-    std::set<std::string> found;
-    for (const TracedRun* run : runs) {
-      ForEachReachableOp(run->stepper().meta(), run->program(),
-                         [&](const Node& node, bool /*is_nested*/) {
-                           if (absl::StartsWith(node.op, "Random") || node.op == "TruncatedNormal")
-                             found.insert(Cat(Quote(node.name), " (", Printable(node.op), ")"));
-                         });
-    }
-    if (found.empty()) return;
-    const auto end = std::next(found.begin(), static_cast<int>(std::min(found.size(), kShown)));
-    run_.warnings.push_back(Cat(
-        "random ops make this comparison meaningless: ", absl::StrJoin(found.begin(), end, ", "),
-        end == found.end() ? "" : ", ..."));
+  void AddSignature(Progress& progress, const Trial& first) {
+    std::ranges::move(first.Record().inputs, std::back_inserter(run_.inputs));
+    progress.first_output = run_.outputs.size();
+    for (const auto& [a, b] : progress.experiment.outputs)
+      run_.outputs.push_back({.a = a.name, .b = b.name, .signature = first.experiment->signature});
   }
 
-  absl::Status LookInside() {
+  // Its place in RunDiff::tried, where a repeat has none of its own.
+  size_t RecordOf(const Trial& trial) const {
+    size_t place = 0;
+    for (const Trial& each : trials_) {
+      if (each.experiment == trial.experiment && each.recipe.seed == trial.recipe.seed) break;
+      place += !each.is_repeat;
+    }
+    return place;
+  }
+
+  void Conclude(Progress& progress) {
+    if (Agrees(progress)) progress.status = WarnOfWeakEvidence(progress);
+    if (!progress.status.ok())
+      run_.failures.push_back({progress.experiment.signature, progress.status});
+  }
+
+  absl::Status WarnOfWeakEvidence(Progress& progress) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        std::vector<std::string> warnings,
+        WeakEvidence(TrialsOf(progress), progress.experiment, runner_, tolerances_));
+    if (progress.rounded_apart > 0)
+      warnings.push_back(Cat("the outputs are further apart in ",
+                             Plural(progress.rounded_apart, "harder trial"),
+                             ", but no more than rounding, or an overflow in A, explains"));
+    for (const std::string& warning : warnings)
+      run_.warnings.push_back(About(progress.experiment.signature, warning));
+    return absl::OkStatus();
+  }
+
+  std::string About(const std::string& signature, const std::string& text) const {
+    return signatures_.size() > 1 ? Cat("signature ", Quote(signature), ": ", text) : text;
+  }
+
+  // Looks for causes in each signature that differs. If none does, the first gives the plot.
+  void TraceSignatures() {
+    std::vector<size_t> chosen;
+    for (const Progress& each : signatures_) {
+      if (each.differing) chosen.push_back(*each.differing);
+    }
+    if (chosen.empty() && !trials_.empty()) chosen = {0};
+    for (const size_t trial : chosen) {
+      const size_t known = run_.causes.size();
+      if (const absl::Status traced = LookInside(trials_[trial]); !traced.ok())
+        run_.warnings.push_back(Cat(run_.causes.size() == known ? "the models could not be traced: "
+                                                                : "there is no repro: ",
+                                    traced.message()));
+    }
+  }
+
+  absl::Status LookInside(const Trial& trial) {
     Announce("tracing");
     const ThreadCountScope threads(options_.a.threads);
+    const Experiment& experiment = *trial.experiment;
     Both<Feeds> feeds;
     for (const int side : {0, 1}) {
-      GRAPHKIT_ASSIGN_OR_RETURN(feeds[side], experiment_.FeedsOf(side, inputs_[traced_trial_]));
+      GRAPHKIT_ASSIGN_OR_RETURN(feeds[side], experiment.FeedsOf(side, trial.samples));
     }
-    GRAPHKIT_ASSIGN_OR_RETURN(
-        TracedRun a, TracedRun::Start(models_[0], options_.a, feeds[0], experiment_.Fetches(0)));
-    GRAPHKIT_ASSIGN_OR_RETURN(
-        TracedRun b, TracedRun::Start(models_[1], options_.b, feeds[1], experiment_.Fetches(1)));
-    WarnOfRandomOps({&a, &b});
-    std::vector<bool> differs;
-    differs.reserve(run_.outputs.size());
-    for (const RunDiff::Output& output : run_.outputs)
-      differs.push_back(!output.discrepancy.agrees());
-    GRAPHKIT_ASSIGN_OR_RETURN(const Pairing pairing, Pairing::Make(experiment_, diff_, a, b));
+    const RunOptions limits = {.deadline = options_.deadline};
+    GRAPHKIT_ASSIGN_OR_RETURN(TracedRun a, TracedRun::Start(models_[0], options_.a, limits,
+                                                            feeds[0], experiment.Fetches(0)));
+    GRAPHKIT_ASSIGN_OR_RETURN(TracedRun b, TracedRun::Start(models_[1], options_.b, limits,
+                                                            feeds[1], experiment.Fetches(1)));
+    const Progress& progress = ProgressOf(&experiment);
+    std::vector<bool> differs(experiment.outputs.size());
+    for (size_t i = 0; i < differs.size(); ++i)
+      differs[i] = !run_.outputs[*progress.first_output + i].discrepancy.agrees();
+    GRAPHKIT_ASSIGN_OR_RETURN(const Pairing pairing, Pairing::Make(experiment, diff_, a, b));
     GRAPHKIT_ASSIGN_OR_RETURN(Trace trace, TraceRuns(a, b, pairing, differs, tolerances_));
-    run_.points = std::move(trace.points);
-    run_.causes = Explain(trace.faults, {&a, &b}, diff_);
-    run_.first_non_finite_a = a.first_non_finite();
-    run_.first_non_finite_b = b.first_non_finite();
-    if (trace.faults.empty() && !run_.outputs_agree)
-      run_.warnings.emplace_back(
-          "no node differs when they are run one by one, so the difference comes from optimisation "
-          "or from state");
-    if (trace.faults.empty() || options_.repro.empty()) return absl::OkStatus();
+
+    if (run_.points.empty()) run_.points = std::move(trace.points);
+    if (!run_.first_non_finite_a) run_.first_non_finite_a = a.first_non_finite();
+    if (!run_.first_non_finite_b) run_.first_non_finite_b = b.first_non_finite();
+    if (trace.faults.empty() && progress.differing)
+      run_.warnings.push_back(About(experiment.signature,
+                                    "no node differs when they are run one by one, so the "
+                                    "difference comes from optimisation or from state"));
+    const bool is_first = run_.causes.empty();
+    AddCauses(Explain(trace.faults, {&a, &b}, diff_));
+    if (!is_first || trace.faults.empty() || options_.repro.empty()) return absl::OkStatus();
     Announce("writing the repro");
     return WriteRepro(trace.faults[0], {&a, &b}, feeds, options_);
+  }
+
+  // Signatures often share their layers, or have copies of them that use the same weights.
+  void AddCauses(std::vector<RunDiff::Cause> causes) {
+    absl::flat_hash_set<std::string> nodes;
+    absl::flat_hash_set<std::vector<size_t>> explanations;
+    for (const RunDiff::Cause& known : run_.causes) {
+      nodes.insert(known.a);
+      if (!known.changes.empty()) explanations.insert(known.changes);
+    }
+    for (RunDiff::Cause& cause : causes) {
+      if (!nodes.contains(cause.a) && !explanations.contains(cause.changes))
+        run_.causes.push_back(std::move(cause));
+    }
+  }
+
+  static bool Agrees(const Progress& progress) {
+    return progress.status.ok() && !progress.differing;
+  }
+
+  Progress& ProgressOf(const Experiment* experiment) {
+    return *std::ranges::find_if(
+        signatures_, [&](const Progress& each) { return &each.experiment == experiment; });
+  }
+
+  std::vector<const Trial*> TrialsOf(const Progress& progress) const {
+    std::vector<const Trial*> own;
+    for (const Trial& trial : trials_) {
+      if (trial.experiment == &progress.experiment) own.push_back(&trial);
+    }
+    return own;
   }
 
   const Both<Model>& models_;
@@ -195,10 +309,10 @@ class Comparer {
   const Tolerances tolerances_;
   Diff& diff_;
   RunDiff& run_;
-  Experiment experiment_;
-  std::vector<Values> inputs_;         // By trial.
-  Both<std::vector<Values>> results_;  // The same. A may have one more, for other inputs.
-  int traced_trial_ = 0;
+  TrialRunner runner_;
+  Both<const MetaGraph*> metas_{};
+  std::list<Progress> signatures_;  // Trials point into it.
+  std::vector<Trial> trials_;
 };
 
 }  // namespace
@@ -211,8 +325,10 @@ absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOp
   structure.list_pairs = true;
   GRAPHKIT_ASSIGN_OR_RETURN(Diff diff, Compare(a, b, structure));
   const divergence::Both<Model> models = {a, b};
-  GRAPHKIT_RETURN_IF_ERROR(divergence::Comparer(models, options, diff).Run());
-  return diff;
+  divergence::Comparer(models, options, diff).Run();
+  const RunDiff& run = *diff.run;
+  if (run.outputs_agree || run.outputs_differ() || options.allow_no_verdict) return diff;
+  return absl::Status(run.failures[0].error.code(), ToString(run.failures[0]));
 }
 
 }  // namespace graphkit

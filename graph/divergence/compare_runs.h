@@ -13,13 +13,13 @@ namespace graphkit {
 
 // A name is a key of A's signature or a tensor of A, or else the same of B.
 struct RunDiffOptions {
-  std::string
-      signature;  // By default "serving_default". It is for the models that have signatures.
-  std::vector<std::string> outputs;          // By default all that the two have in common.
+  std::string signature;                     // By default all that the two share.
+  std::vector<std::string> outputs;          // By default all of A's.
   std::map<std::string, std::string> pairs;  // B's names for A's, where they are not evident.
 
-  // Any input that is not given is made up. An unknown size is then 1, floats are in [-1, 1), and
-  // integers stay within the tables that they index, or else are 0 or 1.
+  // Any input that is not given is made up. Its unknown sizes vary from trial to trial, floats are
+  // in [-1, 1), and integers stay within the tables that they index, or else are 0 or 1. If unequal
+  // models agree on those, harder trials vary all that `shapes` and `ranges` leave open.
   Feeds inputs;
   std::map<std::string, Shape> shapes;
   std::map<std::string, std::pair<double, double>> ranges;
@@ -39,9 +39,14 @@ struct RunDiffOptions {
   std::filesystem::path repro;
   // Is told of each stage as it begins.
   std::function<void(absl::string_view)> progress;
+  // Ends the runs. What has not been run by then leaves no verdict.
+  std::optional<std::chrono::steady_clock::time_point> deadline;
+  // Returns the Diff even if there is no verdict, with the reasons in RunDiff::failures.
+  bool allow_no_verdict = false;
 };
 
-// Compare(), with Diff::run filled in. Fails if either model does not run.
+// Compare(), with Diff::run filled in. Fails if there is no verdict: no output differs, but a
+// signature did not run, or an output held nothing to compare.
 absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b,
                                  const RunDiffOptions& options = {});
 

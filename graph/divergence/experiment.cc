@@ -1,246 +1,113 @@
 #include "graphkit/graph/divergence/experiment.h"
 
 #include <cmath>
+#include <set>
 
-#include "graphkit/graph/divergence/index_limit.h"
-#include "graphkit/graph/model/summary.h"
-#include "graphkit/graph/passes/inline.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "graphkit/graph/inputs/feed_uses.h"
+#include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/tensor/cast.h"
-#include "graphkit/kernels/tensor/random.h"
 
 namespace graphkit::divergence {
 namespace {
 
-using Terminals = std::vector<Terminal>;
-using Kind = std::map<std::string, NamedTensor> Signature::*;
-
-std::string WithPort(absl::string_view tensor) {
-  const auto [node, port] = SplitTensorName(tensor);
-  return Cat(node, ":", port);
+// What both models accept, in A's layout.
+Spec CommonSpec(const Both<Terminal>& pair) {
+  const auto& [a, b] = pair;
+  if (a.name.empty()) return b.spec;
+  for (const Arrangement arrangement : ArrangementsBetween(a.spec.shape, b.spec.shape)) {
+    if (a.spec.shape.has_rank() && RearrangedShape(a.spec.shape, arrangement) == b.spec.shape)
+      return a.spec;
+  }
+  return {a.spec.dtype, MergeShapes(a.spec.shape, b.spec.shape).value_or(a.spec.shape)};
 }
 
-class Designer {
- public:
-  Designer(const Both<Model>& models, const Diff& diff, const RunDiffOptions& options,
-           std::vector<std::string>& warnings)
-      : models_(models),
-        options_(options),
-        warnings_(warnings),
-        partners_(diff.paired_nodes->begin(), diff.paired_nodes->end()) {}
-
-  absl::StatusOr<Experiment> Run() && {
-    for (const int side : {0, 1}) {
-      GRAPHKIT_ASSIGN_OR_RETURN(metas_[side], models_[side].MainGraph());
+// The generator's inputs, with the values, the shapes and the ranges that the caller chose.
+absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<Terminal>>& pairs,
+                                                        const RunDiffOptions& options) {
+  std::vector<inputs::Input> all;
+  all.reserve(pairs.size());
+  for (const Both<Terminal>& pair : pairs)
+    all.push_back({.name = pair[pair[0].name.empty() ? 1 : 0].name, .spec = CommonSpec(pair)});
+  // A's names come before B's, and keys before tensors.
+  absl::flat_hash_map<std::string, inputs::Input*> by_name;
+  for (const int side : {0, 1}) {
+    for (const auto member : {&Terminal::name, &Terminal::tensor}) {
+      for (size_t i = 0; i < pairs.size(); ++i)
+        by_name.try_emplace(pairs[i][side].*member, &all[i]);
     }
-    for (const int side : {0, 1}) {
-      const bool is_exempt =
-          metas_[side]->signatures().empty() && !metas_[1 - side]->signatures().empty();
-      GRAPHKIT_ASSIGN_OR_RETURN(interfaces_[side],
-                                FindInterface(*metas_[side], is_exempt ? "" : options_.signature),
-                                models_[side].name());
-    }
-    GRAPHKIT_RETURN_IF_ERROR(ChooseOutputs());
-    GRAPHKIT_RETURN_IF_ERROR(ChooseInputs());
-    return std::move(experiment_);
   }
-
- private:
-  absl::StatusOr<Terminal> Find(int side, Kind kind, const std::string& name) const {
-    for (const bool by_key : {true, false}) {
-      for (const auto& [key, tensor] : interfaces_[side].*kind) {
-        if (by_key ? key == name : WithPort(tensor.name) == WithPort(name))
-          return Terminal{key, WithPort(tensor.name), tensor.spec};
-      }
-    }
-    Graph graph = metas_[side]->graph();
-    GRAPHKIT_RETURN_IF_ERROR(Inliner(*metas_[side], graph).FindTensor(name).status(),
-                             models_[side].name());
-    return Terminal{name, WithPort(name)};
+  const auto find = [&](const std::string& name) {
+    return by_name.contains(name) ? by_name[name] : by_name[WithPort(name)];
+  };
+  for (const auto& [name, value] : options.inputs) {
+    GRAPHKIT_REQUIRE(value.has_data(), "input ", Quote(name), " has no value");
+    GRAPHKIT_ASSIGN_OR_RETURN(find(name)->value, value.To(nullptr));
   }
-
-  Terminals Listed(int side, Kind kind) const {
-    Terminals all;
-    for (const auto& [key, tensor] : interfaces_[side].*kind)
-      all.push_back({key, WithPort(tensor.name), tensor.spec});
-    return all;
+  for (const auto& [name, shape] : options.shapes) {
+    GRAPHKIT_REQUIRE(find(name) != nullptr, "there is no input ", Quote(name), " to give a shape");
+    find(name)->shape = shape;
   }
-
-  // B's terminal for one of A's. Only if `anywhere` may it be a tensor that B does not list.
-  std::optional<Terminal> Partner(const Terminal& a, Kind kind, bool anywhere) const {
-    const auto [node, port] = SplitTensorName(a.tensor);
-    const Terminals listed = Listed(1, kind);
-    // A name that both list means the same, whatever the matching says.
-    std::vector<std::string> names(std::ranges::count(listed, a.name, &Terminal::name), a.name);
-    if (const auto paired = partners_.find(std::string(node)); paired != partners_.end())
-      names.push_back(Cat(paired->second, ":", port));
-    names.push_back(a.tensor);
-    for (const std::string& name : names) {
-      const absl::StatusOr<Terminal> b = Find(1, kind, name);
-      if (b.ok() && (anywhere || std::ranges::count(listed, b->tensor, &Terminal::tensor) > 0))
-        return *b;
-    }
-    return std::nullopt;
+  for (const auto& [name, range] : options.ranges) {
+    GRAPHKIT_REQUIRE(find(name) != nullptr, "there is no input ", Quote(name), " to give a range");
+    GRAPHKIT_REQUIRE(range.first <= range.second && std::isfinite(range.second - range.first),
+                     "the range of ", Quote(name), " is empty or endless");
+    find(name)->range = range;
   }
+  return all;
+}
 
-  // By the caller's pairs, by name, by the matching, or by being the only ones left.
-  absl::StatusOr<std::vector<Both<Terminal>>> Pair(const Terminals& from_a, Kind kind) const {
-    std::vector<Both<Terminal>> pairs;
-    for (const Terminal& a : from_a) pairs.emplace_back()[0] = a;
-    Terminals left = Listed(1, kind);
-    const auto take = [&](Both<Terminal>& pair, const std::optional<Terminal>& b) {
-      if (!b || !pair[1].tensor.empty() || std::ranges::any_of(pairs, [&](const auto& other) {
-            return other[1].tensor == b->tensor && other[0].tensor != pair[0].tensor;
-          }))
-        return;
-      pair[1] = *b;
-      std::erase_if(left, [&](const Terminal& each) { return each.tensor == b->tensor; });
-    };
-    for (const auto& [in_a, in_b] : options_.pairs) {
-      for (Both<Terminal>& pair : pairs) {
-        if (in_a != pair[0].name && WithPort(in_a) != pair[0].tensor) continue;
-        GRAPHKIT_ASSIGN_OR_RETURN(const Terminal b, Find(1, kind, in_b));
-        take(pair, b);
-      }
-    }
-    const Terminals listed = Listed(0, kind);
-    for (Both<Terminal>& pair : pairs)
-      take(pair, Partner(pair[0], kind,
-                         std::ranges::count(listed, pair[0].tensor, &Terminal::tensor) == 0));
-    const auto is_single = [](const Both<Terminal>& pair) { return pair[1].tensor.empty(); };
-    if (left.size() == 1 && std::ranges::count_if(pairs, is_single) == 1 &&
-        pairs.size() >= listed.size())
-      take(*std::ranges::find_if(pairs, is_single), Terminal(left[0]));
-    for (Both<Terminal>& pair : pairs) {
-      if (is_single(pair) && kind == &Signature::outputs) take(pair, Partner(pair[0], kind, true));
-    }
-    for (const Terminal& b : left) pairs.emplace_back()[1] = b;
-    return pairs;
+// Prunes one model to the outputs. Forgets the inputs that they do not need, and notes the tables
+// that the others index.
+absl::Status StudyUses(const MetaGraph& meta, int side, Experiment& experiment,
+                       std::vector<inputs::Input>& inputs) {
+  Request request = {.fetches = experiment.Fetches(side)};
+  absl::flat_hash_map<std::string, size_t> feeds;
+  for (const Both<Terminal>& pair : experiment.inputs) {
+    const std::string& tensor = pair[side].tensor;
+    if (!tensor.empty() && feeds.try_emplace(tensor, feeds.size()).second)
+      request.feeds.push_back(tensor);
   }
-
-  absl::Status ChooseOutputs() {
-    for (const auto& [in_a, in_b] : options_.pairs) {
-      if (!Find(0, &Signature::inputs, in_a).ok())
-        GRAPHKIT_RETURN_IF_ERROR(Find(0, &Signature::outputs, in_a).status());
-    }
-    Terminals wanted = options_.outputs.empty() ? Listed(0, &Signature::outputs) : Terminals();
-    for (const std::string& name : options_.outputs) {
-      GRAPHKIT_ASSIGN_OR_RETURN(wanted.emplace_back(), Find(0, &Signature::outputs, name),
-                                "output ", Quote(name));
-    }
-    GRAPHKIT_ASSIGN_OR_RETURN(const auto pairs, Pair(wanted, &Signature::outputs));
-    for (const auto& [a, b] : pairs) {
-      if (!a.tensor.empty() && !b.tensor.empty()) {
-        experiment_.outputs.push_back({a, b});
-      } else if (options_.outputs.empty()) {
-        warnings_.push_back(Cat("only ", b.tensor.empty() ? "A" : "B", " has the output ",
-                                Quote(a.name + b.name), ", so it is not compared"));
-      } else {
-        GRAPHKIT_REQUIRE(a.tensor.empty(), "output ", Quote(a.name), " has no evident partner in ",
-                         models_[1].name(), "; name one with --map");
-      }
-    }
-    GRAPHKIT_REQUIRE(!experiment_.outputs.empty(), models_[0].name(), " and ", models_[1].name(),
-                     " have no evident output in common; name one with --output and --map");
-    return absl::OkStatus();
+  Program& program = experiment.programs[side];
+  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(meta, request));
+  experiment.feeds[side] = std::move(request.feeds);
+  const std::vector<inputs::FeedUse> uses = inputs::FindUses(program);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    std::string& tensor = experiment.inputs[i][side].tensor;
+    if (tensor.empty()) continue;
+    const size_t feed = feeds.at(tensor);
+    if (!uses[feed].is_needed) tensor.clear();
+    if (side == 0) inputs[i].feed = feed;
+    if (const std::optional<int64_t> size = uses[feed].table_size)
+      inputs[i].table_size = std::min(*size, inputs[i].table_size.value_or(*size));
   }
+  return absl::OkStatus();
+}
 
-  static bool Names(const std::string& name, const Terminal& terminal) {
-    return name == terminal.name || WithPort(name) == terminal.tensor;
-  }
-
-  // Null if `name` is that of no input.
-  Stimulus* InputNamed(const std::string& name) {
-    for (const int side : {0, 1}) {
-      for (Stimulus& input : experiment_.inputs) {
-        if (Names(name, input.terminals[side])) return &input;
-      }
-    }
-    return nullptr;
-  }
-
-  absl::Status ChooseInputs() {
-    Terminals fed = Listed(0, &Signature::inputs);
-    const Terminals of_b = Listed(1, &Signature::inputs);
-    for (const auto& [name, value] : options_.inputs) {
-      const auto is_named = [&name = name](const Terminal& terminal) {
-        return Names(name, terminal);
-      };
-      if (std::ranges::any_of(fed, is_named) || std::ranges::any_of(of_b, is_named)) continue;
-      GRAPHKIT_ASSIGN_OR_RETURN(fed.emplace_back(), Find(0, &Signature::inputs, name), "input ",
-                                Quote(name));
-    }
-    GRAPHKIT_ASSIGN_OR_RETURN(const auto pairs, Pair(fed, &Signature::inputs));
-    for (const Both<Terminal>& pair : pairs)
-      experiment_.inputs.push_back({.terminals = pair, .range = {0, INFINITY}});
-    for (const auto& [name, value] : options_.inputs) {
-      GRAPHKIT_REQUIRE(value.has_data(), "input ", Quote(name), " has no value");
-      GRAPHKIT_ASSIGN_OR_RETURN(InputNamed(name)->given, value.To(nullptr));
-    }
-    for (const int side : {0, 1}) GRAPHKIT_RETURN_IF_ERROR(StudyUses(side), models_[side].name());
-    for (Stimulus& input : experiment_.inputs) Complete(input);
-    for (const auto& [name, shape] : options_.shapes) {
-      GRAPHKIT_REQUIRE(InputNamed(name) != nullptr, "there is no input ", Quote(name),
-                       " to give a shape");
-      InputNamed(name)->spec.shape = shape;
-    }
-    for (const auto& [name, range] : options_.ranges) {
-      GRAPHKIT_REQUIRE(InputNamed(name) != nullptr, "there is no input ", Quote(name),
-                       " to give a range");
-      GRAPHKIT_REQUIRE(range.first <= range.second && std::isfinite(range.second - range.first),
-                       "the range of ", Quote(name), " is empty or endless");
-      InputNamed(name)->range = range;
-    }
-    std::erase_if(experiment_.inputs, [](const Stimulus& input) {
-      return input.terminals[0].tensor.empty() && input.terminals[1].tensor.empty();
+// Notes whether the models keep state from run to run, and warns of their random ops.
+void StudyEffects(const Both<const MetaGraph*>& metas, Experiment& experiment,
+                  std::vector<std::string>& warnings) {
+  constexpr int kShown = 3;
+  std::set<std::string> random;
+  for (const int side : {0, 1}) {
+    ForEachReachableOp(*metas[side], experiment.programs[side], [&](const Node& node, bool) {
+      const Op* op = FindOp(node.op);
+      if (absl::StartsWith(node.op, "Random") || node.op == "TruncatedNormal")
+        random.insert(Cat(Quote(node.name), " (", Printable(node.op), ")"));
+      experiment.keeps_state |= (op != nullptr && op->effect == Effect::kWritesVariable) ||
+                                absl::StartsWith(node.op, "LookupTableInsert") ||
+                                absl::StartsWith(node.op, "LookupTableRemove");
     });
-    return absl::OkStatus();
   }
-
-  // Forgets the inputs that the outputs do not need, and notes the tables that the others index.
-  absl::Status StudyUses(int side) {
-    Request request = {.fetches = experiment_.Fetches(side)};
-    for (const Stimulus& input : experiment_.inputs) {
-      const std::string& tensor = input.terminals[side].tensor;
-      if (!tensor.empty() && std::ranges::count(request.feeds, tensor) == 0)
-        request.feeds.push_back(tensor);
-    }
-    GRAPHKIT_ASSIGN_OR_RETURN(const Program program, Prune(*metas_[side], request));
-    for (Stimulus& input : experiment_.inputs) {
-      const auto feed = std::ranges::find(request.feeds, input.terminals[side].tensor);
-      if (feed == request.feeds.end()) continue;
-      const NodeId id = program.feeds[feed - request.feeds.begin()].node;
-      if (std::ranges::count(program.order, id) == 0) input.terminals[side].tensor.clear();
-      if (const std::optional<int64_t> limit = IndexLimit(program, id))
-        input.range.second = std::min(input.range.second, static_cast<double>(*limit));
-    }
-    return absl::OkStatus();
-  }
-
-  void Complete(Stimulus& input) {
-    const auto& [a, b] = input.terminals;
-    if (a.tensor.empty() != b.tensor.empty())
-      warnings_.push_back(Cat("only ", b.tensor.empty() ? "A" : "B", " uses the input ",
-                              Quote(b.tensor.empty() ? a.name : b.name)));
-    input.spec =
-        a.name.empty()
-            ? b.spec
-            : Spec{a.spec.dtype, MergeShapes(a.spec.shape, b.spec.shape).value_or(a.spec.shape)};
-    Dims dims = input.spec.shape.dims();
-    std::ranges::replace(dims, Shape::kUnknownDim, 1);
-    if (input.spec.shape.has_rank()) input.spec.shape = dims;
-    if (std::isinf(input.range.second))
-      input.range = IsInteger(input.spec.dtype) ? std::pair(0, 2) : std::pair(-1, 1);
-  }
-
-  const Both<Model>& models_;
-  const RunDiffOptions& options_;
-  std::vector<std::string>& warnings_;
-  const std::map<std::string, std::string> partners_;
-  Both<const MetaGraph*> metas_{};
-  Both<Signature> interfaces_;
-  Experiment experiment_;
-};
+  if (random.empty()) return;
+  experiment.keeps_state = true;
+  const auto end = std::ranges::next(random.begin(), kShown, random.end());
+  warnings.push_back(
+      Cat("random ops make this comparison meaningless: ", absl::StrJoin(random.begin(), end, ", "),
+          end == random.end() ? "" : ", ..."));
+}
 
 absl::StatusOr<Tensor> Adapted(const Tensor& value, const Spec& wanted) {
   const std::vector<Arrangement> fitting = ArrangementsBetween(value.shape(), wanted.shape);
@@ -260,14 +127,41 @@ absl::StatusOr<Tensor> Adapted(const Tensor& value, const Spec& wanted) {
 
 }  // namespace
 
-absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, const Diff& diff,
+absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, Terminals terminals,
                                             const RunDiffOptions& options,
                                             std::vector<std::string>& warnings) {
-  return Designer(models, diff, options, warnings).Run();
+  Experiment experiment = {.signature = options.signature,
+                           .inputs = std::move(terminals.inputs),
+                           .outputs = std::move(terminals.outputs)};
+  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<inputs::Input> all,
+                            ChosenInputs(experiment.inputs, options));
+  Both<const MetaGraph*> metas{};
+  for (const int side : {0, 1}) {
+    GRAPHKIT_ASSIGN_OR_RETURN(metas[side], models[side].MainGraph());
+    GRAPHKIT_RETURN_IF_ERROR(StudyUses(*metas[side], side, experiment, all), models[side].name());
+  }
+  StudyEffects(metas, experiment, warnings);
+
+  std::vector<inputs::Input> needed;
+  for (size_t i = 0; Both<Terminal> & pair : std::exchange(experiment.inputs, {})) {
+    const auto& [a, b] = pair;
+    inputs::Input& input = all[i++];
+    if (a.tensor.empty() && b.tensor.empty()) continue;
+    if (a.tensor.empty() != b.tensor.empty())
+      warnings.push_back(Cat("only ", b.tensor.empty() ? "A" : "B", " uses the input ",
+                             Quote(b.tensor.empty() ? a.name : b.name)));
+    if (!a.name.empty() && input.spec.shape != a.spec.shape && a.spec.shape.has_rank())
+      warnings.push_back(Cat("B takes input ", Quote(a.name), " only as ", b.spec.shape,
+                             ", so the other shapes that A takes are not tried"));
+    needed.push_back(std::move(input));
+    experiment.inputs.push_back(std::move(pair));
+  }
+  experiment.generator.emplace(experiment.programs[0], std::move(needed));
+  return experiment;
 }
 
 bool Experiment::is_random() const {
-  return std::ranges::any_of(inputs, [](const Stimulus& input) { return input.given.is_null(); });
+  return std::ranges::any_of(generator->inputs(), &Tensor::is_null, &inputs::Input::value);
 }
 
 std::vector<std::string> Experiment::Fetches(int side) const {
@@ -277,31 +171,14 @@ std::vector<std::string> Experiment::Fetches(int side) const {
   return fetches;
 }
 
-absl::StatusOr<std::vector<Tensor>> Experiment::Values(uint64_t seed, int trial) const {
-  std::vector<Tensor> values;
-  for (const auto& [terminals, given, spec, range] : inputs) {
-    const uint64_t stream =
-        seed + (uint64_t{1} << 32) * trial + (uint64_t{1} << 48) * values.size();
-    values.push_back(given);
-    if (!given.is_null()) continue;
-    const std::string name = Quote(terminals[terminals[0].name.empty() ? 1 : 0].name);
-    GRAPHKIT_REQUIRE(spec.dtype != DType::kString, "input ", name,
-                     ": strings cannot be made up; give it with --input");
-    GRAPHKIT_REQUIRE(spec.shape.has_rank(), "input ", name,
-                     ": its shape is unknown; give it with --input or --shape");
-    GRAPHKIT_ASSIGN_OR_RETURN(values.back(), RandomTensor(spec, stream, range.first, range.second),
-                              "input ", name);
-  }
-  return values;
-}
-
-absl::StatusOr<Feeds> Experiment::FeedsOf(int side, const std::vector<Tensor>& values) const {
+absl::StatusOr<Feeds> Experiment::FeedsOf(int side,
+                                          const std::vector<inputs::Sample>& samples) const {
   Feeds feeds;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const Terminal& terminal = inputs[i].terminals[side];
+    const Terminal& terminal = inputs[i][side];
     if (terminal.tensor.empty()) continue;
-    GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], Adapted(values[i], terminal.spec), "input ",
-                              Quote(terminal.name));
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], Adapted(samples[i].value, terminal.spec),
+                              "input ", Quote(terminal.name));
   }
   return feeds;
 }

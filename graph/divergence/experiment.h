@@ -1,46 +1,30 @@
-// Which tensors of two models stand for each other, and what they are fed.
 #pragma once
 
-#include <array>
-
-#include "graphkit/graph/divergence/compare_runs.h"
 #include "graphkit/graph/divergence/measure.h"
+#include "graphkit/graph/divergence/terminals.h"
+#include "graphkit/graph/inputs/generator.h"
 
 namespace graphkit::divergence {
 
-// Something of each model: A's, then B's.
-template <typename T>
-using Both = std::array<T, 2>;
-
-// An input or an output. Its strings are empty if a model lacks it.
-struct Terminal {
-  std::string name;    // As the caller knows it.
-  std::string tensor;  // As a Session does.
-  Spec spec = {DType::kInvalid, Shape::UnknownRank()};
-};
-
-struct Stimulus {
-  Both<Terminal> terminals;
-  Tensor given;  // Null if it is made up, from these two.
-  Spec spec;
-  std::pair<double, double> range;
-};
-
+// What it takes to run one signature of two models on the same inputs.
 struct Experiment {
-  // `diff` has its paired nodes. Adds a warning for each thing that has no partner.
-  static absl::StatusOr<Experiment> Make(const Both<Model>& models, const Diff& diff,
+  // `options` are that signature's. Adds a warning for each input that only one model uses.
+  static absl::StatusOr<Experiment> Make(const Both<Model>& models, Terminals terminals,
                                          const RunDiffOptions& options,
                                          std::vector<std::string>& warnings);
 
   bool is_random() const;
   std::vector<std::string> Fetches(int side) const;
-  // One for each of `inputs`.
-  absl::StatusOr<std::vector<Tensor>> Values(uint64_t seed, int trial) const;
-  // In the dtypes and the layouts that a model takes.
-  absl::StatusOr<Feeds> FeedsOf(int side, const std::vector<Tensor>& values) const;
+  // `samples` in the dtypes and the layouts that a model takes.
+  absl::StatusOr<Feeds> FeedsOf(int side, const std::vector<inputs::Sample>& samples) const;
 
-  std::vector<Stimulus> inputs;
+  std::string signature;
+  std::vector<Both<Terminal>> inputs;  // Those that an output needs, in the generator's order.
   std::vector<Both<Terminal>> outputs;
+  Both<Program> programs;                // Pruned.
+  Both<std::vector<std::string>> feeds;  // The tensors that those are fed, in their order.
+  bool keeps_state = false;              // Whether a run can change the results of later ones.
+  std::optional<inputs::Generator> generator;
 };
 
 }  // namespace graphkit::divergence

@@ -10,16 +10,6 @@
 namespace graphkit::divergence {
 namespace {
 
-// What one op may change by summing in another order, as a share of its largest result.
-double RoundingOf(DType dtype) {
-  using enum DType;
-  return dtype == kBFloat16                          ? 3e-2
-         : dtype == kFloat16                         ? 4e-3
-         : dtype == kFloat32 || dtype == kComplex64  ? 1e-5
-         : dtype == kFloat64 || dtype == kComplex128 ? 1e-12
-                                                     : 0;
-}
-
 // As float32, float64 or int64. A complex number is two floats.
 absl::StatusOr<Tensor> Plain(const Tensor& x, bool is_wide) {
   using enum DType;
@@ -58,6 +48,7 @@ Measurement MeasureNumbers(absl::Span<const T> a, absl::Span<const T> b,
     const double error = std::abs(x - y);
     if (!std::isfinite(error)) {
       if (x == y || (std::isnan(x) && std::isnan(y))) continue;
+      if (tolerances.excuses_overflow && !std::isfinite(x)) continue;
       ++d.outside;
       d.absolute = d.relative = INFINITY;
       continue;
@@ -146,6 +137,15 @@ std::optional<double> FirstNonFinite(absl::Span<const T> values) {
 }
 
 }  // namespace
+
+double RoundingOf(DType dtype) {
+  using enum DType;
+  return dtype == kBFloat16                          ? 3e-2
+         : dtype == kFloat16                         ? 4e-3
+         : dtype == kFloat32 || dtype == kComplex64  ? 1e-5
+         : dtype == kFloat64 || dtype == kComplex128 ? 1e-12
+                                                     : 0;
+}
 
 absl::StatusOr<Tensor> Rearranged(const Tensor& x, Arrangement arrangement, const Spec& spec) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Cast(ViewIn(x, arrangement), spec.dtype));

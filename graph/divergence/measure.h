@@ -6,9 +6,13 @@
 namespace graphkit::divergence {
 
 struct Tolerances {
-  double rtol;
-  double atol;
+  double rtol = 0;
+  double atol = 0;
+  bool excuses_overflow = false;  // Where a is a NaN or an infinity, b may be anything.
 };
+
+// What one op may change by summing in another order, as a share of its largest result.
+double RoundingOf(DType dtype);
 
 // The ways in which one model's tensor can hold another's values.
 enum class Arrangement : uint8_t { kSame, kChannelsFirst, kChannelsLast, kReshaped };

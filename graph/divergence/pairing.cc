@@ -33,7 +33,7 @@ class Skeleton {
   Skeleton(const Experiment& experiment, int side, const TracedRun& run) {
     std::vector<NodeId> copies(run.program().graph.size(), kNoNode);
     for (size_t i = 0; i < experiment.inputs.size(); ++i) {
-      const std::string& tensor = experiment.inputs[i].terminals[side].tensor;
+      const std::string& tensor = experiment.inputs[i][side].tensor;
       if (!tensor.empty())
         copies[run.FeedNode(tensor)] =
             Add({.op = "Placeholder"}, Cat("input_", i), run.FeedNode(tensor));
@@ -114,7 +114,7 @@ bool AreAlike(const TracedRun& a, NodeId from, const TracedRun& b, NodeId to,
 absl::StatusOr<Pairing> Pairing::Make(const Experiment& experiment, const Diff& diff,
                                       const TracedRun& a, const TracedRun& b) {
   Partners nodes = PairsOfDiff(diff, {&a, &b});
-  for (const auto& [terminals, given, spec, range] : experiment.inputs) {
+  for (const Both<Terminal>& terminals : experiment.inputs) {
     if (!terminals[0].tensor.empty() && !terminals[1].tensor.empty())
       nodes[b.FeedNode(terminals[1].tensor)] = a.FeedNode(terminals[0].tensor);
   }

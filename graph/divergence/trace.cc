@@ -32,6 +32,7 @@ class Tracer {
         b_(b),
         pairing_(pairing),
         tolerances_(tolerances),
+        fetches_(b.program().fetches.begin(), b.program().fetches.end()),
         corrected_(b.program().graph.size()) {}
 
   absl::Status Run() {
@@ -115,7 +116,7 @@ class Tracer {
 
     Observation seen = {.ends = {in_a, in_b}, .is_float = IsFloat(natural.dtype())};
     const auto measure = [&](const Tensor& value) {
-      return std::ranges::count(b_.program().fetches, in_b) > 0
+      return fetches_.contains(in_b)
                  ? MeasureOutputs(reference, value, tolerances_)
                  : MeasureInner(reference, value, corrected.arrangement, tolerances_);
     };
@@ -206,6 +207,7 @@ class Tracer {
   TracedRun& b_;
   const Pairing& pairing_;
   const Tolerances tolerances_;
+  const absl::flat_hash_set<Endpoint> fetches_;    // B's.
   std::vector<std::vector<Corrected>> corrected_;  // By node and port.
   std::vector<Observation> observations_;
   Both<std::map<Endpoint, Link>> links_;  // Where A's tensor was put in.

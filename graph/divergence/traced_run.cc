@@ -4,9 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/divergence/measure.h"
-#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/passes/inline.h"
 
 namespace graphkit::divergence {
 
@@ -29,8 +29,9 @@ TracedRun::TracedRun(std::unique_ptr<Stepper> stepper)
 }
 
 absl::StatusOr<TracedRun> TracedRun::Start(const Model& model, const SessionOptions& options,
-                                           const Feeds& feeds,
+                                           const RunOptions& limits, const Feeds& feeds,
                                            const std::vector<std::string>& fetches) {
+  (void)limits;  // MERGE
   Request request = {.fetches = fetches};
   Tensors fed;
   for (const auto& [name, value] : feeds) {
@@ -46,11 +47,11 @@ absl::StatusOr<TracedRun> TracedRun::Start(const Model& model, const SessionOpti
 }
 
 absl::Status TracedRun::FindConstants() {
+  std::vector<bool> is_fetched(program().graph.size());
+  for (const Endpoint fetch : program().fetches) is_fetched[fetch.node] = true;
   for (const NodeId id : program().order) {
     const Step& step = program().steps[id];
-    if (step.kind == Step::Kind::kFeed || step.guard.node != kNoNode ||
-        std::ranges::count(program().fetches, id, &Endpoint::node) > 0)
-      continue;
+    if (step.kind == Step::Kind::kFeed || step.guard.node != kNoNode || is_fetched[id]) continue;
     const Effect effect = step.call.op->effect;
     is_constant_[id] = (effect == Effect::kNone || effect == Effect::kNamesResource ||
                         (effect == Effect::kReadsVariable && !has_writes_)) &&
@@ -114,22 +115,7 @@ void TracedRun::Release(NodeId id) {
 }
 
 std::string TracedRun::SourceName(NodeId id) const {
-  const MetaGraph& meta = stepper_->meta();
-  absl::string_view name = node(id).name;
-  const Graph* graph = &meta.graph();
-  std::string scope;
-  for (size_t slash = name.find('/');
-       graph->Find(name) == kNoNode && slash != absl::string_view::npos;) {
-    const NodeId call = graph->Find(name.substr(0, slash));
-    const Function* function = call == kNoNode ? nullptr : CalledFunction(meta, graph->node(call));
-    if (function != nullptr) {
-      graph = &function->body;
-      scope = function->name + "/";
-      name.remove_prefix(slash + 1);
-    }
-    slash = name.find('/', function != nullptr ? 0 : slash + 1);
-  }
-  return Cat(scope, name);
+  return NameBeforeInlining(stepper_->meta(), nullptr, node(id).name);
 }
 
 }  // namespace graphkit::divergence

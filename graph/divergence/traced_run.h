@@ -9,7 +9,7 @@ namespace graphkit::divergence {
 class TracedRun {
  public:
   static absl::StatusOr<TracedRun> Start(const Model& model, const SessionOptions& options,
-                                         const Feeds& feeds,
+                                         const RunOptions& limits, const Feeds& feeds,
                                          const std::vector<std::string>& fetches);
 
   Stepper& stepper() const { return *stepper_; }

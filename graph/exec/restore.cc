@@ -146,20 +146,27 @@ bool HasState(const MetaGraph& meta, const Program& program) {
   return found;
 }
 
-absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options) {
-  Request request = {.targets = InitOps(model, executor.meta)};
-  if (request.targets.empty()) return absl::OkStatus();
-  Tensors paths;
-  for (const proto::AssetFileDef& asset : AssetsOf(executor.meta.header())) {
+absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta) {
+  InitOp init;
+  Request request = {.targets = InitOps(model, meta)};
+  if (request.targets.empty()) return init;
+  for (const proto::AssetFileDef& asset : AssetsOf(meta.header())) {
     if (std::ranges::count(request.feeds, asset.tensor_info().name()) > 0) continue;
     request.feeds.push_back(asset.tensor_info().name());
-    paths.push_back(Tensor::Scalar(AssetPath(model, asset.filename()).string()));
+    init.feeds.push_back(Tensor::Scalar(AssetPath(model, asset.filename()).string()));
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(executor.meta, request), "the init op");
+  GRAPHKIT_ASSIGN_OR_RETURN(init.program, Prune(meta, request), "the init op");
+  return init;
+}
+
+absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options) {
+  GRAPHKIT_ASSIGN_OR_RETURN(InitOp init, FindInitOp(model, executor.meta));
+  if (init.program.targets.empty()) return absl::OkStatus();
   const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
-  return WithContext(
-      Subroutine(executor, std::move(program)).Run(std::move(paths), {unprofiled}).status(),
-      "the init op");
+  return WithContext(Subroutine(executor, std::move(init.program))
+                         .Run(std::move(init.feeds), {unprofiled})
+                         .status(),
+                     "the init op");
 }
 
 }  // namespace graphkit

@@ -19,7 +19,14 @@ absl::Status ConnectStorage(const Model& model, const MetaGraph& meta,
 // Whether `program` uses a variable or a table, and so must come after the init op.
 bool HasState(const MetaGraph& meta, const Program& program);
 
-// Fills a model's tables and gives its assets their paths.
+// What fills a model's tables and gives its assets their paths. It has no targets if there is
+// nothing to do.
+struct InitOp {
+  Program program;
+  Tensors feeds;
+};
+absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta);
+
 absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options);
 
 }  // namespace graphkit

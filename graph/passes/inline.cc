@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/program.h"
 
@@ -166,6 +167,23 @@ void Inliner::Inline(NodeId id, const Graph& body, int site) {
   call.controls.clear();
   if (start != kNoNode) call.controls.push_back(start);
   for (const NodeId effect : EffectsOf(body)) call.controls.push_back(ids[effect].node);
+}
+
+std::string NameBeforeInlining(const MetaGraph& meta, const Function* within,
+                               absl::string_view name) {
+  const Graph* graph = within != nullptr ? &within->body : &meta.graph();
+  for (size_t slash = name.find('/');
+       graph->Find(name) == kNoNode && slash != absl::string_view::npos;) {
+    const NodeId call = graph->Find(name.substr(0, slash));
+    const Function* function = call == kNoNode ? nullptr : CalledFunction(meta, graph->node(call));
+    if (function != nullptr) {
+      within = function;
+      graph = &function->body;
+      name.remove_prefix(slash + 1);
+    }
+    slash = name.find('/', function != nullptr ? 0 : slash + 1);
+  }
+  return within != nullptr ? Cat(within->name, "/", name) : std::string(name);
 }
 
 }  // namespace graphkit

@@ -55,4 +55,9 @@ class Inliner {
   absl::flat_hash_map<const Function*, NodeId> expanded_sizes_;
 };
 
+// The name that a node has in the model's file: "function/node" where an Inliner made "call/node".
+// `within` is the function into whose body it was inlined, or null for the main graph.
+std::string NameBeforeInlining(const MetaGraph& meta, const Function* within,
+                               absl::string_view name);
+
 }  // namespace graphkit

@@ -3,9 +3,11 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/report/change_groups.h"
 #include "graphkit/graph/report/rename_rules.h"
+#include "graphkit/graph/report/run_lines.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/graph/report/wording.h"
 
@@ -248,18 +250,31 @@ class DiffWriter {
                    Paint(kDim, Cat("Ignored: ", absl::StrJoin(ignored, ", "))), "\n");
   }
 
-  void WriteRun(const RunDiff& run) {
-    constexpr size_t kMostCauses = 5;
-    text_ += Cat("\n", Paint(kBold, Headline(run)), "\n  ", Conditions(run), "\n");
-    for (const RunDiff::Output& output : run.outputs) {
-      const bool agrees = output.discrepancy.agrees();
-      text_ += Cat("  ",
-                   Paint(agrees ? kGreen : kRed,
-                         Cat(agrees ? "= " : "~ ", PairName(output.a, output.b), " ", output.spec)),
-                   ": ", ToString(output.discrepancy), "\n");
+  std::string Styled(const RunLine& line) const {
+    using enum RunLine::Kind;
+    switch (line.kind) {
+      case kSignature:
+        return " " + Paint(kBold, line.text);
+      case kConditions:
+        return "  " + line.text;
+      case kAgrees:
+        return Cat("  ", Paint(kGreen, "= " + line.text), ": ", line.detail);
+      case kDiffers:
+        return Cat("  ", Paint(kRed, "~ " + line.text), ": ", line.detail);
+      case kUndecided:
+        return Cat("  ", Paint(kYellow, "? " + line.text), ": ", line.detail);
+      case kWarning:
+        return Cat("  ", Paint(kYellow, "! "), absl::StrReplaceAll(line.text, {{"\n", "\n    "}}));
+      case kNote:
+        break;
     }
-    for (const std::string& remark : Remarks(run))
-      text_ += Cat("  ", Paint(kYellow, "! "), remark, "\n");
+    return "  " + Paint(kDim, line.text);
+  }
+
+  void WriteRun(const RunDiff& run) {
+    constexpr size_t kMostCauses = 8;
+    text_ += Cat("\n", Paint(kBold, Headline(run)), "\n");
+    for (const RunLine& line : RunLines(diff_, options_.all)) text_ += Styled(line) + "\n";
     std::string lines;
     const auto shown = absl::MakeConstSpan(run.causes).subspan(0, Limit(kMostCauses));
     for (int number = 1; const RunDiff::Cause& cause : shown) {

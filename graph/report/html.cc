@@ -7,6 +7,7 @@
 #include "graphkit/graph/report/graphviz.h"
 #include "graphkit/graph/report/histogram.h"
 #include "graphkit/graph/report/picture.h"
+#include "graphkit/graph/report/run_lines.h"
 #include "graphkit/graph/report/wording.h"
 
 namespace graphkit {
@@ -91,7 +92,7 @@ class Page {
         vertex_of_[graph_.vertices[id].change] = id;
     }
     for (const int id : graph_.order) vertex_of_[graph_.vertices[id].change] = id;
-    if (diff.run) AddRun(*diff.run, diff.changes);
+    if (diff.run) AddRun(diff);
     for (const Change& change : absl::MakeSpan(diff.changes).subspan(0, kMostEntries))
       AddChange(change);
     for (const Rename& rename :
@@ -188,14 +189,17 @@ class Page {
       entry["histogram"] = {{"limit", histogram->limit}, {"counts", histogram->counts}};
   }
 
-  void AddRun(const RunDiff& run, const std::vector<Change>& changes) {
+  void AddRun(const Diff& diff) {
+    const RunDiff& run = *diff.run;
+    const std::vector<Change>& changes = diff.changes;
     Json json = {{"agrees", run.outputs_agree},
                  {"headline", Headline(run)},
-                 {"lines", {Conditions(run)}},
+                 {"lines", Json::array()},
                  {"points", Json::array()}};
-    for (const RunDiff::Output& output : run.outputs)
-      json["lines"].push_back(Cat(PairName(output.a, output.b), ": ", output.discrepancy));
-    for (const std::string& remark : Remarks(run)) data_["remarks"].push_back(remark);
+    for (const auto& [kind, text, detail] : RunLines(diff, /*all=*/false)) {
+      (kind == RunLine::Kind::kWarning ? data_["remarks"] : json["lines"])
+          .push_back(detail.empty() ? text : Cat(text, ": ", detail));
+    }
     for (int number = 1;
          const RunDiff::Cause& cause : absl::MakeSpan(run.causes).subspan(0, kMostEntries)) {
       Json& entry = EntryFor(graph_.Find(1, cause.b), {Part::kNode, cause.b}, State::kSame);

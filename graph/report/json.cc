@@ -3,6 +3,7 @@
 #include <array>
 
 #include "graphkit/graph/report/json_document.h"
+#include "graphkit/graph/report/run_lines.h"
 
 namespace graphkit {
 namespace {
@@ -70,30 +71,56 @@ Json PairToJson(const std::string& a, const std::string& b, const Spec& spec) {
   return json;
 }
 
+Json WithSignature(Json json, const std::string& signature) {
+  if (!signature.empty()) json["signature"] = signature;
+  return json;
+}
+
+Json InputsToJson(const std::vector<RunDiff::Input>& inputs) {
+  Json list = Json::array();
+  for (const RunDiff::Input& input : inputs) {
+    list.emplace_back(
+        WithSignature(PairToJson(input.a, input.b, input.spec), input.signature))["range"] =
+        input.range ? Json(*input.range) : Json();
+  }
+  return list;
+}
+
+Json OutputToJson(const RunDiff& run, const RunDiff::Output& output) {
+  Json json = WithDiscrepancy(PairToJson(output.a, output.b, output.spec), output.discrepancy);
+  json["agrees"] = output.discrepancy.agrees() && !HasFailed(run, output.signature);
+  json["trial"] = output.trial ? Json(*output.trial) : Json();
+  return WithSignature(std::move(json), output.signature);
+}
+
+Json NamesOf(const std::vector<size_t>& places, const std::vector<Change>& changes) {
+  Json names = Json::array();
+  for (const size_t i : places) names.push_back(changes[i].a.empty() ? changes[i].b : changes[i].a);
+  return names;
+}
+
 Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
   Json json = {{"outputs_agree", run.outputs_agree},
+               {"verdict", run.outputs_agree      ? "agree"
+                           : run.outputs_differ() ? "differ"
+                                                  : "none"},
                {"rtol", run.rtol},
                {"atol", run.atol},
                {"trials", run.trials},
-               {"seed", run.seed}};
-  for (const char* list : {"inputs", "outputs", "causes"}) json[list] = Json::array();
-  for (const RunDiff::Input& input : run.inputs)
-    json["inputs"].emplace_back(PairToJson(input.a, input.b, input.spec))["range"] =
-        input.range ? Json(*input.range) : Json();
+               {"seed", run.seed},
+               {"inputs", InputsToJson(run.inputs)}};
+  for (const char* list : {"outputs", "failures", "causes"}) json[list] = Json::array();
   for (const RunDiff::Output& output : run.outputs)
-    json["outputs"].emplace_back(WithDiscrepancy(PairToJson(output.a, output.b, output.spec),
-                                                 output.discrepancy))["agrees"] =
-        output.discrepancy.agrees();
+    json["outputs"].push_back(OutputToJson(run, output));
+  for (const auto& [signature, error] : run.failures)
+    json["failures"].push_back(WithSignature({{"error", std::string(error.message())}}, signature));
   for (const RunDiff::Cause& cause : run.causes) {
-    Json names = Json::array();
-    for (const size_t i : cause.changes)
-      names.push_back(changes[i].a.empty() ? changes[i].b : changes[i].a);
     json["causes"].push_back(WithDiscrepancy({{"a", cause.a},
                                               {"b", cause.b},
                                               {"op", cause.op},
                                               {"tensor_a", cause.tensor_a},
                                               {"tensor_b", cause.tensor_b},
-                                              {"changes", names}},
+                                              {"changes", NamesOf(cause.changes, changes)}},
                                              cause.discrepancy));
   }
   json["first_divergence"] = run.causes.empty() ? Json() : Json(json["causes"][0]);
@@ -103,6 +130,14 @@ Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
         first ? Json{{"node", first->node}, {"op", first->op}, {"nan", first->is_nan}} : Json();
   json["compared_tensors"] = run.points.size();
   json["warnings"] = run.warnings;
+  json["never_reached"] = NamesOf(run.never_reached, changes);
+  json["without_effect"] = NamesOf(run.without_effect, changes);
+  json["unneeded"] = NamesOf(run.unneeded, changes);
+  json["tried"] = Json::array();
+  for (const RunDiff::Trial& trial : run.tried) {
+    json["tried"].push_back(WithSignature(
+        {{"harder", trial.is_harder}, {"inputs", InputsToJson(trial.inputs)}}, trial.signature));
+  }
   return json;
 }
 

@@ -49,31 +49,29 @@ std::string Headline(const Diff& diff) {
 }
 
 std::string Headline(const RunDiff& run) {
+  if (!run.outputs_agree && !run.outputs_differ()) return "There is no verdict on the outputs";
   return Cat("The outputs ", run.outputs_agree ? "agree, within" : "differ, beyond", " rtol ",
              run.rtol, " and atol ", run.atol);
 }
 
-std::string Conditions(const RunDiff& run) {
-  const auto append = [](std::string* out, const RunDiff::Input& input) {
-    *out += Cat(PairName(input.a, input.b), " ", input.spec,
-                input.range ? Cat(" in [", input.range->first, ", ", input.range->second, ")")
-                            : " as given");
-  };
-  const bool is_random =
-      std::ranges::any_of(run.inputs, [](const auto& input) { return input.range.has_value(); });
-  return Cat(Plural(run.trials, "trial"), is_random ? Cat(" from seed ", run.seed) : "",
-             run.inputs.empty() ? "" : ": ", absl::StrJoin(run.inputs, ", ", append));
+std::string DescribeInput(const RunDiff::Input& input, const std::string& shapes) {
+  return Cat(
+      PairName(input.a, input.b), " ", input.spec.dtype, shapes,
+      input.range ? Cat(" in [", input.range->first, ", ", input.range->second, ")") : " as given");
 }
 
-std::vector<std::string> Remarks(const RunDiff& run) {
-  std::vector<std::string> remarks = run.warnings;
-  for (const auto& [side, first] :
-       {std::pair{"A", run.first_non_finite_a}, {"B", run.first_non_finite_b}}) {
-    if (first)
-      remarks.push_back(Cat("the first ", first->is_nan ? "NaN" : "infinity", " in ", side,
-                            " is at ", Quote(first->node), " (", Printable(first->op), ")"));
-  }
-  return remarks;
+std::string DescribeInputs(const std::vector<RunDiff::Input>& inputs) {
+  constexpr size_t kShown = 6;
+  const auto append = [](std::string* out, const RunDiff::Input& input) {
+    *out += DescribeInput(input, ToString(input.spec.shape));
+  };
+  return Cat(absl::StrJoin(absl::MakeSpan(inputs).subspan(0, kShown), ", ", append),
+             inputs.size() > kShown ? ", ..." : "");
+}
+
+std::string ToString(const RunDiff::Failure& failure) {
+  return Cat(failure.signature.empty() ? "" : Cat("signature ", Quote(failure.signature), ": "),
+             failure.error.message());
 }
 
 std::string ToString(const Discrepancy& d) {

@@ -16,11 +16,11 @@ std::string PairName(const std::string& a, const std::string& b);
 std::string Headline(const Diff& diff);
 // "The outputs agree, within rtol 0.0001 and atol 1e-05"
 std::string Headline(const RunDiff& run);
-// What the models were fed.
-std::string Conditions(const RunDiff& run);
-// The warnings, and where the first NaN is.
-std::vector<std::string> Remarks(const RunDiff& run);
+// "x float32[2,4] in [-1, 1)", where `shapes` is "[2,4]".
+std::string DescribeInput(const RunDiff::Input& input, const std::string& shapes);
+std::string DescribeInputs(const std::vector<RunDiff::Input>& inputs);
 
+std::string ToString(const RunDiff::Failure& failure);
 std::string ToString(const Discrepancy& discrepancy);
 std::string CauseName(const RunDiff::Cause& cause);
 std::string OwnError(const RunDiff::Cause& cause);

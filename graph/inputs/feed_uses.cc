@@ -1,5 +1,6 @@
-#include "graphkit/graph/divergence/index_limit.h"
+#include "graphkit/graph/inputs/feed_uses.h"
 
+#include <ranges>
 #include <set>
 
 #include "graphkit/graph/model/attr.h"
@@ -8,7 +9,7 @@
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/tensor/cast.h"
 
-namespace graphkit::divergence {
+namespace graphkit::inputs {
 namespace {
 
 // Whether its results hold only elements of its inputs.
@@ -55,22 +56,22 @@ std::optional<int64_t> LimitAt(const Graph& graph, const Node& node, int slot) {
 
 }  // namespace
 
-std::optional<int64_t> IndexLimit(const Program& program, NodeId feed) {
-  std::vector<bool> holds(program.graph.size());
-  holds[feed] = true;
-  std::optional<int64_t> least;
-  for (const NodeId id : program.order) {
+std::vector<FeedUse> FindUses(const Program& program) {
+  std::vector<FeedUse> uses(program.graph.size());
+  for (const NodeId id : std::views::reverse(program.order)) {
     const Node& node = program.graph.node(id);
+    uses[id].is_needed = true;
     for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
-      if (!holds[node.inputs[slot].node]) continue;
-      if (const std::optional<int64_t> limit = LimitAt(program.graph, node, slot); limit > 0) {
-        least = std::min(*limit, least.value_or(*limit));
-      } else if (MovesElements(node)) {
-        holds[id] = true;
-      }
+      std::optional<int64_t> size = LimitAt(program.graph, node, slot);
+      if (!(size > 0)) size = MovesElements(node) ? uses[id].table_size : std::nullopt;
+      std::optional<int64_t>& least = uses[node.inputs[slot].node].table_size;
+      if (size) least = std::min(*size, least.value_or(*size));
     }
   }
-  return least;
+  std::vector<FeedUse> of_feeds;
+  of_feeds.reserve(program.feeds.size());
+  for (const Program::Feed& feed : program.feeds) of_feeds.push_back(uses[feed.node]);
+  return of_feeds;
 }
 
-}  // namespace graphkit::divergence
+}  // namespace graphkit::inputs

@@ -1,0 +1,164 @@
+#include "graphkit/graph/divergence/signatures.h"
+
+#include "absl/strings/match.h"
+
+namespace graphkit::divergence {
+namespace {
+
+constexpr const char* kDefault = "serving_default";
+
+// What the names in the caller's options can mean in one signature of the two models.
+class Names {
+ public:
+  Names(const Both<const MetaGraph*>& metas, const std::string& key) {
+    for (const MetaGraph* meta : metas) {
+      const Signature signature = meta->FindSignature(key).value_or(Signature());
+      Add(signature.inputs, inputs_);
+      Add(signature.outputs, outputs_);
+    }
+  }
+
+  bool HasOutput(const std::string& name) const { return Find(outputs_, name) != nullptr; }
+  bool HasInput(const std::string& name, const Shape& shape = Shape::UnknownRank()) const {
+    const Spec* spec = Find(inputs_, name);
+    return spec != nullptr && Compatible(spec->shape, shape);
+  }
+  bool Takes(const std::string& name, const Spec& given) const {
+    const auto is_string = [](const Spec& spec) { return spec.dtype == DType::kString; };
+    return HasInput(name, given.shape) && is_string(*Find(inputs_, name)) == is_string(given);
+  }
+
+ private:
+  using Specs = std::map<std::string, Spec>;
+
+  static void Add(const std::map<std::string, NamedTensor>& tensors, Specs& specs) {
+    for (const auto& [key, tensor] : tensors) {
+      specs.try_emplace(key, tensor.spec);
+      specs.try_emplace(WithPort(tensor.name), tensor.spec);
+    }
+  }
+  static const Spec* Find(const Specs& specs, const std::string& name) {
+    const auto found = specs.contains(name) ? specs.find(name) : specs.find(WithPort(name));
+    return found != specs.end() ? &found->second : nullptr;
+  }
+
+  Specs inputs_;
+  Specs outputs_;
+};
+
+struct Share {
+  Names names;
+  RunDiffOptions options;
+};
+
+// Gives each entry of a map in the options to the signatures that it suits. One that suits none,
+// such as an inner tensor or a typo, goes to the first.
+template <typename Map, typename Suits>
+void Distribute(Map RunDiffOptions::* member, std::vector<Share>& shares, Suits suits) {
+  const Map all = shares[0].options.*member;
+  for (const auto& [name, value] : all) {
+    const auto is_suited = [&](const Share& share) { return suits(share.names, name, value); };
+    const bool suits_any = std::ranges::any_of(shares, is_suited);
+    for (Share& share : shares) {
+      if (suits_any ? !is_suited(share) : &share != shares.data())
+        (share.options.*member).erase(name);
+    }
+  }
+}
+
+// Keeps the signatures that have a chosen output. Any other tensor is fetched through the default
+// signature, or through none.
+void KeepThoseWithOutputs(const Both<const MetaGraph*>& metas, const RunDiffOptions& options,
+                          std::vector<Share>& shares) {
+  if (shares.empty() || shares[0].options.signature != kDefault)
+    shares.insert(shares.begin(), {Names(metas, ""), options});
+  for (Share& share : shares) share.options.outputs.clear();
+  for (const std::string& name : options.outputs) {
+    bool is_listed = false;
+    for (Share& share : shares) {
+      if (share.names.HasOutput(name)) share.options.outputs.push_back(name);
+      is_listed = is_listed || share.names.HasOutput(name);
+    }
+    if (!is_listed) shares[0].options.outputs.push_back(name);
+  }
+  std::erase_if(shares, [](const Share& share) { return share.options.outputs.empty(); });
+}
+
+// One of the models has no signatures, so it can stand for only one of the other's.
+RunDiffOptions ForOneSignature(const std::vector<std::string>& keys, RunDiffOptions options,
+                               RunDiff& run) {
+  if (keys.size() == 1 || (!keys.empty() && keys[0] == kDefault)) options.signature = keys[0];
+  for (const std::string& key : keys) {
+    if (key != options.signature && options.outputs.empty())
+      run.warnings.push_back(Cat("only one model has signatures, and its ", Quote(key),
+                                 " is not compared; --signature chooses"));
+  }
+  return options;
+}
+
+void NoteUnshared(const MetaGraph& a, const Both<std::vector<std::string>>& keys, RunDiff& run) {
+  for (const auto& [key, signature] : a.signatures()) {
+    if (std::ranges::count(keys[0], key) == 0 || std::ranges::count(keys[1], key) > 0) continue;
+    for (const auto& [name, output] : signature.outputs) {
+      run.outputs.push_back({.a = name,
+                             .spec = output.spec,
+                             .discrepancy = {.mismatch = "B lacks this signature"},
+                             .signature = key});
+    }
+  }
+  for (const std::string& key : keys[1]) {
+    if (std::ranges::count(keys[0], key) == 0)
+      run.warnings.push_back(Cat("only B has the signature ", Quote(key), ", so it is not run"));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> CallableSignatures(const MetaGraph& meta) {
+  std::vector<std::string> keys;
+  for (const auto& [key, signature] : meta.signatures()) {
+    if (!absl::StartsWith(key, "__saved_model_") && !signature.outputs.empty())
+      keys.insert(key == kDefault ? keys.begin() : keys.end(), key);
+  }
+  return keys;
+}
+
+std::vector<RunDiffOptions> SplitBySignature(const Both<const MetaGraph*>& metas,
+                                             const RunDiffOptions& options, RunDiff& run) {
+  if (!options.signature.empty()) return {options};
+  const Both<std::vector<std::string>> keys = {CallableSignatures(*metas[0]),
+                                               CallableSignatures(*metas[1])};
+  if (keys[0].empty() || keys[1].empty())
+    return {ForOneSignature(keys[keys[0].empty() ? 1 : 0], options, run)};
+
+  std::vector<Share> shares;
+  for (const std::string& key : keys[0]) {
+    if (std::ranges::count(keys[1], key) > 0)
+      shares.emplace_back(Share{Names(metas, key), options}).options.signature = key;
+  }
+  if (options.outputs.empty()) {
+    NoteUnshared(*metas[0], keys, run);
+  } else {
+    KeepThoseWithOutputs(metas, options, shares);
+  }
+  if (shares.empty()) return {};
+
+  using Name = const std::string&;
+  Distribute(&RunDiffOptions::inputs, shares, [](const Names& in, Name name, const Tensor& value) {
+    return in.Takes(name, value.spec());
+  });
+  Distribute(&RunDiffOptions::shapes, shares, [](const Names& in, Name name, const Shape& shape) {
+    return in.HasInput(name, shape);
+  });
+  Distribute(&RunDiffOptions::ranges, shares,
+             [](const Names& in, Name name, inputs::Range) { return in.HasInput(name); });
+  Distribute(&RunDiffOptions::pairs, shares, [](const Names& in, Name name, Name /*in_b*/) {
+    return in.HasInput(name) || in.HasOutput(name);
+  });
+  std::vector<RunDiffOptions> split;
+  split.reserve(shares.size());
+  for (Share& share : shares) split.push_back(std::move(share.options));
+  return split;
+}
+
+}  // namespace graphkit::divergence

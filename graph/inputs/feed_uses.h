@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "graphkit/graph/passes/program.h"
+
+namespace graphkit::inputs {
+
+struct FeedUse {
+  bool is_needed = false;
+  // The size of the smallest table that its elements index, if they reach one unchanged.
+  std::optional<int64_t> table_size;
+};
+
+// One for each feed. `program` is pruned, and need not be inferred.
+std::vector<FeedUse> FindUses(const Program& program);
+
+}  // namespace graphkit::inputs
