@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "absl/strings/str_join.h"
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/inputs.h"
 #include "graphkit/cli/progress.h"
 #include "graphkit/cli/run_report.h"
+#include "graphkit/graph/exec/signature_feeds.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -64,6 +66,39 @@ absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const Arguments& ar
   GRAPHKIT_REQUIRE(!outputs.empty(), "has no evident output; name one with --output");
   if (args.signature.empty()) Note(Cat("note: fetching the evident outputs: ", listed));
   return outputs;
+}
+
+// An input with a default value is made up only if --shape names it.
+absl::StatusOr<Signature> InputsToMakeUp(const InputFlags& flags, const Graph& graph,
+                                         Signature interface) {
+  std::set<NodeId> shaped;
+  for (const std::string& text : flags.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
+                              ResolveName(pair.first, interface.inputs, graph), "--shape");
+    shaped.insert(graph.Find(SplitTensorName(tensor).first));
+  }
+  std::erase_if(interface.inputs, [&](const auto& entry) {
+    const NamedTensor& input = entry.second;
+    return input.default_value && !shaped.contains(graph.Find(SplitTensorName(input.name).first));
+  });
+  return interface;
+}
+
+absl::StatusOr<Feeds> ChooseFeeds(const Arguments& args, const MetaGraph& meta,
+                                  const Signature& interface,
+                                  const std::vector<std::string>& fetches) {
+  Feeds feeds;
+  // Someone who names an output and forgets an input should be told, not given noise.
+  if (args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random())) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Signature open,
+                              InputsToMakeUp(args.inputs, meta.graph(), interface));
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds, MakeUpFeeds(args.inputs, meta.graph(), open, fetches));
+  } else {
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds, ReadFeeds(args.inputs, meta, interface));
+  }
+  GRAPHKIT_RETURN_IF_ERROR(AddDefaults(interface, feeds));
+  return feeds;
 }
 
 absl::Status Save(const RunReport::Output& output) {
@@ -138,12 +173,7 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
   std::vector<std::string> fetches;
   fetches.reserve(report.outputs.size());
   for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);
-  // Someone who names an output and forgets an input should be told, not given noise.
-  const bool random =
-      args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random());
-  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds,
-                            random ? MakeUpFeeds(args.inputs, meta->graph(), interface, fetches)
-                                   : ReadFeeds(args.inputs, *meta, interface),
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, ChooseFeeds(args, *meta, interface, fetches),
                             model.name());
 
   ShowProgress("running " + model.name());

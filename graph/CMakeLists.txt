@@ -161,6 +161,7 @@ graphkit_library(runtime
   exec/plan.cc
   exec/restore.cc
   exec/session.cc
+  exec/signature_feeds.cc
   exec/stepper.cc
   exec/subroutine.cc
   divergence/compare_runs.cc
@@ -189,7 +190,8 @@ graphkit_library(runtime
   builder/variable.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
 
-graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)
+graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy
+              OpenMP::OpenMP_CXX)
 if(GRAPHKIT_BUILD_TESTS)
   # On its own, since it is all that ThreadSanitizer needs built.
   graphkit_test_program(threads_test exec/threads_test.cc)

@@ -2,9 +2,12 @@ graphkit_library(tensor
   base/census.cc
   base/cpu_quota.cc
   base/file.cc
+  base/fixed_team.cc
+  base/float_mode.cc
   base/locality.cc
   base/parallel.cc
   base/status.cc
+  base/stop_condition.cc
   base/suggest.cc
   base/text.cc
   container/homes.cc
@@ -41,7 +44,7 @@ graphkit_library(tensor
 target_link_libraries(graphkit_tensor
   PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
   PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy hwy::hwy_contrib
-          OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
+          OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set(build_facts
   GRAPHKIT_HAS_CUDA=$<BOOL:${GRAPHKIT_HAS_CUDA}>
   GRAPHKIT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
@@ -77,4 +80,4 @@ graphkit_library(cpu
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
   PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::xxhash)
 
-graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy)
+graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy OpenMP::OpenMP_CXX)

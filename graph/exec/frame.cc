@@ -11,14 +11,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-absl::Status CheckStillWanted(const RunOptions& options) {
-  if (options.cancel != nullptr && *options.cancel)
-    return absl::CancelledError("the run was cancelled");
-  if (options.deadline && Clock::now() > *options.deadline)
-    return absl::DeadlineExceededError("the run timed out");
-  return absl::OkStatus();
-}
-
 // An error from deep in a recursion names only the innermost of the nodes that it came through.
 absl::Status Blame(const Instruction& instruction, const absl::Status& error) {
   constexpr size_t kLongestTrail = 500;
@@ -61,11 +53,12 @@ absl::StatusOr<std::unique_ptr<Frame>> Frame::Make(const Plan& plan, Subroutine&
 
 absl::StatusOr<Tensors> Frame::Run(Tensors feeds, const RunState& state) {
   const RunOptions& options = state.options;
+  const StopCondition stop = StopConditionOf(options);
   state_ = &state;
   for (size_t i = 0; i < feeds.size(); ++i) {
     if (plan_.feeds[i] != kNoSlot) values_[plan_.feeds[i]] = std::move(feeds[i]);
   }
-  GRAPHKIT_RETURN_IF_ERROR(CheckStillWanted(options));
+  GRAPHKIT_RETURN_IF_ERROR(stop.Check());
   const bool profiles = options.profile != nullptr && state.depth == 0;
   replayed_end_ = plan_.instructions.data();
   for (const Instruction& instruction : plan_.instructions) {
@@ -73,7 +66,7 @@ absl::StatusOr<Tensors> Frame::Run(Tensors feeds, const RunState& state) {
       const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
       absl::Status status =
           device_ != nullptr ? Advance(instruction, profiles) : Execute(instruction);
-      if (status.ok()) status = CheckStillWanted(options);
+      if (status.ok()) status = stop.Check();
       if (!status.ok()) return Blame(instruction, status);
       if (profiles) {
         const Clock::duration time = Clock::now() - start;
@@ -173,7 +166,8 @@ absl::Status Frame::Execute(const Instruction& instruction) {
 absl::Status Frame::Evaluate(const Instruction& instruction) {
   current_ = &instruction;
   std::unique_ptr<Memo>& memo = memos_[&instruction - plan_.instructions.data()];
-  if (memo == nullptr) memo = std::make_unique<Memo>();
+  if (memo == nullptr)
+    memo = std::make_unique<Memo>(Memo{.name = owner_.scope() + instruction.node});
   GRAPHKIT_ASSIGN_OR_RETURN(Tensors results,
                             instruction.call.Evaluate(inputs_, {scratch_, *this, &memo->prepared,
                                                                 owner_.executor().placer.get()}));
@@ -196,6 +190,8 @@ absl::Status Frame::Evaluate(const Instruction& instruction) {
 
 Resources& Frame::resources() const { return owner_.executor().resources; }
 
+absl::string_view Frame::node_name() const { return CurrentMemo().name; }
+
 bool Frame::IsLastUse(int input) const {
   const SlotId slot = current_->inputs[input];
   return std::ranges::count(current_->releases, slot) == 1;
@@ -204,14 +200,14 @@ bool Frame::IsLastUse(int input) const {
 absl::StatusOr<Tensors> Frame::RunFunction(const FunctionName& function, Tensors arguments) {
   if (state_->depth == kMaxCallDepth)
     return absl::ResourceExhaustedError(Cat("calls nest deeper than ", kMaxCallDepth));
-  std::shared_ptr<Subroutine>& callee =
-      memos_[current_ - plan_.instructions.data()]->callees[function];
+  std::shared_ptr<Subroutine>& callee = CurrentMemo().callees[function];
   if (callee == nullptr) {
     Tensors constants;
     for (const SlotId slot : absl::MakeConstSpan(current_->inputs).last(arguments.size()))
       constants.push_back(plan_.slots[slot].value);
-    GRAPHKIT_ASSIGN_OR_RETURN(
-        callee, owner_.Callee(function, current_->loop_body.get(), std::move(constants)));
+    const CallSite site = {current_->node, current_->call.attrs, current_->loop_body.get()};
+    GRAPHKIT_ASSIGN_OR_RETURN(callee, owner_.Callee(site, function, std::move(constants),
+                                                    StopConditionOf(state_->options)));
   }
   return callee->Run(std::move(arguments),
                      {.options = state_->options, .depth = state_->depth + 1});

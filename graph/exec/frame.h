@@ -6,10 +6,15 @@
 
 #include "graphkit/graph/exec/plan.h"
 #include "graphkit/graph/exec/run_options.h"
+#include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit {
 
 class Subroutine;
+
+inline StopCondition StopConditionOf(const RunOptions& options) {
+  return {.deadline = options.deadline, .cancel = options.cancel};
+}
 
 // What a run passes down to the functions that it calls.
 struct RunState {
@@ -32,6 +37,7 @@ class Frame : private Environment {
  private:
   // What an instruction that is evaluated keeps from one run to the next.
   struct Memo {
+    std::string name;  // The node's, within the scope of the frame's owner.
     Workspace::Prepared prepared;
     std::map<FunctionName, std::shared_ptr<Subroutine>> callees;
   };
@@ -49,9 +55,10 @@ class Frame : private Environment {
   absl::Status Execute(const Instruction& instruction);
   absl::Status Evaluate(const Instruction& instruction);
   absl::StatusOr<Tensors> TakeResults();
+  Memo& CurrentMemo() const { return *memos_[current_ - plan_.instructions.data()]; }
 
   Resources& resources() const override;
-  absl::string_view node_name() const override { return current_->node; }
+  absl::string_view node_name() const override;
   bool IsLastUse(int input) const override;
   absl::StatusOr<Tensors> RunFunction(const FunctionName& function, Tensors arguments) override;
 

@@ -17,13 +17,14 @@ class Lowering {
  public:
   explicit Lowering(Program& program) : program_(program) {}
 
-  absl::StatusOr<Plan> Run() && {
+  absl::StatusOr<Plan> Run(const StopCondition& stop) && {
     for (const Program::Feed& feed : program_.feeds)
       plan_.feeds.push_back(program_.constant({.node = feed.node}) ? kNoSlot
                                                                    : NewSlots(feed.node)[0]);
     for (const NodeId id : program_.order) {
       const Step::Kind kind = program_.steps[id].kind;
       if (kind == Step::Kind::kFeed || kind == Step::Kind::kConstant) continue;
+      GRAPHKIT_RETURN_IF_ERROR(stop.Check());
       GRAPHKIT_RETURN_IF_ERROR(Lower(id), Describe(program_.graph.node(id)));
     }
     for (const Endpoint fetch : program_.fetches) {
@@ -184,8 +185,8 @@ class MemoryAssignment {
 
 }  // namespace
 
-absl::StatusOr<Plan> Plan::Make(Program program) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, Lowering(program).Run());
+absl::StatusOr<Plan> Plan::Make(Program program, const StopCondition& stop) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, Lowering(program).Run(stop));
   MemoryAssignment(plan).Run();
   return plan;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graphkit/graph/passes/program.h"
+#include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit {
 
@@ -45,7 +46,7 @@ struct Instruction {
 
 struct Plan {
   // Errors name the node.
-  static absl::StatusOr<Plan> Make(Program program);
+  static absl::StatusOr<Plan> Make(Program program, const StopCondition& stop);
 
   std::vector<Slot> slots;
   std::vector<Instruction> instructions;

@@ -155,7 +155,8 @@ absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions&
     request.feeds.push_back(asset.tensor_info().name());
     paths.push_back(Tensor::Scalar(AssetPath(model, asset.filename()).string()));
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(executor.meta, request), "the init op");
+  GRAPHKIT_ASSIGN_OR_RETURN(Program program,
+                            Prune(executor.meta, request, StopConditionOf(options)), "the init op");
   const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
   return WithContext(
       Subroutine(executor, std::move(program)).Run(std::move(paths), {unprofiled}).status(),

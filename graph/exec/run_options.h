@@ -21,7 +21,8 @@ struct StepProfile {
 struct RunOptions {
   // Nodes to run for their effect.
   std::vector<std::string> targets;
-  // Both are looked at between steps, and end the run with DeadlineExceeded or Cancelled.
+  // Both are looked at between steps, of planning too, and end the run with DeadlineExceeded or
+  // Cancelled.
   std::optional<std::chrono::steady_clock::time_point> deadline;
   const std::atomic<bool>* cancel = nullptr;
   // If set, gets an entry appended for each step.

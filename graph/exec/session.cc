@@ -5,12 +5,12 @@
 #include <mutex>
 
 #include "graphkit/graph/exec/restore.h"
+#include "graphkit/graph/exec/signature_feeds.h"
 #include "graphkit/graph/exec/subroutine.h"
 #include "graphkit/graph/passes/bind_resources.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/census.h"
 #include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/base/suggest.h"
 #include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/memory_budget.h"
 
@@ -20,21 +20,6 @@ namespace {
 Inference LevelFor(const SessionOptions& options) {
   if (options.mode == RunMode::kEager) return Inference::kDTypes;
   return options.optimize ? Inference::kValues : Inference::kShapes;
-}
-
-absl::StatusOr<Feeds> FeedsOf(const Signature& signature, const Feeds& inputs) {
-  Feeds feeds;
-  for (const auto& [key, value] : inputs) {
-    if (const auto found = signature.inputs.find(key); found != signature.inputs.end()) {
-      feeds[found->second.name] = value;
-      continue;
-    }
-    std::vector<absl::string_view> keys;
-    keys.reserve(signature.inputs.size());
-    for (const auto& [known, tensor] : signature.inputs) keys.emplace_back(known);
-    return NotFound("there is no input ", Quote(key), DidYouMean(key, keys));
-  }
-  return feeds;
 }
 
 }  // namespace
@@ -68,7 +53,7 @@ class Session::Impl {
       : model_(std::move(model)),
         is_initialized_(shared != nullptr),
         resources_(shared != nullptr ? std::move(shared) : std::make_shared<Resources>()),
-        // oneDNN fits a kernel to a thread count, so every run must have the same one.
+        // A plan suits one thread count, so the count does not follow the caller's from run to run.
         threads_(options.threads == 0 ? DefaultThreadCount() : options.threads),
         budget_(std::make_shared<MemoryBudget>(options.max_memory)),
         executor_{.meta = meta,
@@ -122,7 +107,9 @@ class Session::Impl {
   absl::StatusOr<std::shared_ptr<Subroutine>> SubroutineFor(const Feeds& feeds,
                                                             const std::vector<std::string>& fetches,
                                                             const RunOptions& options) {
-    const std::lock_guard lock(mutex_);
+    const StopCondition stop = StopConditionOf(options);
+    std::unique_lock lock(mutex_, std::defer_lock);
+    GRAPHKIT_RETURN_IF_ERROR(stop.Acquire(lock));
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
       return std::ranges::equal(feeds, entry.request.feeds, {}, &Feeds::value_type::first) &&
              fetches == entry.request.fetches && options.targets == entry.request.targets;
@@ -133,7 +120,7 @@ class Session::Impl {
     }
     Request request{.fetches = fetches, .targets = options.targets};
     for (const auto& [name, tensor] : feeds) request.feeds.push_back(name);
-    GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), request));
+    GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta(), request, stop));
     if (!is_initialized_ && HasState(meta(), program)) {
       GRAPHKIT_RETURN_IF_ERROR(RunInitOp(model_, executor_, options));
       is_initialized_ = true;
@@ -152,7 +139,7 @@ class Session::Impl {
   const int threads_;
   const std::shared_ptr<MemoryBudget> budget_;
   Executor executor_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::list<Entry> entries_;  // The most recently used first.
 };
 

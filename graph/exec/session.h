@@ -55,7 +55,8 @@ using Feeds = std::map<std::string, Tensor>;
 //
 // Variables and tables start as the model's checkpoint and its init op have them, and keep their
 // state from run to run. The first run with a set of feeds, feed shapes and fetches makes a plan,
-// which later runs reuse. Run is thread-safe. Copies of a Session share everything. Errors name the
+// which later runs reuse. Run is thread-safe. Copies of a Session share everything. A child process
+// may go on using one, if no other thread was in a run when it was forked. Errors name the
 // model and the node.
 class Session {
  public:
@@ -71,7 +72,8 @@ class Session {
                                           const std::vector<std::string>& fetches,
                                           const RunOptions& options = {}) const;
 
-  // All the outputs of one of the model's signatures. Both maps go by the signature's keys.
+  // All the outputs of one of the model's signatures. Both maps go by the signature's keys. An
+  // input that is left out takes the signature's default value, if it has one.
   absl::StatusOr<std::map<std::string, Tensor>> RunSignature(absl::string_view signature,
                                                              const Feeds& inputs,
                                                              const RunOptions& options = {}) const;

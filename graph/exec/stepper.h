@@ -10,11 +10,12 @@ namespace graphkit {
 // are inlined. A loop or an If is one step. Not thread-safe.
 class Stepper : private Environment {
  public:
-  // Of `options`, only those for the device and the checkpoint count.
+  // Of `options`, only those for the device and the checkpoint count. Of `run`, only the deadline
+  // and the flag to cancel do, and they hold for the init op and for every later step.
   static absl::StatusOr<std::unique_ptr<Stepper>> Make(const Model& model,
                                                        const SessionOptions& options,
-                                                       const Request& request,
-                                                       const Tensors& feeds);
+                                                       const Request& request, const Tensors& feeds,
+                                                       const RunOptions& run = {});
 
   const Model& model() const { return model_; }
   const MetaGraph& meta() const { return executor_.meta; }
@@ -24,7 +25,8 @@ class Stepper : private Environment {
   absl::StatusOr<Tensors> Evaluate(NodeId id, TensorRefs inputs);
 
  private:
-  Stepper(Model model, const MetaGraph& meta, Program program, std::unique_ptr<Placer> placer);
+  Stepper(Model model, const MetaGraph& meta, Program program, std::unique_ptr<Placer> placer,
+          const RunOptions& run);
 
   Resources& resources() const override { return executor_.resources; }
   absl::string_view node_name() const override { return program_.graph.node(current_).name; }
@@ -33,6 +35,7 @@ class Stepper : private Environment {
 
   const Model model_;
   const Program program_;
+  const RunOptions run_;
   Resources resources_;
   Executor executor_;
   Subroutine caller_{executor_, {}};

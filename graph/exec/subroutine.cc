@@ -8,6 +8,8 @@
 #include "graphkit/graph/passes/place.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/graph/passes/simplify.h"
+#include "graphkit/kernels/base/float_mode.h"
+#include "graphkit/kernels/base/parallel.h"
 
 namespace graphkit {
 namespace {
@@ -19,6 +21,17 @@ bool Fits(const Tensor& planned, const Tensor& argument) {
   return planned.dtype() == argument.dtype() && planned.shape().Admits(argument.shape());
 }
 
+// Such as "body" or "branches_2". Unlike the function's name, this is the same in every export.
+std::string RoleOf(const FunctionName& function, const Attrs& attrs) {
+  for (const auto& [name, value] : attrs.entries()) {
+    if (const auto* one = std::get_if<FunctionName>(&value); one != nullptr && *one == function)
+      return std::string(name);
+    if (const auto* list = std::get_if<std::vector<FunctionName>>(&value))
+      return Cat(name, "_", std::ranges::find(*list, function) - list->begin());
+  }
+  return function.name;
+}
+
 }  // namespace
 
 // A plan, with the frames of its finished runs for later ones to borrow.
@@ -26,6 +39,7 @@ struct Subroutine::Variant {
   Tensors feeds;
   Shapes items;  // Of the feeds that are lists.
   int64_t epoch;
+  int threads;  // Kernels split their work for these. A caller's parallel region leaves only one.
   Plan plan;
   std::vector<std::unique_ptr<Frame>> idle;
 };
@@ -36,8 +50,11 @@ Subroutine::Subroutine(Executor& executor, Program program)
 Subroutine::~Subroutine() = default;
 
 absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state) {
-  std::unique_lock lock(mutex_);
-  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Variant> variant, FindVariant(arguments));
+  const FlushDenormalsScope flushing;
+  const StopCondition stop = StopConditionOf(state.options);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  GRAPHKIT_RETURN_IF_ERROR(stop.Acquire(lock));
+  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Variant> variant, FindVariant(arguments, stop));
   std::unique_ptr<Frame> frame;
   if (!variant->idle.empty()) {
     frame = std::move(variant->idle.back());
@@ -54,17 +71,17 @@ absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state
     const absl::Status finished = executor_.placer->device()->Synchronize();
     if (results.ok() && !finished.ok()) results = finished;
   }
-  lock.lock();
-  if (results.ok()) variant->idle.push_back(std::move(frame));
+  if (results.ok() && stop.Acquire(lock).ok()) variant->idle.push_back(std::move(frame));
   return results;
 }
 
 absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
-    const Tensors& arguments) {
+    const Tensors& arguments, const StopCondition& stop) {
+  const int threads = ThreadCount();
   const int64_t epoch = *executor_.resources.epoch;
   variants_.remove_if([&](const auto& variant) { return variant->epoch != epoch; });
   const auto found = std::ranges::find_if(variants_, [&](const auto& variant) {
-    return std::ranges::equal(variant->feeds, arguments, Fits) &&
+    return variant->threads == threads && std::ranges::equal(variant->feeds, arguments, Fits) &&
            std::ranges::equal(variant->items, arguments, [](const Shape& item, const Tensor& x) {
              return !item.has_rank() || item == ItemShape(x);
            });
@@ -77,9 +94,9 @@ absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
   Shapes items;
   for (const Tensor& argument : arguments)
     items.push_back(Generalizes() ? Shape::UnknownRank() : ItemShape(argument));
-  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds, items));
-  auto variant =
-      std::make_shared<Variant>(std::move(feeds), std::move(items), epoch, std::move(plan));
+  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds, items, stop));
+  auto variant = std::make_shared<Variant>(std::move(feeds), std::move(items), epoch, threads,
+                                           std::move(plan));
   variants_.push_front(variant);
   if (std::ssize(variants_) > executor_.max_plans) variants_.pop_back();
   return variant;
@@ -105,37 +122,43 @@ Tensors Subroutine::FeedsFor(const Tensors& arguments) {
   return feeds;
 }
 
-absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds, const Shapes& items) const {
+absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds, const Shapes& items,
+                                          const StopCondition& stop) const {
   Program program = program_;
   for (size_t i = 0; i < std::min(items.size(), program.feeds.size()); ++i)
     program.feeds[i].item = items[i];
   Placer* placer = executor_.placer.get();
-  GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program));
+  GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program, stop));
   if (executor_.level == Inference::kValues) {
     BypassIdentities(program);
     const Target target = placer != nullptr ? placer->target() : Target();
     if (executor_.fuses)
-      GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights, target));
+      GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights, target, stop));
     if (executor_.fuses && placer == nullptr) FuseRows(program);
   }
-  if (placer != nullptr) GRAPHKIT_RETURN_IF_ERROR(Place(program, *placer, executor_.weights));
-  return Plan::Make(std::move(program));
+  if (placer != nullptr) GRAPHKIT_RETURN_IF_ERROR(Place(program, *placer, executor_.weights, stop));
+  return Plan::Make(std::move(program), stop);
 }
 
-absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const FunctionName& function,
-                                                               const Program* loop_body,
-                                                               Tensors constants) {
+absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const CallSite& site,
+                                                               const FunctionName& function,
+                                                               Tensors constants,
+                                                               const StopCondition& stop) {
+  const Program* loop_body = site.loop_body;
   // A recursive call goes back to the plans that there are. It takes no share, to make no cycle.
   for (Subroutine* caller = this; loop_body == nullptr && caller->caller_ != nullptr;
        caller = caller->caller_) {
     if (caller->function_ == function && !function.name.empty())
       return std::shared_ptr<Subroutine>(std::shared_ptr<void>(), caller);
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(Program program,
-                            loop_body != nullptr ? *loop_body : Prune(executor_.meta, function));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Program program, loop_body != nullptr ? *loop_body : Prune(executor_.meta, function, stop));
   auto callee = std::make_shared<Subroutine>(executor_, std::move(program));
   callee->caller_ = this;
   callee->function_ = function;
+  callee->scope_ = loop_body != nullptr
+                       ? scope_
+                       : Cat(scope_, site.node, "/", RoleOf(function, site.attrs), "/");
   if (executor_.level == Inference::kValues) callee->constants_ = std::move(constants);
   return callee;
 }

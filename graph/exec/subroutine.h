@@ -27,6 +27,13 @@ struct Executor {
   cpu::WeightCache weights;
 };
 
+// A step that runs a function, or the body of a TensorFlow 1 loop.
+struct CallSite {
+  absl::string_view node;
+  const Attrs& attrs;
+  const Program* loop_body;
+};
+
 // A program, with a plan for each set of argument shapes that it has lately been run with. It is a
 // Session's request, a function, or the body of a loop. Thread-safe.
 class Subroutine {
@@ -35,29 +42,35 @@ class Subroutine {
   ~Subroutine();
 
   Executor& executor() const { return executor_; }
+  // Such as "while/body/". It tells this one's nodes from those of the same name elsewhere.
+  const std::string& scope() const { return scope_; }
 
   // Arguments are contiguous and aligned. Results are as Frame::Run gives them.
   absl::StatusOr<Tensors> Run(Tensors arguments, const RunState& state);
 
-  // What this one runs for `function`, or for `loop_body` if that is not null. It must not outlive
+  // What this one runs for `function`, or for the loop body if `site` has one. It must not outlive
   // this one. Those of `constants` that have data are built into its plans, until a call passes
   // something else in their place: so a loop's weights are packed, and its counter is not.
-  absl::StatusOr<std::shared_ptr<Subroutine>> Callee(const FunctionName& function,
-                                                     const Program* loop_body, Tensors constants);
+  absl::StatusOr<std::shared_ptr<Subroutine>> Callee(const CallSite& site,
+                                                     const FunctionName& function,
+                                                     Tensors constants, const StopCondition& stop);
 
  private:
   struct Variant;
 
-  absl::StatusOr<std::shared_ptr<Variant>> FindVariant(const Tensors& arguments);
+  absl::StatusOr<std::shared_ptr<Variant>> FindVariant(const Tensors& arguments,
+                                                       const StopCondition& stop);
   bool Generalizes() const;
   Tensors FeedsFor(const Tensors& arguments);
-  absl::StatusOr<Plan> MakePlan(const Tensors& feeds, const Shapes& items) const;
+  absl::StatusOr<Plan> MakePlan(const Tensors& feeds, const Shapes& items,
+                                const StopCondition& stop) const;
 
   Executor& executor_;
   const Program program_;
   Subroutine* caller_ = nullptr;
   FunctionName function_;
-  std::mutex mutex_;
+  std::string scope_;
+  std::timed_mutex mutex_;  // It is held while a plan is made.
   Tensors constants_;
   std::list<std::shared_ptr<Variant>> variants_;  // The most recently used first.
 };

@@ -63,6 +63,20 @@ void AddTensors(const std::string& key, const proto::TensorInfo& info,
   }
 }
 
+Signature ToSignature(const proto::SignatureDef& def) {
+  Signature signature{.method = def.method_name()};
+  for (const auto& [key, info] : def.inputs()) AddTensors(key, info, signature.inputs);
+  for (const auto& [key, info] : def.outputs()) AddTensors(key, info, signature.outputs);
+  for (const auto& [key, value] : def.defaults()) {
+    const auto input = signature.inputs.find(key);
+    if (input == signature.inputs.end()) continue;
+    const auto encoded = std::make_shared<const std::string>(SerializeBinary(value));
+    input->second.default_value = StoredTensor::Decode({.view = *encoded, .owner = encoded})
+                                      .value_or(StoredTensor{.spec = input->second.spec});
+  }
+  return signature;
+}
+
 }  // namespace
 
 absl::StatusOr<MetaGraph> MetaGraph::FromGraphDef(const Bytes& bytes) {
@@ -139,21 +153,16 @@ int MetaGraph::producer_version() const { return header_->graph_def().versions()
 
 std::map<std::string, Signature> MetaGraph::signatures() const {
   std::map<std::string, Signature> signatures;
-  for (const auto& [key, def] : header_->signature_def()) {
-    Signature& signature = signatures[key];
-    signature.method = def.method_name();
-    for (const auto& [name, info] : def.inputs()) AddTensors(name, info, signature.inputs);
-    for (const auto& [name, info] : def.outputs()) AddTensors(name, info, signature.outputs);
-  }
+  for (const auto& [key, def] : header_->signature_def()) signatures[key] = ToSignature(def);
   return signatures;
 }
 
 absl::StatusOr<Signature> MetaGraph::FindSignature(absl::string_view key) const {
+  const auto& defs = header_->signature_def();
+  if (const auto found = defs.find(std::string(key)); found != defs.end())
+    return ToSignature(found->second);
   std::vector<std::string> keys;
-  for (auto& [known, signature] : signatures()) {
-    if (known == key) return std::move(signature);
-    keys.push_back(Quote(known));
-  }
+  for (const auto& [known, signature] : signatures()) keys.push_back(Quote(known));
   return NotFound("there is no signature ", Quote(key), "; the model has ",
                   keys.empty() ? "none" : absl::StrJoin(keys, ", "));
 }

@@ -2,10 +2,12 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "graphkit/graph/model/graph.h"
+#include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/kernels/tensor/tensor.h"
 
 namespace graphkit {
@@ -25,6 +27,9 @@ struct Function {
 struct NamedTensor {
   std::string name;  // "x:0"
   Spec spec;
+  // For an input of a signature: what it is fed if the caller leaves it out. Its `stored` is null
+  // if the value is damaged.
+  std::optional<StoredTensor> default_value = std::nullopt;
 };
 
 // One way to call a model. A sparse or composite tensor has an entry for each part, under keys such

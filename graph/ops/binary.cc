@@ -102,7 +102,7 @@ struct Power {
       }
       return result;
     } else {
-      return std::pow(base, exponent);
+      return std::pow(Flushed(base), Flushed(exponent));
     }
   }
 };
@@ -116,7 +116,7 @@ absl::Status Pow(const Tensor& a, const Tensor& b, const Tensor& out) {
 // NaN on either side wins.
 using Larger = decltype([](auto a, auto b) { return a < b || b != b ? b : a; });
 using Smaller = decltype([](auto a, auto b) { return b < a || b != b ? b : a; });
-using Atan2 = decltype([](auto y, auto x) { return std::atan2(y, x); });
+using Atan2 = decltype([](auto y, auto x) { return std::atan2(Flushed(y), Flushed(x)); });
 using QuotientOrZero = decltype([]<typename T>(T a, T b) { return b == T{0} ? T{0} : a / b; });
 using ProductOrZero = decltype([]<typename T>(T a, T b) { return b == T{0} ? T{0} : a * b; });
 using SquaredDifference = decltype([]<typename T>(T a, T b) {

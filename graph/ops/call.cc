@@ -1,6 +1,7 @@
 #include "graphkit/graph/ops/call.h"
 
 #include "graphkit/graph/ops/placement.h"
+#include "graphkit/kernels/base/float_mode.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -197,6 +198,7 @@ absl::StatusOr<Kernel> Call::Prepare(TensorRefs inputs, const Tensors& outputs) 
 }
 
 absl::StatusOr<Tensors> Call::Evaluate(TensorRefs inputs, const Workspace& workspace) const {
+  const FlushDenormalsScope flushing;
   return workspace.placer == nullptr && std::ranges::all_of(inputs, IsDenseOnCpu)
              ? EvaluateDense(*this, inputs, workspace)
              : EvaluateAnywhere(*this, inputs, workspace);

@@ -44,7 +44,7 @@ absl::Status ConjCpu(const KernelContext& c) {
 
 std::vector<Op> ComplexOps() {
   return {
-      PartOp("Angle", [](auto z) { return std::arg(z); }),
+      PartOp("Angle", [](auto z) { return std::arg(Flushed(z)); }),
       {.name = "Complex", .shape = BroadcastShape, .cpu = ComplexCpu},
       PartOp("ComplexAbs", [](auto z) { return std::abs(z); }),
       ElementwiseOp("Conj", ConjCpu),

@@ -1,11 +1,25 @@
 // Turns a function of scalars into a kernel. Only the innermost loop is compiled for each dtype.
 #pragma once
 
+#include <cmath>
+#include <limits>
+
 #include "graphkit/graph/ops/op.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 #include "graphkit/kernels/tensor/rows.h"
 
 namespace graphkit {
+
+// Zero in place of a denormal. The processor sees to that by itself, but not for the functions of
+// libm that read their argument's bits.
+template <typename T>
+T Flushed(T x) {
+  if constexpr (Complex<T>) {
+    return {Flushed(x.real()), Flushed(x.imag())};
+  } else {
+    return std::abs(x) < std::numeric_limits<T>::min() ? std::copysign(T{0}, x) : x;
+  }
+}
 
 // `Function` is the type of a lambda without captures. The output is bool if it returns bool, and
 // else has the dtype of the inputs.

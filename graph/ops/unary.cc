@@ -148,7 +148,7 @@ std::vector<Op> UnaryOps() {
       Unary<FloatTypes, kErfc>("Erfc", [](auto x) { return std::erfc(x); }),
       Unary<InexactTypes, kExp>("Exp", [](auto x) { return std::exp(x); }),
       Unary<InexactTypes>("Expm1", kExpm1),
-      Unary<InexactTypes, kLog>("Log", [](auto x) { return std::log(x); }),
+      Unary<InexactTypes, kLog>("Log", [](auto x) { return std::log(Flushed(x)); }),
       Unary<InexactTypes>("Log1p", kLog1p),
       Unary<InexactTypes, kRsqrt>("Rsqrt", []<typename T>(T x) { return T{1} / std::sqrt(x); }),
       Unary<InexactTypes>("Sin", [](auto x) { return std::sin(x); }),

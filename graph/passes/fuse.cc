@@ -305,9 +305,11 @@ class Fuser {
 
 }  // namespace
 
-absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target) {
+absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target,
+                              const StopCondition& stop) {
   Fuser fuser(program, weights, target);
   for (const NodeId id : program.order) {
+    GRAPHKIT_RETURN_IF_ERROR(stop.Check());
     GRAPHKIT_RETURN_IF_ERROR(fuser.Fuse(id), Describe(program.graph.node(id)));
   }
   program.Sweep();

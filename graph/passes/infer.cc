@@ -37,13 +37,14 @@ class Inferrer {
  public:
   Inferrer(Inference level, Program& program) : level_(level), program_(program) {}
 
-  absl::Status Run(const Tensors& feeds) {
+  absl::Status Run(const Tensors& feeds, const StopCondition& stop) {
     GRAPHKIT_REQUIRE(feeds.size() == program_.feeds.size(), "takes ",
                      Plural(std::ssize(program_.feeds), "argument"), ", but is given ",
                      feeds.size());
     for (size_t i = 0; i < feeds.size(); ++i)
       GRAPHKIT_RETURN_IF_ERROR(Feed(program_.feeds[i], feeds[i]));
     for (const NodeId id : std::exchange(program_.order, {})) {
+      GRAPHKIT_RETURN_IF_ERROR(stop.Check());
       const Step::Kind kind = program_.steps[id].kind;
       if (kind != Step::Kind::kFeed && kind != Step::Kind::kConstant)
         GRAPHKIT_RETURN_IF_ERROR(Visit(id), Describe(program_.graph.node(id)));
@@ -164,8 +165,9 @@ class Inferrer {
 
 }  // namespace
 
-absl::Status Infer(Inference level, const Tensors& feeds, Program& program) {
-  return Inferrer(level, program).Run(feeds);
+absl::Status Infer(Inference level, const Tensors& feeds, Program& program,
+                   const StopCondition& stop) {
+  return Inferrer(level, program).Run(feeds, stop);
 }
 
 }  // namespace graphkit

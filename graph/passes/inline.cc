@@ -36,7 +36,7 @@ Inliner::Inliner(const MetaGraph& meta, Graph& graph, bool (*spares)(const Node&
       has_dead_values_(!meta.functions().empty() && HasDeadValues(graph)),
       site_of_(graph.size(), 0) {}
 
-absl::Status Inliner::InlineBefore(absl::Span<const NodeId> roots) {
+absl::Status Inliner::InlineBefore(absl::Span<const NodeId> roots, const StopCondition& stop) {
   std::vector<bool> seen;
   for (std::vector<NodeId> pending(roots.begin(), roots.end()); !pending.empty();) {
     const NodeId id = pending.back();
@@ -44,6 +44,7 @@ absl::Status Inliner::InlineBefore(absl::Span<const NodeId> roots) {
     seen.resize(graph_.size());
     if (seen[id]) continue;
     seen[id] = true;
+    GRAPHKIT_RETURN_IF_ERROR(stop.Check());
     GRAPHKIT_RETURN_IF_ERROR(InlineIfCall(id));
     const Node& node = graph_.node(id);
     for (const Endpoint input : node.inputs) pending.push_back(input.node);

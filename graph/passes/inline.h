@@ -5,6 +5,7 @@
 
 #include "graphkit/graph/model/attr_data.h"
 #include "graphkit/graph/model/meta_graph.h"
+#include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit {
 
@@ -23,7 +24,7 @@ class Inliner {
   Inliner(const MetaGraph& meta, Graph& graph, bool (*spares)(const Node& call) = nullptr);
 
   // Inlines the calls that `roots` depend on, to any depth. Errors name the node.
-  absl::Status InlineBefore(absl::Span<const NodeId> roots);
+  absl::Status InlineBefore(absl::Span<const NodeId> roots, const StopCondition& stop = {});
 
   // As Graph::FindTensor, but also finds "call/dense", by inlining the calls on the way.
   absl::StatusOr<Endpoint> FindTensor(absl::string_view name);

@@ -15,12 +15,13 @@ class Placement {
   Placement(Program& program, Placer& placer, cpu::WeightCache& weights)
       : program_(program), placer_(placer), weights_(weights) {}
 
-  absl::Status Run() {
+  absl::Status Run(const StopCondition& stop) {
     FindNeedsOfDevice();
     for (const Program::Feed& feed : program_.feeds) {
       if (!program_.constant({.node = feed.node})) anywhere_.insert({.node = feed.node});
     }
     for (const NodeId id : std::exchange(program_.order, {})) {
+      GRAPHKIT_RETURN_IF_ERROR(stop.Check());
       const Step::Kind kind = program_.steps[id].kind;
       if (kind == Step::Kind::kStatic || kind == Step::Kind::kDynamic) {
         GRAPHKIT_RETURN_IF_ERROR(kind == Step::Kind::kStatic ? VisitStatic(id) : VisitDynamic(id),
@@ -135,8 +136,9 @@ class Placement {
 
 }  // namespace
 
-absl::Status Place(Program& program, Placer& placer, cpu::WeightCache& weights) {
-  return Placement(program, placer, weights).Run();
+absl::Status Place(Program& program, Placer& placer, cpu::WeightCache& weights,
+                   const StopCondition& stop) {
+  return Placement(program, placer, weights).Run(stop);
 }
 
 }  // namespace graphkit

@@ -2,6 +2,7 @@
 
 #include "graphkit/graph/ops/placement.h"
 #include "graphkit/graph/passes/program.h"
+#include "graphkit/kernels/base/stop_condition.h"
 #include "graphkit/kernels/cpu/weight_cache.h"
 
 namespace graphkit {
@@ -9,6 +10,7 @@ namespace graphkit {
 // Gives static steps their GPU kernels, uploads the constants that those read, and adds a step
 // wherever a value must cross between the host and the GPU. Dynamic steps place themselves as they
 // run, so their results, like feeds, may be anywhere.
-absl::Status Place(Program& program, Placer& placer, cpu::WeightCache& weights);
+absl::Status Place(Program& program, Placer& placer, cpu::WeightCache& weights,
+                   const StopCondition& stop);
 
 }  // namespace graphkit

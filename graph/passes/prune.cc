@@ -122,11 +122,11 @@ absl::Status Linearize(Program& program) {
 
 // Feeds are redirected first, so that no call before one is inlined.
 absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, Inliner& inliner,
-                      Program& program) {
+                      Program& program, const StopCondition& stop) {
   Redirect(replacements, program);
   std::vector<NodeId> roots = program.targets;
   for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
-  GRAPHKIT_RETURN_IF_ERROR(inliner.InlineBefore(roots));
+  GRAPHKIT_RETURN_IF_ERROR(inliner.InlineBefore(roots, stop));
   program.Order();
   GRAPHKIT_RETURN_IF_ERROR(CheckNothingDangles(program));
   GRAPHKIT_RETURN_IF_ERROR(CheckKernelsAndFeeds(meta, program));
@@ -135,7 +135,8 @@ absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, I
 
 }  // namespace
 
-absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
+absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request,
+                              const StopCondition& stop) {
   Program program{.graph = meta.graph()};
   Inliner inliner(meta, program.graph);
   for (const std::string& name : request.fetches) {
@@ -156,11 +157,12 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request) {
         AddFeed(fed, declares ? std::optional(meta.PlaceholderSpec(node)) : std::nullopt, program,
                 replacements));
   }
-  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program));
+  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program, stop));
   return program;
 }
 
-absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function) {
+absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function,
+                              const StopCondition& stop) {
   Program program;
   GRAPHKIT_ASSIGN_OR_RETURN(program.graph, Instantiate(meta, function));
   const Graph& body = program.graph;
@@ -174,7 +176,7 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& functio
     GRAPHKIT_RETURN_IF_ERROR(AddFeed({.node = id}, accepts, program, replacements));
   }
   Inliner inliner(meta, program.graph);
-  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program), "function ",
+  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program, stop), "function ",
                            Quote(function.name));
   return program;
 }

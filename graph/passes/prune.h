@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphkit/graph/passes/program.h"
+#include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit {
 
@@ -20,9 +21,11 @@ struct Request {
 // Keeps what the fetches and targets need, which stops at the feeds. Fails, naming the node, for an
 // unknown name, a dangling input, ops without a kernel (all of them at once), a placeholder that is
 // not fed, or a cycle that is not a loop.
-absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request);
+absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request,
+                              const StopCondition& stop = {});
 
 // The same for a function of `meta`. Its arguments are the feeds, and its results the fetches.
-absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function);
+absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function,
+                              const StopCondition& stop);
 
 }  // namespace graphkit

@@ -9,6 +9,7 @@ namespace graphkit {
 
 // Calls body(begin, end) on disjoint ranges that cover [0, count). `cost` is roughly how many
 // elements one item touches: work too small to repay waking a thread stays on the caller's.
+// Every call runs in the caller's floating-point mode.
 void ParallelFor(int64_t count, int64_t cost, absl::FunctionRef<void(int64_t, int64_t)> body);
 
 // Sets how many threads serve the calling thread, until the end of the scope. 0 changes nothing.
@@ -23,12 +24,13 @@ class ThreadCountScope {
   int previous_;
 };
 
-// How many threads serve the calling thread.
+// How many threads serve the calling thread: no more than OpenMP's limits allow, and so 1 within a
+// parallel region.
 int ThreadCount();
-// The same, but no more than the CPU quota of this process's container, unless OMP_NUM_THREADS is
-// set.
+// How many OpenMP would use by itself, but no more than the CPU quota of this process's container,
+// unless OMP_NUM_THREADS is set.
 int DefaultThreadCount();
-// ThreadCount(), but 1 within a ParallelFor, where another would stay on its thread.
+// The same as ThreadCount().
 int UsableThreads();
 
 }  // namespace graphkit

@@ -151,7 +151,7 @@ void MultiplyAll(const Gemm& g) {
   const Panels panels(g.columns);
   // By rows, each thread reads all of B. By columns, it reads all of A and leaves C in the wrong
   // cache for the next layer.
-  const int64_t threads = g.rows * g.columns * depth < (1 << 16) ? 1 : UsableThreads();
+  const int64_t threads = g.rows * g.columns * depth < (1 << 16) ? 1 : ThreadCount();
   const bool is_uneven = panels.count % threads != 0 && panels.count < 4 * threads;
   const bool is_b_small = depth * g.columns <= g.rows * (depth + g.columns);
   const bool by_rows = g.rows >= g.columns || (g.rows >= 6 * threads && (is_uneven || is_b_small));

@@ -62,8 +62,12 @@ absl::StatusOr<Routine> MatMul(DType dtype, const Product& product) {
         onednn::Attributes(), layout(product.a, product.transpose_a),
         layout(product.b, product.transpose_b), layout(product.out, false)));
   };
+  const double flops = 2.0 * static_cast<double>(product.out.num_elements()) *
+                       static_cast<double>(product.a[product.transpose_a ? -2 : -1]);
+  // A small product does not repay waking the other threads.
+  const int threads = flops < (1 << 17) ? 1 : ThreadCount();
   if (dtype == DType::kFloat32 && product.a.num_elements() > 0 && product.b.num_elements() > 0 &&
-      onednn::Guard(make).ok()) {
+      onednn::Guard(make, threads).ok()) {
     const auto run = [primitive](const Tensor& a, const Tensor& b, const Tensor& out,
                                  Scratch& scratch) {
       return primitive.Run({{DNNL_ARG_SRC, a.bytes()},
@@ -71,10 +75,7 @@ absl::StatusOr<Routine> MatMul(DType dtype, const Product& product) {
                             {DNNL_ARG_DST, out.mutable_bytes()}},
                            scratch);
     };
-    return Routine{.run = run,
-                   .implementation = primitive.implementation(),
-                   .flops = 2.0 * static_cast<double>(product.out.num_elements() *
-                                                      product.a[product.transpose_a ? -2 : -1])};
+    return Routine{.run = run, .implementation = primitive.implementation(), .flops = flops};
   }
   const auto run = [product, rank](const Tensor& a, const Tensor& b, const Tensor& out, Scratch&) {
     return Dispatch<NumberTypes>(a.dtype(), [&]<typename T>() {

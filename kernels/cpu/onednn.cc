@@ -3,6 +3,9 @@
 #include <array>
 #include <mutex>
 
+#include "graphkit/kernels/base/fixed_team.h"
+#include "graphkit/kernels/base/float_mode.h"
+
 namespace graphkit::cpu::onednn {
 namespace {
 
@@ -23,7 +26,8 @@ const dnnl::engine& Engine() {
   return engine;
 }
 
-absl::Status Guard(absl::FunctionRef<void()> body) {
+absl::Status Guard(absl::FunctionRef<void()> body, int threads) {
+  const FixedTeamScope team(threads);
   try {
     body();
     return absl::OkStatus();
@@ -35,14 +39,20 @@ absl::Status Guard(absl::FunctionRef<void()> body) {
 }
 
 Primitive::Primitive(const dnnl::primitive_desc_base& description)
-    : description_(description), primitive_(description.get()) {}
+    : description_(description), primitive_(description.get()), threads_(ThreadCount()) {}
 
 absl::Status Primitive::Run(std::initializer_list<Argument> arguments, Scratch& scratch) const {
+  if (ThreadCount() < threads_) {
+    return absl::FailedPreconditionError(
+        Cat("the kernel was set up for ", threads_, " threads, but has ", ThreadCount()));
+  }
+  FlushDenormalsScope flushing;
+  if (threads_ > 1) flushing.ExtendToPool();
   const Layout workspace = description_.scratchpad_desc();
   GRAPHKIT_ASSIGN_OR_RETURN(
       const Tensor space,
       scratch.Take(DType::kUInt8, {static_cast<int64_t>(workspace.get_size())}));
-  return Guard([&] {
+  const auto execute = [&] {
     thread_local const dnnl::stream stream(Engine());
     std::unordered_map<int, dnnl::memory> memories;
     memories.try_emplace(DNNL_ARG_SCRATCHPAD, workspace, Engine(), space.mutable_bytes());
@@ -51,7 +61,8 @@ absl::Status Primitive::Run(std::initializer_list<Argument> arguments, Scratch& 
     }
     primitive_.execute(stream, memories);
     dnnl::stream(stream).wait();
-  });
+  };
+  return Guard(execute, threads_);
 }
 
 dnnl::primitive_attr Attributes() {

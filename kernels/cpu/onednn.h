@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "dnnl.hpp"
+#include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/window.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
@@ -17,8 +18,10 @@ inline constexpr auto kFloat = dnnl::memory::data_type::f32;
 
 const dnnl::engine& Engine();
 
-// Runs `body`, and turns what oneDNN throws into a status.
-absl::Status Guard(absl::FunctionRef<void()> body);
+// Runs `body`, and turns what oneDNN throws into a status. oneDNN splits its work for the threads
+// that it is told of and skips the share of any that OpenMP withholds, so `body` gets exactly
+// `threads`, which is at most ThreadCount().
+absl::Status Guard(absl::FunctionRef<void()> body, int threads = ThreadCount());
 
 // A primitive that several threads can run at once, each with its own Scratch.
 class Primitive {
@@ -29,7 +32,7 @@ class Primitive {
   };
 
   Primitive() = default;
-  // Throws. `description` must have been made with Attributes().
+  // Throws. `description` must have been made with Attributes(), in the same Guard().
   explicit Primitive(const dnnl::primitive_desc_base& description);
 
   Layout layout(int argument) const {
@@ -41,6 +44,7 @@ class Primitive {
  private:
   dnnl::primitive_desc_base description_;
   dnnl::primitive primitive_;
+  int threads_ = 1;  // How many it has split its work for.
 };
 
 dnnl::primitive_attr Attributes();
