@@ -73,6 +73,7 @@ graphkit_library(cpu
   cpu/weight_cache.cc
   cpu/window.cc
   cpu/winograd.cc
+  cpu/winograd_guard.cc
   gpu/int8_convolution.cc
   gpu/lines.cc
   gpu/weights.cc

@@ -224,5 +224,18 @@ TEST(Fuse, RandomNetworksKeepTheirResults) {
   }
 }
 
+// The tolerance is that of `graphdiff --run`, which sums near zero meet only if they round alike.
+TEST(Fuse, RawPixelsGiveTheUnoptimisedResult) {
+  const Model model = ModelOf(
+      PlaceholderText("x") + ConstText("w", Random({3, 3, 32, 32}, {.low = -0.1, .high = 0.1})) +
+      OpText("y", "Conv2D", {"x", "w"},
+             {{"strides", "list { i: [1, 1, 1, 1] }"}, {"padding", "s: 'SAME'"}}));
+  const Feeds feeds = {{"x", Random({1, 24, 24, 32}, {.low = 0, .high = 255})}};
+  const auto run = [&](bool optimize) {
+    return Must(Must(Session::Create(model, {.optimize = optimize})).Run(feeds, {"y"}))[0];
+  };
+  EXPECT_THAT(run(true), TensorNear(run(false), {.rtol = 1e-4, .atol = 1e-5}));
+}
+
 }  // namespace
 }  // namespace graphkit::test

@@ -10,7 +10,8 @@ namespace graphkit::cpu {
 // As one product, whose rows are the windows.
 absl::StatusOr<Routine> DirectConvolution(const Window& window, const Tensor& filter,
                                           const Epilogue& epilogue, WeightCache& cache);
-// For 3x3 and Nx3x3 filters, with a quarter of the multiplications.
+// For 3x3 and Nx3x3 filters, with a quarter of the multiplications. Its results are good only
+// for the inputs that a WinogradGuard admits.
 absl::StatusOr<Routine> WinogradConvolution(const Window& window, const Tensor& filter,
                                             const Epilogue& epilogue, WeightCache& cache);
 absl::StatusOr<Routine> DepthwiseConvolution(const Window& window, const Tensor& filter,

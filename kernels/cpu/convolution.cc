@@ -1,11 +1,14 @@
 #include "graphkit/kernels/cpu/convolution.h"
 
+#include <mutex>
+
 #include "absl/strings/match.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/channels_last.h"
 #include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/cpu/onednn.h"
 #include "graphkit/kernels/cpu/vector_math.h"
+#include "graphkit/kernels/cpu/winograd_guard.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
 namespace graphkit::cpu {
@@ -182,6 +185,49 @@ absl::StatusOr<Routine> FusedByOneDnn(const Window& window, const Tensor& filter
   return Routine{.run = run, .implementation = convolution.implementation()};
 }
 
+// Stands in for Winograd's method. oneDNN comes first, since it rounds as the unfused op does. Most
+// layers never need a stand-in, so its weights are packed on first use.
+class WinogradFallback {
+ public:
+  explicit WinogradFallback(ConvolutionLayer layer) : layer_(std::move(layer)) {}
+
+  absl::StatusOr<const Routine*> Get() {
+    const std::lock_guard lock(mutex_);
+    if (routine_.run) return &routine_;
+    const auto& [window, filter, epilogue] = layer_;
+    WeightCache cache;
+    absl::StatusOr<Routine> made = FusedByOneDnn(window, filter, epilogue, cache);
+    if (absl::IsUnimplemented(made.status()))
+      made = DirectConvolution(window, filter, epilogue, cache);
+    GRAPHKIT_ASSIGN_OR_RETURN(routine_, std::move(made));
+    return &routine_;
+  }
+
+ private:
+  const ConvolutionLayer layer_;
+  std::mutex mutex_;
+  Routine routine_;
+};
+
+absl::StatusOr<Routine> GuardedWinograd(const Window& window, const Tensor& filter,
+                                        const Epilogue& epilogue, WeightCache& cache) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Routine winograd,
+                            WinogradConvolution(window, filter, epilogue, cache));
+  GRAPHKIT_ASSIGN_OR_RETURN(const WinogradGuard guard,
+                            WinogradGuard::Make(window, filter, epilogue.scale));
+  const auto fallback =
+      std::make_shared<WinogradFallback>(ConvolutionLayer{window, filter, epilogue});
+  const auto run = [winograd, guard, fallback](const Tensor& input, const Tensor& residual,
+                                               const Tensor& output,
+                                               Scratch& scratch) -> absl::Status {
+    GRAPHKIT_ASSIGN_OR_RETURN(const bool is_admitted, guard.Admits(input, scratch));
+    if (is_admitted) return winograd.run(input, residual, output, scratch);
+    GRAPHKIT_ASSIGN_OR_RETURN(const Routine* direct, fallback->Get());
+    return direct->run(input, residual, output, scratch);
+  };
+  return Routine{.run = run, .implementation = winograd.implementation};
+}
+
 bool SuitsOurKernels(const Window& window) {
   return GemmLanes() > 0 && !window.channels_first && onednn::Suits(window);
 }
@@ -202,7 +248,7 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
       filter.rank() == 2 && !filter.IsContiguous() && filter.Permute({1, 0}).IsContiguous();
   if (SuitsOurKernels(window) && (is_transposed || filter.IsContiguous())) {
     const Tensor shaped = is_transposed ? filter : filter.Reshape(window.filter_shape());
-    for (const auto make : {DepthwiseConvolution, WinogradConvolution, DirectConvolution}) {
+    for (const auto make : {DepthwiseConvolution, GuardedWinograd, DirectConvolution}) {
       absl::StatusOr<Routine> routine = make(window, shaped, epilogue, cache);
       if (!absl::IsUnimplemented(routine.status())) return routine;
     }

@@ -195,6 +195,38 @@ TEST_P(Fused, NanAndInfinityReachOnlyTheirWindows) {
   ExpectFused(Layer(shape, 16, 3, 1, 16), x, "depthwise");
 }
 
+// The bound for each output is a few roundings of the terms in its own window.
+TEST_P(Fused, AnOutlierBlursOnlyItsWindows) {
+  const Shape shape = {1, 16, 16, 16};
+  const auto check = [](cpu::ConvolutionLayer layer, const Tensor& x) {
+    FillWithZeros(layer.epilogue.bias);
+    cpu::WeightCache cache;
+    Scratch scratch;
+    const Tensor y = Random(layer.window.output_shape());
+    Must(Must(cpu::FusedConvolution(layer.window, layer.filter, layer.epilogue, cache))
+             .run(x, {}, y, scratch));
+    const Tensor expected = Expected(layer, x);
+    for (const Tensor& operand : {x, layer.filter, layer.epilogue.scale}) {
+      for (float& value : operand.mutable_data<float>()) value = std::abs(value);
+    }
+    const Tensor terms = Expected(layer, x);
+    for (int64_t i = 0; i < y.size(); ++i)
+      ASSERT_NEAR(y.data<float>()[i], expected.data<float>()[i], 2e-6 * terms.data<float>()[i])
+          << i;
+  };
+  for (const float outlier : {-9999.0F, -1e9F}) {
+    for (const float size : {1.0F, 1e-12F}) {
+      SCOPED_TRACE(Cat(outlier, " times ", size));
+      const Tensor x = Random(shape, {.low = -size, .high = size});
+      x.mutable_data<float>()[1384] = outlier * size;
+      check(Layer(shape, 16, 3), x);
+    }
+    const cpu::ConvolutionLayer layer = Layer(shape, 16, 3);
+    layer.filter.mutable_data<float>()[5] = outlier;
+    check(layer, Random(shape));
+  }
+}
+
 TEST_P(Fused, AnExpansionJoinsTheDepthwiseLayerAfterIt) {
   const ThreadCountScope threads(3);
   const Tensor x = Random({2, 41, 35, 3});

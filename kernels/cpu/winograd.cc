@@ -4,8 +4,6 @@
 //
 // The polynomials are evaluated at 0, ±kA, ±kB and infinity. Points nearer to 1 than the usual 2
 // lose less to rounding.
-#include <atomic>
-
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/channels_last.h"
 #include "graphkit/kernels/cpu/gemm.h"
@@ -202,20 +200,6 @@ absl::StatusOr<Tensor> TransformFilter(const Layer& layer, const Tensor& filter,
   return packed;
 }
 
-// Whether all are numbers that the transforms cannot make infinite.
-bool AreModerate(const Tensor& x) {
-  std::atomic<bool> all = true;
-  ParallelFor(x.size(), 1, [&](int64_t begin, int64_t end) HWY_ATTR {
-    V large = All(0);
-    for (int64_t i = begin; i < end; i += kLanes)
-      large = hn::Or(
-          large, hn::IfThenZeroElse(hn::Lt(hn::Abs(LoadSome(FloatsOf(x) + i, end - i)), All(1e15F)),
-                                    All(1)));
-    if (!hn::AllTrue(kFloats, hn::Eq(large, All(0)))) all = false;
-  });
-  return all;
-}
-
 absl::Status Convolve(const Layer& layer, const float* weights, const float* input,
                       const Destination& to, Scratch& scratch) {
   // With small weights each thread takes tiles of its own, few enough to stay in its cache. With
@@ -274,16 +258,8 @@ absl::StatusOr<Routine> RoutineFor(const Window& window, const Tensor& filter,
                             cache.Get(Cat("winograd ", kLanes), {&filter, &epilogue.scale}, [&] {
                               return TransformFilter(layer, filter, epilogue.scale);
                             }));
-  if (!AreModerate(*weights)) return Unimplemented("the weights are too large");
   const auto run = [=](const Tensor& input, const Tensor& residual, const Tensor& output,
                        Scratch& scratch) -> absl::Status {
-    // An infinity or a NaN would spread over its whole tile.
-    if (!AreModerate(input)) {
-      WeightCache passing;
-      GRAPHKIT_ASSIGN_OR_RETURN(const Routine direct,
-                                DirectConvolution(window, filter, epilogue, passing));
-      return direct.run(input, residual, output, scratch);
-    }
     return Convolve(
         layer, FloatsOf(*weights), FloatsOf(input),
         {output.mutable_data<float>().data(), epilogue.adds_residual ? FloatsOf(residual) : nullptr,
