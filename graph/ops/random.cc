@@ -1,5 +1,6 @@
-// Random numbers. Each node has its own stream, which starts the same in every Session. The numbers
-// are not those that TensorFlow draws from the same seed.
+// Random numbers. Each node has its own stream, which starts the same in every Session: from its
+// seeds, or from its name if it has none. The numbers are not those that TensorFlow draws from the
+// same seed.
 #include <mutex>
 #include <random>
 
@@ -44,9 +45,13 @@ absl::StatusOr<Shapes> DrawShape(const ShapeContext& c) {
 
 template <double (*kDraw)(std::mt19937_64&, DType)>
 absl::StatusOr<Tensors> Draw(const EvaluateContext& c) {
-  const std::string key = Cat("random ", c.attr<int64_t>("seed"), " ", c.attr<int64_t>("seed2"),
-                              " ", c.environment().node_name());
-  const auto make = [&](const SavedState& /*saved*/) { return std::make_shared<Stream>(key); };
+  const int64_t seed = c.attr<int64_t>("seed");
+  const int64_t seed2 = c.attr<int64_t>("seed2");
+  const std::string seeds = Cat("random ", seed, " ", seed2, " ");
+  const std::string key = Cat(seeds, c.environment().node_name());
+  const auto make = [&](const SavedState& /*saved*/) {
+    return std::make_shared<Stream>(seed != 0 || seed2 != 0 ? seeds : key);
+  };
   GRAPHKIT_ASSIGN_OR_RETURN(const auto object, c.environment().resources().FindOrMake(key, make));
   auto* stream = dynamic_cast<Stream*>(object.get());
   GRAPHKIT_REQUIRE(stream != nullptr, "another resource has the name of its random stream");

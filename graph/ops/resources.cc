@@ -49,6 +49,17 @@ void VariableCell::Assign(const Tensor& value) {
   Store(value);
 }
 
+absl::Status VariableCell::AssignSameShape(const Tensor& value) {
+  const std::lock_guard lock(mutex_);
+  // The checkpoint is read only where the declaration leaves the shape open.
+  if (saved_ != nullptr && !spec_.shape.IsKnown()) GRAPHKIT_RETURN_IF_ERROR(Load());
+  const Spec& current = value_.is_null() ? spec_ : value_.spec();
+  GRAPHKIT_REQUIRE(current.shape.Admits(value.shape()), "variable ", Quote(name_), " is ", current,
+                   ", but the value is ", value.spec());
+  Store(value);
+  return absl::OkStatus();
+}
+
 absl::Status VariableCell::Update(absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)> change) {
   const std::lock_guard lock(mutex_);
   GRAPHKIT_RETURN_IF_ERROR(Load());
@@ -59,6 +70,7 @@ absl::Status VariableCell::Update(absl::FunctionRef<absl::StatusOr<Tensor>(const
 
 std::string Resources::Key(absl::string_view container, absl::string_view shared_name,
                            absl::string_view node_name) {
+  if (shared_name == kAnonymous) return Cat(container, ":", kAnonymous, "/", node_name);
   return Cat(container, ":", shared_name.empty() ? node_name : shared_name);
 }
 
@@ -66,8 +78,10 @@ absl::StatusOr<std::shared_ptr<Object>> Resources::Of(const EvaluateContext& c, 
   const auto& shared_name = c.attr<std::string>("shared_name");
   const absl::string_view node_name = c.environment().node_name();
   if (shared_name.empty() && node_name.empty()) return make(nullptr);
-  return c.environment().resources().FindOrMake(
-      Key(c.attr<std::string>("container"), shared_name, node_name), make);
+  Resources& resources = c.environment().resources();
+  const std::string key = Key(c.attr<std::string>("container"), shared_name, node_name);
+  if (shared_name == kAnonymous && !resources.saved.contains(key)) return make(nullptr);
+  return resources.FindOrMake(key, make);
 }
 
 absl::StatusOr<std::shared_ptr<Object>> Resources::FindOrMake(const std::string& key, Make make) {

@@ -42,6 +42,8 @@ class VariableCell : public Object {
 
   // The new value must own its memory.
   void Assign(const Tensor& value);
+  // Assign(), but the shape must stay as it is: the declared one, until there is a value.
+  absl::Status AssignSameShape(const Tensor& value);
   absl::Status Update(absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor& old)> change);
 
  private:
@@ -64,12 +66,15 @@ class Resources {
  public:
   using Make = absl::FunctionRef<absl::StatusOr<std::shared_ptr<Object>>(const SavedState&)>;
 
+  // The shared name by which TensorFlow asks for a new resource each time that a node runs.
+  static constexpr absl::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
   // What names the resource of a node with these attrs. Nodes with one key share it.
   static std::string Key(absl::string_view container, absl::string_view shared_name,
                          absl::string_view node_name);
 
   // The resource of the op that `c` evaluates, made if it is new. It always is in an eager call
-  // without a shared name.
+  // without a shared name, and for an anonymous one that no checkpoint holds.
   static absl::StatusOr<std::shared_ptr<Object>> Of(const EvaluateContext& c, Make make);
   absl::StatusOr<std::shared_ptr<Object>> FindOrMake(const std::string& key, Make make);
 

@@ -16,7 +16,8 @@ absl::StatusOr<Tensors> NameVariable(const EvaluateContext& c) {
   if (kReference && spec.shape == Shape{}) spec.shape = Shape::UnknownRank();
   const auto make = [&](const SavedState& saved) {
     const auto& shared_name = c.attr<std::string>("shared_name");
-    const std::string name(shared_name.empty() ? c.environment().node_name() : shared_name);
+    const bool is_named = !shared_name.empty() && shared_name != Resources::kAnonymous;
+    const std::string name(is_named ? shared_name : c.environment().node_name());
     return std::make_shared<VariableCell>(name, spec, saved, c.environment().resources().epoch);
   };
   GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Object> cell, Resources::Of(c, make));
@@ -86,23 +87,26 @@ Tensors Done(const ShapeContext& c) {
   return IsReference(c.dtype(0)) ? Tensors{c.input(0)} : Tensors{};
 }
 
+// Plans rely on the shape that a resource variable declares, whatever validate_shape says.
 absl::StatusOr<Shapes> AssignShape(const ShapeContext& c) {
-  const bool is_reference = IsReference(c.dtype(0));
-  if (c.has_value(0) && (!is_reference || c.attrs().GetOr("validate_shape", true))) {
+  if (IsReference(c.dtype(0))) return Shapes{Shape{}};
+  if (c.has_value(0)) {
     GRAPHKIT_ASSIGN_OR_RETURN(const VariableCell* cell, CellOf(c));
-    const bool may_have_changed = is_reference && c.attrs().Find("validate_shape") == nullptr;
-    GRAPHKIT_REQUIRE(may_have_changed || Compatible(cell->spec().shape, c.shape(1)), "variable ",
-                     Quote(cell->name()), " is ", cell->spec(), ", but the value is ",
-                     c.input(1).spec());
+    GRAPHKIT_REQUIRE(Compatible(cell->spec().shape, c.shape(1)), "variable ", Quote(cell->name()),
+                     " is ", cell->spec(), ", but the value is ", c.input(1).spec());
   }
-  return is_reference ? Shapes{Shape{}} : Shapes{};
+  return Shapes{};
 }
 
 // The value is copied, because it may be a feed, which its owner is free to change.
 absl::StatusOr<Tensors> Assign(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, c.input(1).Clone());
-  cell->Assign(value);
+  if (c.attr<bool>("validate_shape")) {
+    GRAPHKIT_RETURN_IF_ERROR(cell->AssignSameShape(value));
+  } else {
+    cell->Assign(value);
+  }
   return Done(c);
 }
 

@@ -1,6 +1,7 @@
 #include "graphkit/graph/passes/bind_resources.h"
 
 #include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/ops/bind.h"
 #include "graphkit/graph/ops/registry.h"
 
@@ -12,6 +13,11 @@ bool Has(Effect effect, const Node& node) {
   return op != nullptr && op->effect == effect;
 }
 
+bool IsAnonymous(const Node& node) {
+  return Has(Effect::kNamesResource, node) &&
+         StringAttr(node, "shared_name") == std::string(Resources::kAnonymous);
+}
+
 // Nothing if it cannot be told which they are.
 std::optional<absl::flat_hash_set<const Object*>> WrittenVariables(const MetaGraph& meta,
                                                                    const Program& program) {
@@ -21,12 +27,14 @@ std::optional<absl::flat_hash_set<const Object*>> WrittenVariables(const MetaGra
   });
   if (has_nested_write) return std::nullopt;
 
+  const Object any_anonymous;  // None of them is a variable that has been bound.
   absl::flat_hash_map<Endpoint, const Object*> handles;
   absl::flat_hash_set<const Object*> written;
   for (const NodeId id : program.order) {
     if (const Tensor* handle = program.constant({.node = id}))
       handles[{.node = id}] = handle->object<Object>();
     const Node& node = program.graph.node(id);
+    if (IsAnonymous(node)) handles[{.node = id}] = &any_anonymous;
     const Op* op = FindOp(node.op);
     const bool writes = Has(Effect::kWritesVariable, node);
     // An op that writes through a reference passes it on too.
@@ -50,7 +58,7 @@ absl::Status BindResources(const MetaGraph& meta, Resources& resources, Program&
   std::vector<Tensor*> handles;
   for (const NodeId id : program.order) {
     const Node& node = program.graph.node(id);
-    if (!node.inputs.empty() || !Has(Effect::kNamesResource, node)) continue;
+    if (!node.inputs.empty() || !Has(Effect::kNamesResource, node) || IsAnonymous(node)) continue;
     Step& step = program.steps[id];
     StandaloneEnvironment environment(resources, node.name);
     GRAPHKIT_ASSIGN_OR_RETURN(step.call, BindKernel(program.graph, node, {}), Describe(node));

@@ -5,8 +5,9 @@
 
 namespace graphkit {
 
-// Makes a constant of each node that names a variable or a table. The handle of a variable that
-// nothing in the program can write is read-only, which lets inference fold its value in.
+// Makes a constant of each node that names a variable or a table, unless that is anonymous. The
+// handle of a variable that nothing in the program can write is read-only, which lets inference
+// fold its value in.
 absl::Status BindResources(const MetaGraph& meta, Resources& resources, Program& program);
 
 }  // namespace graphkit
