@@ -103,6 +103,7 @@ graphkit_library(runtime
   ops/control.cc
   ops/convolution.cc
   ops/data_format.cc
+  ops/dense_table.cc
   ops/detection.cc
   ops/einsum.cc
   ops/elements.cc
@@ -110,6 +111,7 @@ graphkit_library(runtime
   ops/fourier.cc
   ops/gather.cc
   ops/generator.cc
+  ops/hash_table.cc
   ops/host.cc
   ops/join.cc
   ops/logic.cc

@@ -67,9 +67,25 @@ absl::Status FillCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
-// The count is worked out in T, as TensorFlow does: rounding decides whether the last value is in.
+// Range rounds each step of its arithmetic to T, as TensorFlow does. That decides whether the last
+// value is in. The 16-bit floats have no arithmetic of their own, so theirs goes through float.
+using RangeTypes = RealTypes::And<Float16, BFloat16>;
+
 template <typename T>
-absl::StatusOr<int64_t> RangeSize(T start, T limit, T delta) {
+using Widened = std::conditional_t<Half<T>, float, T>;
+
+template <typename T>
+Widened<T> RoundedTo(auto x) {
+  return static_cast<Widened<T>>(static_cast<T>(static_cast<Widened<T>>(x)));
+}
+
+template <typename T>
+Widened<T> ScalarOf(const Tensor& x) {
+  return static_cast<Widened<T>>(x.data<T>()[0]);
+}
+
+template <typename T>
+absl::StatusOr<int64_t> RangeSize(Widened<T> start, Widened<T> limit, Widened<T> delta) {
   GRAPHKIT_REQUIRE(delta != 0, "the step must not be 0");
   GRAPHKIT_REQUIRE(delta > 0 ? start <= limit : start >= limit, "steps of ", delta,
                    " do not lead from ", start, " to ", limit);
@@ -81,35 +97,34 @@ absl::StatusOr<int64_t> RangeSize(T start, T limit, T delta) {
     const uint64_t span = distance(start, limit);
     size = static_cast<double>(span == 0 ? 0 : (span - 1) / distance(delta, 0) + 1);
   } else {
-    size = std::ceil(std::abs((limit - start) / delta));
+    size = std::ceil(std::abs(RoundedTo<T>(RoundedTo<T>(limit - start) / delta)));
   }
   GRAPHKIT_REQUIRE(size <= static_cast<double>(Shape::kMaxElements), "the range is too long");
   return static_cast<int64_t>(size);
 }
 
 absl::StatusOr<Shapes> RangeShape(const ShapeContext& c) {
-  const DType dtype = IsFloat(c.dtype(0)) && SizeOf(c.dtype(0)) == 2 ? DType::kFloat32 : c.dtype(0);
   std::array<Tensor, 3> bounds;
   for (int i = 0; i < 3; ++i) {
     GRAPHKIT_RETURN_IF_ERROR(c.ExpectScalar(i, Cat("input ", i)));
     if (!c.has_value(i)) return Shapes{Shape{kUnknownDim}};
-    GRAPHKIT_ASSIGN_OR_RETURN(bounds[i], Cast(c.input(i), dtype));
+    GRAPHKIT_ASSIGN_OR_RETURN(bounds[i], c.input(i).Contiguous());
   }
   absl::StatusOr<int64_t> size;
-  GRAPHKIT_RETURN_IF_ERROR(Dispatch<RealTypes>(dtype, [&]<typename T>() {
-    size = RangeSize(bounds[0].data<T>()[0], bounds[1].data<T>()[0], bounds[2].data<T>()[0]);
+  GRAPHKIT_RETURN_IF_ERROR(Dispatch<RangeTypes>(c.dtype(0), [&]<typename T>() {
+    size = RangeSize<T>(ScalarOf<T>(bounds[0]), ScalarOf<T>(bounds[1]), ScalarOf<T>(bounds[2]));
   }));
   GRAPHKIT_RETURN_IF_ERROR(size.status());
   return Shapes{Shape{*size}};
 }
 
 absl::Status RangeCpu(const KernelContext& c) {
-  return Dispatch<RealTypes>(c.dtype(0), [&]<typename T>() {
-    const T start = c.input(0).data<T>()[0];
-    const T delta = c.input(2).data<T>()[0];
+  return Dispatch<RangeTypes>(c.dtype(0), [&]<typename T>() {
+    const Widened<T> start = ScalarOf<T>(c.input(0));
+    const Widened<T> delta = ScalarOf<T>(c.input(2));
     int64_t i = 0;
     for (T& value : c.output().mutable_data<T>())
-      value = static_cast<T>(start + static_cast<T>(i++) * delta);
+      value = static_cast<T>(start + RoundedTo<T>(RoundedTo<T>(i++) * delta));
   });
 }
 
@@ -151,7 +166,7 @@ std::vector<Op> GeneratorOps() {
       Copying("Fill", FillShape, FillCpu, {0}),
       {.name = "OneHot", .shape = OneHotShape, .cpu = OneHotCpu},
       {.name = "OnesLike", .shape = SameShape, .cpu = OnesCpu, .ignores_values = true},
-      {.name = "Range", .shape = RangeShape, .cpu = RangeCpu, .widens_half = true},
+      {.name = "Range", .shape = RangeShape, .cpu = RangeCpu},
       {.name = "Rank", .shape = ScalarShape, .cpu = RankCpu, .ignores_values = true},
       {.name = "Shape", .shape = ShapeShape, .cpu = ShapeCpu, .ignores_values = true},
       {.name = "ShapeN", .shape = ShapeShape, .cpu = ShapeCpu, .ignores_values = true},

@@ -9,20 +9,25 @@
 namespace graphkit {
 namespace {
 
-template <bool kStatic>
-absl::StatusOr<Tensors> NameTable(const EvaluateContext& c) {
+enum class Kind : uint8_t { kStatic, kMutable, kDense };
+
+absl::StatusOr<std::shared_ptr<LookupTable>> MakeTable(Kind kind, const EvaluateContext& c) {
   const DType key = c.attr<DType>("key_dtype");
   const Spec value = {c.attr<DType>("value_dtype"), c.attrs().GetOr("value_shape", Shape{})};
   GRAPHKIT_RETURN_IF_ERROR(value.shape.Validate());
   if (SizeOf(key) == 0 || SizeOf(value.dtype) == 0)
     return Unimplemented("tables from ", key, " to ", value.dtype, " are not supported");
-  Tensors reserved;
-  for (const Tensor* marker : c.inputs()) {
-    if (marker->rank() != 0) return Unimplemented("only scalar keys are supported");
-    reserved.push_back(*marker);
-  }
+  if (kind != Kind::kDense) return MakeHashTable(key, value, kind == Kind::kStatic);
+  return MakeDenseTable(value, {.empty_key = c.input(0),
+                                .deleted_key = c.input(1),
+                                .buckets = c.attr<int64_t>("initial_num_buckets"),
+                                .max_load_factor = c.attr<float>("max_load_factor")});
+}
+
+template <Kind kKind>
+absl::StatusOr<Tensors> NameTable(const EvaluateContext& c) {
   const auto make = [&](const SavedState& saved) -> absl::StatusOr<std::shared_ptr<Object>> {
-    auto table = std::make_shared<LookupTable>(key, value, kStatic, reserved);
+    GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<LookupTable> table, MakeTable(kKind, c));
     if (saved == nullptr) return table;
     GRAPHKIT_ASSIGN_OR_RETURN(Tensors content, saved());
     GRAPHKIT_REQUIRE(content.size() == 2, "the checkpoint holds no table for it");
@@ -152,10 +157,12 @@ Op OnTable(absl::string_view name, decltype(Op::shape) shape = nullptr) {
 std::vector<Op> LookupOps() {
   constexpr Effect kNames = Effect::kNamesResource;
   return {
-      {.name = "HashTableV2", .evaluate = NameTable<true>, .effect = kNames},
-      {.name = "MutableDenseHashTableV2", .evaluate = NameTable<false>, .effect = kNames},
-      {.name = "MutableHashTableOfTensorsV2", .evaluate = NameTable<false>, .effect = kNames},
-      {.name = "MutableHashTableV2", .evaluate = NameTable<false>, .effect = kNames},
+      {.name = "HashTableV2", .evaluate = NameTable<Kind::kStatic>, .effect = kNames},
+      {.name = "MutableDenseHashTableV2", .evaluate = NameTable<Kind::kDense>, .effect = kNames},
+      {.name = "MutableHashTableOfTensorsV2",
+       .evaluate = NameTable<Kind::kMutable>,
+       .effect = kNames},
+      {.name = "MutableHashTableV2", .evaluate = NameTable<Kind::kMutable>, .effect = kNames},
       OnTable<ImportText>("InitializeTableFromTextFileV2"),
       OnTable<Import>("InitializeTableV2"),
       OnTable<Export>("LookupTableExportV2"),

@@ -161,7 +161,8 @@ absl::StatusOr<Shapes> TopKShape(const ShapeContext& c) {
   return Shapes(2, WithDim(x, x.rank() - 1, k));
 }
 
-// Always sorted. Ties go to the lower index, and NaN ranks highest.
+// Always sorted. Ties go to the lower index, and NaN ranks highest. But for k = 1 it ranks lowest,
+// since TensorFlow then looks for the maximum as ArgMax does.
 absl::Status TopKCpu(const KernelContext& c) {
   const Tensor& x = c.input(0);
   const int64_t k = c.output().dim(-1);
@@ -169,8 +170,10 @@ absl::Status TopKCpu(const KernelContext& c) {
   int64_t* all_ranks = ranks.mutable_data<int64_t>().data();
   std::function<bool(int64_t, int64_t)> is_above;
   GRAPHKIT_RETURN_IF_ERROR(Dispatch<RealTypes>(x.dtype(), [&]<typename T>() {
-    is_above = [data = x.data<T>().data()](int64_t i, int64_t j) {
-      return data[i] > data[j] || (data[i] != data[i] && data[j] == data[j]);
+    is_above = [data = x.data<T>().data(), k](int64_t i, int64_t j) {
+      const bool is_nan = data[i] != data[i];
+      if (is_nan != (data[j] != data[j])) return is_nan == (k > 1);
+      return data[i] > data[j];
     };
   }));
   ForEachLine(x, x.rank() - 1, [&](const Line& line) {

@@ -120,7 +120,8 @@ GRAPHKIT_EVERYWHERE void Element(const RankKeysTask& task, const Operands& at, i
   if (IsFloating(task.dtype)) {
     const auto x = Load<float>(task.dtype, at[1], i);
     memcpy(&ascending, &x, sizeof(x));
-    ascending = x != x ? ~0U : x < 0 ? ~ascending : ascending | kSign;
+    const uint32_t of_nan = task.nan_is_lowest ? 0 : ~0U;
+    ascending = x != x ? of_nan : x < 0 ? ~ascending : ascending | kSign;
   } else {
     ascending = static_cast<uint32_t>(Load<int64_t>(task.dtype, at[1], i)) ^ kSign;
   }

@@ -115,6 +115,7 @@ struct SortTask {
 struct RankKeysTask {
   DType dtype;
   int64_t rows, size;
+  bool nan_is_lowest;
 };
 
 // (values[rows, k], indices[rows, k], x[rows, size], the old positions from a sort)

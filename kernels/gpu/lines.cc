@@ -71,7 +71,11 @@ absl::Status TopK(const Tensor& x, const Tensor& values, const Tensor& indices, 
     GRAPHKIT_ASSIGN_OR_RETURN(array, scratch.Take(DType::kInt64, {x.size()}));
   }
   const auto& [keys, sorted, positions] = arrays;
-  Enqueue(RankKeysTask{.dtype = x.dtype(), .rows = rows, .size = x.dim(-1)}, {&keys, &x});
+  Enqueue(RankKeysTask{.dtype = x.dtype(),
+                       .rows = rows,
+                       .size = x.dim(-1),
+                       .nan_is_lowest = values.dim(-1) == 1},
+          {&keys, &x});
   const auto bits = static_cast<int>(32 + std::bit_width(static_cast<uint64_t>(rows - 1)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Launch sort,
                             Prepare(*x.device(), SortTask{.count = x.size(), .bits = bits}));
