@@ -61,3 +61,10 @@ function(graphkit_test name)
   graphkit_test_program(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
+
+# Compiles one test file with OpenMP. The others go without, since Clang then refuses lambdas that
+# capture a structured binding.
+function(graphkit_test_uses_openmp source)
+  set_source_files_properties(${source} PROPERTIES
+    COMPILE_FLAGS "${OpenMP_CXX_FLAGS}" SKIP_PRECOMPILE_HEADERS ON)
+endfunction()

@@ -192,8 +192,8 @@ graphkit_library(runtime
   builder/variable.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
 
-graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy
-              OpenMP::OpenMP_CXX)
+graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)
+graphkit_test_uses_openmp(exec/host_process_test.cc)
 if(GRAPHKIT_BUILD_TESTS)
   # On its own, since it is all that ThreadSanitizer needs built.
   graphkit_test_program(threads_test exec/threads_test.cc)

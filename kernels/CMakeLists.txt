@@ -81,4 +81,5 @@ graphkit_library(cpu
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
   PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::xxhash)
 
-graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy OpenMP::OpenMP_CXX)
+graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy)
+graphkit_test_uses_openmp(base/parallel_test.cc)
