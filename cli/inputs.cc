@@ -141,7 +141,10 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
     const absl::StatusOr<Endpoint> tensor = meta.graph().FindTensor(input.name);
     // A signature may have several keys for one tensor.
     if (!tensor.ok() || !seen.insert(*tensor).second) continue;
-    all.push_back({.name = key, .spec = input.spec, .feed = request.feeds.size()});
+    all.push_back({.name = key,
+                   .spec = input.spec,
+                   .feed = request.feeds.size(),
+                   .default_value = inputs::DefaultOf(input)});
     if (shapes.contains(tensor->node)) all.back().shape = shapes.at(tensor->node);
     request.feeds.push_back(input.name);
   }
@@ -151,15 +154,18 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
   std::erase_if(all, [&](const inputs::Input& input) { return !uses[*input.feed].is_needed; });
 
   const uint64_t seed = std::max<int64_t>(flags.seed, 0);
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<inputs::Sample> samples,
-                            inputs::Generator(std::move(program), all).Make({.seed = seed}));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const std::vector<inputs::Sample> samples,
+      inputs::Generator(std::move(program), all).Make({.seed = seed, .uses_defaults = true}));
   Feeds feeds;
   std::string listed;
   for (size_t i = 0; i < all.size(); ++i) {
     feeds[request.feeds[*all[i].feed]] = samples[i].value;
-    listed += Cat(i == 0 ? "" : ", ", Printable(all[i].name), " ", samples[i].value.spec());
+    if (!samples[i].is_default)
+      listed +=
+          Cat(listed.empty() ? "" : ", ", Printable(all[i].name), " ", samples[i].value.spec());
   }
-  if (!feeds.empty()) Note(Cat("note: using random inputs (seed ", seed, "): ", listed));
+  if (!listed.empty()) Note(Cat("note: using random inputs (seed ", seed, "): ", listed));
   return feeds;
 }
 

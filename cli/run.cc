@@ -6,6 +6,7 @@
 #include "graphkit/cli/inputs.h"
 #include "graphkit/cli/progress.h"
 #include "graphkit/cli/run_report.h"
+#include "graphkit/graph/exec/signature_feeds.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -64,6 +65,20 @@ absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const Arguments& ar
   GRAPHKIT_REQUIRE(!outputs.empty(), "has no evident output; name one with --output");
   if (args.signature.empty()) Note(Cat("note: fetching the evident outputs: ", listed));
   return outputs;
+}
+
+absl::StatusOr<Feeds> ChooseFeeds(const Arguments& args, const MetaGraph& meta,
+                                  const Signature& interface,
+                                  const std::vector<std::string>& fetches) {
+  Feeds feeds;
+  // Someone who names an output and forgets an input should be told, not given noise.
+  if (args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random())) {
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds, MakeUpFeeds(args.inputs, meta, interface, fetches));
+  } else {
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds, ReadFeeds(args.inputs, meta, interface));
+  }
+  GRAPHKIT_RETURN_IF_ERROR(AddDefaults(interface, feeds));
+  return feeds;
 }
 
 absl::Status Save(const RunReport::Output& output) {
@@ -132,12 +147,7 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
   std::vector<std::string> fetches;
   fetches.reserve(report.outputs.size());
   for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);
-  // Someone who names an output and forgets an input should be told, not given noise.
-  const bool random =
-      args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random());
-  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds,
-                            random ? MakeUpFeeds(args.inputs, *meta, interface, fetches)
-                                   : ReadFeeds(args.inputs, *meta, interface),
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, ChooseFeeds(args, *meta, interface, fetches),
                             model.name());
 
   ShowProgress("running " + model.name());

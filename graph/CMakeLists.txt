@@ -104,6 +104,7 @@ graphkit_library(runtime
   ops/control.cc
   ops/convolution.cc
   ops/data_format.cc
+  ops/dense_table.cc
   ops/detection.cc
   ops/einsum.cc
   ops/elements.cc
@@ -111,6 +112,7 @@ graphkit_library(runtime
   ops/fourier.cc
   ops/gather.cc
   ops/generator.cc
+  ops/hash_table.cc
   ops/host.cc
   ops/join.cc
   ops/logic.cc
@@ -162,6 +164,7 @@ graphkit_library(runtime
   exec/plan.cc
   exec/restore.cc
   exec/session.cc
+  exec/signature_feeds.cc
   exec/stepper.cc
   exec/subroutine.cc
   inputs/feed_uses.cc
@@ -201,6 +204,7 @@ graphkit_library(runtime
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
 
 graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)
+graphkit_test_uses_openmp(exec/host_process_test.cc)
 if(GRAPHKIT_BUILD_TESTS)
   # On its own, since it is all that ThreadSanitizer needs built.
   graphkit_test_program(threads_test exec/threads_test.cc)

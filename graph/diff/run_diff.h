@@ -30,6 +30,7 @@ struct RunDiff {
     Spec spec;
     std::optional<std::pair<double, double>> range;  // If it was made up.
     std::string signature;                           // Empty for a model that has none.
+    bool is_default = false;  // It was left to the value that each model's signature has for it.
   };
   struct Output {
     std::string a, b;

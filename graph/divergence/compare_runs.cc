@@ -32,6 +32,7 @@ struct Progress {
   Experiment experiment;
   std::optional<size_t> first_output;  // Among the RunDiff's.
   std::optional<size_t> differing;     // The first trial that shows a difference.
+  bool is_beyond_rounding = false;     // Whether any difference is.
   int rounded_apart = 0;               // Harder trials that differ, but only by rounding.
   absl::Status status;
 };
@@ -177,7 +178,9 @@ class Comparer {
         output.discrepancy = d;
         output.trial = RecordOf(trial);
       }
-      if (!d.agrees() && !progress.differing) progress.differing = trials_.size() - 1;
+      if (d.agrees()) continue;
+      if (!progress.differing) progress.differing = trials_.size() - 1;
+      progress.is_beyond_rounding |= measured.is_significant;
     }
     progress.rounded_apart += is_rounded_apart;
     return absl::OkStatus();
@@ -202,6 +205,10 @@ class Comparer {
 
   void Conclude(Progress& progress) {
     if (Agrees(progress)) progress.status = WarnOfWeakEvidence(progress);
+    if (progress.differing && !progress.is_beyond_rounding)
+      run_.warnings.push_back(About(progress.experiment.signature,
+                                    "the differences are as small as the rounding of outputs this "
+                                    "large; a larger --atol would let them pass"));
     if (!progress.status.ok())
       run_.failures.push_back({progress.experiment.signature, progress.status});
   }

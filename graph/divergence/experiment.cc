@@ -29,8 +29,12 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
                                                         const RunDiffOptions& options) {
   std::vector<inputs::Input> all;
   all.reserve(pairs.size());
-  for (const Both<Terminal>& pair : pairs)
-    all.push_back({.name = pair[pair[0].name.empty() ? 1 : 0].name, .spec = CommonSpec(pair)});
+  for (const Both<Terminal>& pair : pairs) {
+    const Terminal& first = pair[pair[0].name.empty() ? 1 : 0];
+    inputs::Input& input = all.emplace_back(inputs::Input{first.name, CommonSpec(pair)});
+    // A's callers know nothing of an input that only B has, so they get its default.
+    (pair[0].name.empty() ? input.value : input.default_value) = first.default_value;
+  }
   // A's names come before B's, and keys before tensors.
   absl::flat_hash_map<std::string, inputs::Input*> by_name;
   for (const int side : {0, 1}) {
@@ -61,8 +65,8 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
 
 // Prunes one model to the outputs. Forgets the inputs that they do not need, and notes the tables
 // that the others index.
-absl::Status StudyUses(const MetaGraph& meta, int side, Experiment& experiment,
-                       std::vector<inputs::Input>& inputs) {
+absl::Status StudyUses(const MetaGraph& meta, int side, const StopCondition& stop,
+                       Experiment& experiment, std::vector<inputs::Input>& inputs) {
   Request request = {.fetches = experiment.Fetches(side)};
   absl::flat_hash_map<std::string, size_t> feeds;
   for (const Both<Terminal>& pair : experiment.inputs) {
@@ -71,7 +75,7 @@ absl::Status StudyUses(const MetaGraph& meta, int side, Experiment& experiment,
       request.feeds.push_back(tensor);
   }
   Program& program = experiment.programs[side];
-  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(meta, request));
+  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(meta, request, stop));
   experiment.feeds[side] = std::move(request.feeds);
   const std::vector<inputs::FeedUse> uses = inputs::FindUses(program);
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -138,7 +142,8 @@ absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, Terminals
   Both<const MetaGraph*> metas{};
   for (const int side : {0, 1}) {
     GRAPHKIT_ASSIGN_OR_RETURN(metas[side], models[side].MainGraph());
-    GRAPHKIT_RETURN_IF_ERROR(StudyUses(*metas[side], side, experiment, all), models[side].name());
+    GRAPHKIT_RETURN_IF_ERROR(StudyUses(*metas[side], side, {options.deadline}, experiment, all),
+                             models[side].name());
   }
   StudyEffects(metas, experiment, warnings);
 
@@ -177,8 +182,11 @@ absl::StatusOr<Feeds> Experiment::FeedsOf(int side,
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Terminal& terminal = inputs[i][side];
     if (terminal.tensor.empty()) continue;
-    GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], Adapted(samples[i].value, terminal.spec),
-                              "input ", Quote(terminal.name));
+    // Each model has its own default.
+    const Tensor& value = samples[i].is_default ? terminal.default_value : samples[i].value;
+    GRAPHKIT_REQUIRE(!value.is_null(), "input ", Quote(terminal.name), " has no default value");
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], Adapted(value, terminal.spec), "input ",
+                              Quote(terminal.name));
   }
   return feeds;
 }

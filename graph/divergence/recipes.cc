@@ -130,7 +130,8 @@ class HarderPlanner {
     const size_t count = trials_.size();
     Recipe recipe = {.seed = ordinary_[0].seed + (kFirstHarderTrial + count) * kNextTrial,
                      .sizes = ordinary_[count % ordinary_.size()].sizes,
-                     .masks_are_full = count % 3 != 1};
+                     .masks_are_full = count % 3 != 1,
+                     .uses_defaults = count % 5 == 2};
     if (count % 4 != 2) recipe.rare_ids = landmarks_.ids;
     // Row 0 is often padding.
     if (count % 4 == 3) recipe.rare_ids.insert(recipe.rare_ids.end(), {0, -1});
@@ -172,15 +173,16 @@ Choices OrdinaryTrial(uint64_t seed, int trial) {
   Dims single = sizes;
   single[0] = 1;
   // The others are for demands that shape rules cannot see, such as those inside a loop.
-  return WithEach({.seed = seed + trial * kNextTrial}, {sizes,
-                                                        {sizes[0], sizes[1]},
-                                                        {sizes[1]},
-                                                        {sizes[0], 64},
-                                                        usual[0],
-                                                        {2, 3, 4},
-                                                        single,
-                                                        {sizes[0], 1},
-                                                        {1}});
+  return WithEach({.seed = seed + trial * kNextTrial, .uses_defaults = trial % 3 == 1},
+                  {sizes,
+                   {sizes[0], sizes[1]},
+                   {sizes[1]},
+                   {sizes[0], 64},
+                   usual[0],
+                   {2, 3, 4},
+                   single,
+                   {sizes[0], 1},
+                   {1}});
 }
 
 Landmarks Landmarks::Find(const Diff& diff, const Both<const MetaGraph*>& metas) {

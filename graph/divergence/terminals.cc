@@ -3,6 +3,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphkit/graph/divergence/signatures.h"
+#include "graphkit/graph/inputs/generator.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/shapes.h"
@@ -25,7 +26,7 @@ class Listing {
     for (const auto& [key, tensor] : tensors) {
       by_key_[key] = all_.size();
       by_tensor_.try_emplace(WithPort(tensor.name), all_.size());
-      all_.push_back({key, WithPort(tensor.name), tensor.spec});
+      all_.push_back({key, WithPort(tensor.name), tensor.spec, inputs::DefaultOf(tensor)});
     }
   }
 

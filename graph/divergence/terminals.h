@@ -16,6 +16,7 @@ struct Terminal {
   std::string name;    // As the caller knows it.
   std::string tensor;  // As a Session does, with its port.
   Spec spec = {DType::kInvalid, Shape::UnknownRank()};
+  Tensor default_value;  // Null if a caller must feed it.
 };
 
 struct Terminals {

@@ -31,14 +31,13 @@ TracedRun::TracedRun(std::unique_ptr<Stepper> stepper)
 absl::StatusOr<TracedRun> TracedRun::Start(const Model& model, const SessionOptions& options,
                                            const RunOptions& limits, const Feeds& feeds,
                                            const std::vector<std::string>& fetches) {
-  (void)limits;  // MERGE
   Request request = {.fetches = fetches};
   Tensors fed;
   for (const auto& [name, value] : feeds) {
     request.feeds.push_back(name);
     fed.push_back(value);
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(auto stepper, Stepper::Make(model, options, request, fed));
+  GRAPHKIT_ASSIGN_OR_RETURN(auto stepper, Stepper::Make(model, options, request, fed, limits));
   TracedRun run(std::move(stepper));
   for (size_t i = 0; i < fed.size(); ++i)
     run.values_[run.feed_nodes_[request.feeds[i]] = run.program().feeds[i].node] = {fed[i]};

@@ -43,7 +43,8 @@ RunDiff::Trial Trial::Record() const {
                              .b = b.name,
                              .spec = sample.value.spec(),
                              .range = sample.range,
-                             .signature = record.signature});
+                             .signature = record.signature,
+                             .is_default = sample.is_default});
   }
   return record;
 }

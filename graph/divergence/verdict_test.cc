@@ -1,6 +1,8 @@
 // What it takes for CompareRuns to say that two models agree, and what it says beside that.
 #include "graphkit/graph/divergence/compare_runs.h"
+#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/report/text.h"
+#include "graphkit/proto/meta_graph.pb.h"
 #include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
@@ -157,6 +159,24 @@ TEST(Verdict, WhatBLacksIsADifference) {
   EXPECT_EQ(Verdict(both, renamed, {.pairs = {{"q", "r"}}}), "agree");
   EXPECT_EQ(Verdict(more, one), "differ");
   EXPECT_EQ(Verdict(one, more), "agree");
+}
+
+TEST(Verdict, EachModelGetsItsOwnDefaults) {
+  const auto model = [](float fallback) {
+    proto::MetaGraphDef meta;
+    EXPECT_TRUE(ParseBinary(Signed({{"serving_default", {{"p", Times(2)}}}}).binary(), meta));
+    proto::TensorProto& value =
+        (*meta.mutable_signature_def()->at("serving_default").mutable_defaults())["x"];
+    EXPECT_THAT(
+        ParseText(
+            Cat("dtype: DT_FLOAT tensor_shape { dim { size: 1 } dim { size: 8 } } float_val: ",
+                fallback),
+            value),
+        IsOk());
+    return Must(Model::FromProto(meta));
+  };
+  EXPECT_EQ(Verdict(model(1), model(1)), "agree");
+  EXPECT_EQ(Verdict(model(1), model(2)), "differ");
 }
 
 TEST(Verdict, SeesWhatOneSignatureLeavesForAnother) {

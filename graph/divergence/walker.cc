@@ -5,6 +5,7 @@
 #include "graphkit/graph/passes/infer.h"
 #include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/prune.h"
+#include "graphkit/kernels/base/float_mode.h"
 #include "graphkit/kernels/base/parallel.h"
 
 namespace graphkit::divergence {
@@ -14,15 +15,15 @@ constexpr Endpoint kNoGuard;
 
 }  // namespace
 
-Walker::Walker(Model model, const SessionOptions& options, RunOptions run_options)
-    : model_(std::move(model)), options_(options), run_options_(std::move(run_options)) {}
+Walker::Walker(Model model, const SessionOptions& options, StopCondition stop)
+    : model_(std::move(model)), options_(options), stop_(stop) {}
 
 absl::Status Walker::Add(const Program& program) {
   GRAPHKIT_ASSIGN_OR_RETURN(meta_, model_.MainGraph());
   MarkAsRun(*(by_program_[&program] = &NewBody(program, nullptr)), kNoGuard);
   auto next = std::prev(bodies_.end());
   if (init_op_ == nullptr && HasState(*meta_, program)) {
-    GRAPHKIT_ASSIGN_OR_RETURN(InitOp init, FindInitOp(model_, *meta_));
+    GRAPHKIT_ASSIGN_OR_RETURN(InitOp init, FindInitOp(model_, *meta_, stop_));
     init_op_ = &NewBody(std::move(init.program), nullptr);
     init_feeds_ = std::move(init.feeds);
     MarkAsRun(*init_op_, kNoGuard);
@@ -34,7 +35,7 @@ absl::Status Walker::Add(const Program& program) {
       const Graph& graph = next->program.graph;
       for (const FunctionName& name : FunctionsOf(*meta_, graph, graph.node(id))) {
         if (by_function_.contains(name)) continue;
-        GRAPHKIT_ASSIGN_OR_RETURN(Program body, Prune(*meta_, name));
+        GRAPHKIT_ASSIGN_OR_RETURN(Program body, Prune(*meta_, name, stop_));
         by_function_[name] = &NewBody(std::move(body), meta_->FindFunction(name.name));
       }
     }
@@ -44,6 +45,7 @@ absl::Status Walker::Add(const Program& program) {
 
 absl::Status Walker::Run(const Program& program, Tensors feeds) {
   const ThreadCountScope threads(options_.threads);
+  const FlushDenormalsScope flushing;
   if (resources_ == nullptr) GRAPHKIT_RETURN_IF_ERROR(Initialize());
   return RunBody(*by_program_.at(&program), std::move(feeds)).status();
 }
@@ -92,8 +94,6 @@ absl::Status Walker::Bind(Body& body, const Tensors& arguments) {
 }
 
 absl::StatusOr<Tensors> Walker::RunBody(Body& body, Tensors arguments) {
-  if (run_options_.deadline && std::chrono::steady_clock::now() > *run_options_.deadline)
-    return absl::DeadlineExceededError("the run timed out");
   if (!body.is_bound) GRAPHKIT_RETURN_IF_ERROR(Bind(body, arguments));
   MarkAsRun(body, kNoGuard);
   const Program& program = body.program;
@@ -106,6 +106,7 @@ absl::StatusOr<Tensors> Walker::RunBody(Body& body, Tensors arguments) {
   for (const NodeId id : program.order) {
     const Node& node = program.graph.node(id);
     const Step& step = program.steps[id];
+    GRAPHKIT_RETURN_IF_ERROR(stop_.Check());
     if (step.guard != kNoGuard && values[step.guard.node][step.guard.port].is_null()) {
       values[id] = Tensors(step.outputs.size());
     } else if (step.kind == Step::Kind::kConstant) {

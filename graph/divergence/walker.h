@@ -5,6 +5,7 @@
 #include "graphkit/graph/exec/session.h"
 #include "graphkit/graph/ops/resources.h"
 #include "graphkit/graph/passes/program.h"
+#include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit::divergence {
 
@@ -18,7 +19,7 @@ enum class Reach : uint8_t {
 // into their branches and loops, which a Session keeps to itself.
 class Walker : private Environment {
  public:
-  Walker(Model model, const SessionOptions& options, RunOptions run_options);
+  Walker(Model model, const SessionOptions& options, StopCondition stop);
 
   // Takes in a pruned program of the model's main graph, which must outlive this object. What it
   // runs whatever its feeds counts as run.
@@ -53,7 +54,7 @@ class Walker : private Environment {
 
   const Model model_;
   const SessionOptions& options_;
-  const RunOptions run_options_;
+  const StopCondition stop_;
   const MetaGraph* meta_ = nullptr;
   std::unique_ptr<Resources> resources_;  // Null until something is run.
   std::list<Body> bodies_;

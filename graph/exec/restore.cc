@@ -146,7 +146,8 @@ bool HasState(const MetaGraph& meta, const Program& program) {
   return found;
 }
 
-absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta) {
+absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta,
+                                  const StopCondition& stop) {
   InitOp init;
   Request request = {.targets = InitOps(model, meta)};
   if (request.targets.empty()) return init;
@@ -155,12 +156,13 @@ absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta) {
     request.feeds.push_back(asset.tensor_info().name());
     init.feeds.push_back(Tensor::Scalar(AssetPath(model, asset.filename()).string()));
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(init.program, Prune(meta, request), "the init op");
+  GRAPHKIT_ASSIGN_OR_RETURN(init.program, Prune(meta, request, stop), "the init op");
   return init;
 }
 
 absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options) {
-  GRAPHKIT_ASSIGN_OR_RETURN(InitOp init, FindInitOp(model, executor.meta));
+  GRAPHKIT_ASSIGN_OR_RETURN(InitOp init,
+                            FindInitOp(model, executor.meta, StopConditionOf(options)));
   if (init.program.targets.empty()) return absl::OkStatus();
   const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
   return WithContext(Subroutine(executor, std::move(init.program))

@@ -25,7 +25,8 @@ struct InitOp {
   Program program;
   Tensors feeds;
 };
-absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta);
+absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta,
+                                  const StopCondition& stop);
 
 absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options);
 

@@ -41,10 +41,10 @@ std::vector<bool> FindMasks(const std::vector<Input>& inputs) {
   }
   std::vector<bool> is_mask;
   is_mask.reserve(inputs.size());
-  for (const auto& [name, spec, feed, table_size, value, shape, range] : inputs) {
-    is_mask.push_back(!table_size && IsInteger(spec.dtype) &&
-                      (absl::StrContains(absl::AsciiStrToLower(name), "mask") ||
-                       id_shapes.contains(spec.shape.dims())));
+  for (const Input& input : inputs) {
+    is_mask.push_back(!input.table_size && IsInteger(input.spec.dtype) &&
+                      (absl::StrContains(absl::AsciiStrToLower(input.name), "mask") ||
+                       id_shapes.contains(input.spec.shape.dims())));
   }
   return is_mask;
 }
@@ -70,6 +70,11 @@ absl::StatusOr<Tensor> WithIds(const Tensor& values, const Dims& ids, uint64_t s
 }
 
 }  // namespace
+
+Tensor DefaultOf(const NamedTensor& input) {
+  if (!input.default_value || input.default_value->stored.is_null()) return {};
+  return input.default_value->Expand().value_or(Tensor());
+}
 
 Generator::Generator(Program program, std::vector<Input> inputs)
     : inputs_(std::move(inputs)),
@@ -142,6 +147,9 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
   const Input& input = inputs_[index];
   const DType dtype = SettledSpec(input).dtype;
   if (!input.value.is_null() && !recipe.overrides_values) return Sample{.value = input.value};
+  if (!input.default_value.is_null() && !input.shape && !input.range &&
+      (recipe.uses_defaults || dtype == DType::kString || !shape.has_rank()))
+    return Sample{.value = input.default_value, .is_default = true};
   GRAPHKIT_REQUIRE(dtype != DType::kString, "strings cannot be made up; give it with --input");
   GRAPHKIT_REQUIRE(shape.has_rank(), "its shape is unknown; give it with --input or --shape");
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());

@@ -18,6 +18,7 @@ struct Input {
   Spec spec;         // As the model declares it.
   // Its position among the program's feeds, unless only another model takes it.
   std::optional<size_t> feed;
+  Tensor default_value;               // Null if it has none.
   std::optional<int64_t> table_size;  // As in a FeedUse.
 
   // What the caller chose. A value leaves nothing to make up.
@@ -40,6 +41,8 @@ struct Recipe {
   bool masks_are_full = false;            // Otherwise each element of a mask is 0 or 1.
   // Ids that half the elements of each integer input are set to. -1 is a table's last row.
   Dims rare_ids;
+  // Leaves an input to its default, unless it has a shape or a range. A string always is.
+  bool uses_defaults = false;
   // Makes up numbers in place of those that the caller chose, with the same shapes.
   bool overrides_values = false;
 };
@@ -47,7 +50,11 @@ struct Recipe {
 struct Sample {
   Tensor value;
   std::optional<Range> range;  // If it was made up.
+  bool is_default = false;
 };
+
+// The value that a signature gives an input by default. Null if it has none that can be read.
+Tensor DefaultOf(const NamedTensor& input);
 
 class Generator {
  public:

@@ -82,6 +82,7 @@ Json InputsToJson(const std::vector<RunDiff::Input>& inputs) {
     list.emplace_back(
         WithSignature(PairToJson(input.a, input.b, input.spec), input.signature))["range"] =
         input.range ? Json(*input.range) : Json();
+    if (input.is_default) list.back()["default"] = true;
   }
   return list;
 }

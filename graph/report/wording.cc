@@ -55,9 +55,10 @@ std::string Headline(const RunDiff& run) {
 }
 
 std::string DescribeInput(const RunDiff::Input& input, const std::string& shapes) {
-  return Cat(
-      PairName(input.a, input.b), " ", input.spec.dtype, shapes,
-      input.range ? Cat(" in [", input.range->first, ", ", input.range->second, ")") : " as given");
+  return Cat(PairName(input.a, input.b), " ", input.spec.dtype, shapes,
+             input.range        ? Cat(" in [", input.range->first, ", ", input.range->second, ")")
+             : input.is_default ? " by default"
+                                : " as given");
 }
 
 std::string DescribeInputs(const std::vector<RunDiff::Input>& inputs) {
