@@ -31,6 +31,37 @@ TEST_F(Graphdiff, WithRunTheOutputsDecide) {
               FieldsAre(2, "", HasSubstr("is not a setting")));
 }
 
+TEST_F(Graphdiff, ARunThatFailsStillGivesTheDiff) {
+  const std::string command = "graphdiff v1.pbtxt v2.pbtxt --run --shape features=2,5";
+  EXPECT_THAT(Shell(command),
+              FieldsAre(2, AllOf(HasSubstr("op: Relu -> Tanh"), HasSubstr("There is no verdict")),
+                        HasSubstr("is fed float32[2,5]")));
+  const nlohmann::json json = nlohmann::json::parse(Shell(command + " --format json").out);
+  EXPECT_FALSE(json["changed"].empty());
+  EXPECT_EQ(json["run"]["verdict"], "none");
+  EXPECT_EQ(json["run"]["outputs_agree"], false);
+  EXPECT_THAT(json["run"]["failures"][0]["error"].get<std::string>(), HasSubstr("float32[2,5]"));
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --run --timeout 1e-9"),
+              FieldsAre(2, HasSubstr("op: Relu -> Tanh"), HasSubstr("timed out")));
+}
+
+TEST_F(Graphdiff, NoResultReplacesWhatItWasMadeFrom) {
+  ASSERT_EQ(Shell("cp -RL testdata/keras/exported m && cp -R m before && cp v2.pbtxt b.pbtxt && "
+                  "ln -s b.pbtxt link && graphdiff run b.pbtxt --seed 0 --output features=x.npy")
+                .status,
+            0);
+  for (const char* command :
+       {"v1.pbtxt b.pbtxt -o b.pbtxt", "b.pbtxt v1.pbtxt -o link", "m m -o m/saved_model.pb",
+        "m m -o m/variables/variables.index",
+        "v1.pbtxt b.pbtxt --run --input features=x.npy -o x.npy", "run b.pbtxt --trace b.pbtxt",
+        "run b.pbtxt --seed 0 --output probabilities=b.pbtxt"}) {
+    EXPECT_THAT(Shell(Cat("graphdiff ", command)), FieldsAre(2, "", HasSubstr("would overwrite")))
+        << command;
+  }
+  EXPECT_EQ(
+      Shell("cmp b.pbtxt v2.pbtxt && diff -r m before && graphdiff m m -o m/report.txt").status, 0);
+}
+
 TEST_F(Graphdiff, DrawsWithGraphvizOrSaysThatItCannot) {
   folder_.Write("odd.pbtxt", OpText(R"(a\" &lt;\\N \033[2J)", "Neg", {"x"}) + PlaceholderText("x"));
   EXPECT_THAT(
