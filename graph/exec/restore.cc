@@ -87,6 +87,8 @@ fs::path AssetPath(const Model& model, absl::string_view name) {
   return model.path().parent_path() / "assets" / std::string(name);
 }
 
+}  // namespace
+
 // TensorFlow 1 kept them in a collection.
 std::vector<proto::AssetFileDef> AssetsOf(const proto::MetaGraphDef& header) {
   std::vector<proto::AssetFileDef> assets(header.asset_file_def().begin(),
@@ -113,8 +115,6 @@ std::vector<std::string> InitOps(const Model& model, const MetaGraph& meta) {
   }
   return {};
 }
-
-}  // namespace
 
 absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const fs::path& checkpoint,
                             Resources& resources) {
