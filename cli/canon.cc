@@ -3,6 +3,7 @@
 
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/rule_flags.h"
+#include "graphkit/graph/model/model_files.h"
 
 namespace graphkit::cli {
 namespace {
@@ -21,12 +22,20 @@ std::shared_ptr<Arguments> Declare(Flags flags) {
   return args;
 }
 
+absl::StatusOr<Model> Load(const Arguments& args) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.model, args.load));
+  if (args.rules.ToOptions().scope != DiffOptions::Scope::kEverything) return model;
+  if (const auto missing = DescribeMissingVariables(model))
+    Note(Cat("note: ", *missing, ", so the result does not cover their values"));
+  return model;
+}
+
 }  // namespace
 
 Action CanonCommand(Flags flags) {
   flags.Example("git config diff.graph.textconv 'graphdiff canon --only graph'");
   return [args = Declare(flags)]() -> absl::StatusOr<Exit> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load(args->model, args->load));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Load(*args));
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string text,
                               CanonicalText(model, args->rules.ToOptions()));
     return Print(text);
@@ -36,7 +45,7 @@ Action CanonCommand(Flags flags) {
 Action HashCommand(Flags flags) {
   flags.Example("graphdiff hash saved_model/ --ignore weights");
   return [args = Declare(flags)]() -> absl::StatusOr<Exit> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load(args->model, args->load));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Load(*args));
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string hash, ModelHash(model, args->rules.ToOptions()));
     return Print(Cat(hash, "  ", model.name(), "\n"));
   };

@@ -2,9 +2,11 @@
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/inputs.h"
 #include "graphkit/graph/exec/freeze.h"
+#include "graphkit/graph/model/model_files.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/passes/change_layout.h"
+#include "graphkit/kernels/base/file.h"
 
 namespace graphkit::cli {
 namespace {
@@ -56,21 +58,42 @@ absl::StatusOr<Model> FreezeInterface(const Model& model, const Arguments& args)
   return frozen;
 }
 
+// A frozen graph no longer knows the files that it was made from, so saving cannot spare them.
+absl::Status ExpectFreezingSparesInputs(const Model& model, const Arguments& args) {
+  std::error_code ignored;
+  GRAPHKIT_REQUIRE(!fs::is_directory(args.out, ignored), DisplayName(args.out),
+                   ": is a folder, and a frozen graph is a file");
+  GRAPHKIT_ASSIGN_OR_RETURN(fs::path checkpoint, FindCheckpoint(args.checkpoint));
+  if (checkpoint.extension() == ".index") checkpoint.replace_extension();
+  // The variables beside such a graph would be of no use any more.
+  const bool replaces_saver = model.kind() != ModelKind::kGraphDef &&
+                              fs::equivalent(args.out, model.path(), ignored) &&
+                              model.OpenCheckpoint().value_or(std::nullopt);
+  GRAPHKIT_REQUIRE(
+      !replaces_saver && !IsDataOf(args.out, model) && !IsPartOfCheckpoint(args.out, checkpoint),
+      DisplayName(args.out), ": is a part of what is being frozen; write somewhere else");
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Exit> Convert(const Arguments& args) {
   GRAPHKIT_REQUIRE(args.freeze || (args.signature.empty() && args.outputs.empty() &&
                                    args.checkpoint.empty() && args.load.tags.empty()),
                    "--signature, --output, --checkpoint and --tags are for --freeze");
   GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.in, args.load));
   if (args.freeze) {
+    GRAPHKIT_RETURN_IF_ERROR(ExpectFreezingSparesInputs(model, args));
     GRAPHKIT_ASSIGN_OR_RETURN(model, FreezeInterface(model, args));
   }
   if (!args.layout.empty()) {
     GRAPHKIT_ASSIGN_OR_RETURN(
         model, ChangeLayout(model, args.layout == "NCHW" ? Layout::kNCHW : Layout::kNHWC));
   }
-  const fs::path out = args.out;
+  fs::path out = args.out;
   std::error_code ignored;
   const bool is_saved_model = model.kind() == ModelKind::kSavedModel;
+  // A folder may have stood for the version or the checkpoint in it.
+  if (fs::is_directory(out, ignored) && fs::equivalent(args.in, out, ignored))
+    out = is_saved_model ? model.path().parent_path() : model.path();
   if (is_saved_model && (fs::is_directory(out, ignored) ||
                          (!out.has_extension() && out != "-" && !fs::exists(out, ignored)))) {
     GRAPHKIT_RETURN_IF_ERROR(SaveFolder(model, out, EncodingFor(args)));
@@ -91,7 +114,7 @@ absl::StatusOr<Exit> Convert(const Arguments& args) {
 Action ConvertCommand(Flags flags) {
   const auto args = std::make_shared<Arguments>();
   flags.Positional("IN", args->in, "The model");
-  flags.Positional("OUT", args->out, "A file; or for a SavedModel, a new folder");
+  flags.Positional("OUT", args->out, "A file; or for a SavedModel, a new folder or its own");
   flags
       .Value("--to", args->to,
              "The encoding (default: text for .pbtxt, .txt and \"-\", else binary)")

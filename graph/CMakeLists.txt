@@ -38,6 +38,7 @@ graphkit_library(model
   model/index.cc
   model/meta_graph.cc
   model/model.cc
+  model/model_files.cc
   model/op_signatures.cc
   model/save.cc
   model/saver.cc

@@ -4,8 +4,10 @@
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/crc32c.h"
 #include "graphkit/graph/model/foreign.h"
+#include "graphkit/graph/model/model_files.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/model/strings.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/kernels/base/file.h"
@@ -98,20 +100,46 @@ class Checkpoint::Bundle {
     return absl::OkStatus();
   }
 
+  void Hold(std::map<std::string, internal::LazyTensor> tensors) {
+    name_ = "the checkpoint";
+    for (const auto& [key, tensor] : tensors) tensors_[key] = tensor.spec;
+    held_ = std::move(tensors);
+  }
+
   const std::string& name() const { return name_; }
   const std::map<std::string, Spec>& tensors() const { return tensors_; }
 
   absl::StatusOr<StoredTensor> Read(const std::string& key) const {
+    if (const auto held = held_.find(key); held != held_.end()) {
+      GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, held->second.read());
+      return StoredTensor{.spec = value.spec(), .stored = value.Reshape({value.size()})};
+    }
     const auto found = entries_.find(key);
     if (found == entries_.end()) return NotFound("is not in the checkpoint");
     return found->second.slices().empty() ? ReadWhole(found->second) : Assemble(key, found->second);
   }
 
+  uint32_t Checksum(const std::string& key) const {
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) {
+      const Tensor value = Read(key).value_or(StoredTensor()).stored;
+      if (value.is_null()) return 0;
+      const auto size = static_cast<size_t>(value.byte_size());
+      return Crc32c().Add({reinterpret_cast<const char*>(value.bytes()), size}).Masked();
+    }
+    uint32_t checksum = found->second.crc32c();
+    for (const proto::TensorSliceProto& slice : found->second.slices()) {
+      const auto part = entries_.find(SliceKey(key, slice));
+      if (part != entries_.end()) checksum = 31 * checksum + part->second.crc32c();
+    }
+    return checksum;
+  }
+
  private:
   absl::StatusOr<StoredTensor> ReadWhole(const Entry& entry) const {
     GRAPHKIT_ASSIGN_OR_RETURN(Bytes bytes, shards_.at(entry.shard_id()));
-    GRAPHKIT_REQUIRE(!IsLfsPointer(bytes.view), "shard ", entry.shard_id(), ": ",
-                     *DescribeForeign(bytes.view));
+    if (IsLfsPointer(bytes.view))
+      return NotFound("shard ", entry.shard_id(), ": ", *DescribeForeign(bytes.view));
     const int64_t available = std::ssize(bytes.view);
     GRAPHKIT_REQUIRE(
         entry.offset() >= 0 && entry.size() >= 0 && entry.offset() <= available - entry.size(),
@@ -174,12 +202,24 @@ class Checkpoint::Bundle {
   std::map<std::string, Entry> entries_;
   std::map<std::string, Spec> tensors_;
   std::map<int, absl::StatusOr<Bytes>> shards_;
+  std::map<std::string, internal::LazyTensor> held_;  // In place of entries, if there are no files.
 };
 
 absl::StatusOr<Checkpoint> Checkpoint::Open(const std::filesystem::path& prefix) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::filesystem::path found, FindCheckpoint(prefix));
   const auto bundle = std::make_shared<Bundle>();
-  GRAPHKIT_RETURN_IF_ERROR(bundle->Open(prefix));
+  GRAPHKIT_RETURN_IF_ERROR(bundle->Open(found));
   return Checkpoint(bundle);
+}
+
+Checkpoint internal::Storage::CheckpointOf(std::map<std::string, LazyTensor> tensors) {
+  const auto bundle = std::make_shared<Checkpoint::Bundle>();
+  bundle->Hold(std::move(tensors));
+  return Checkpoint(bundle);
+}
+
+uint32_t internal::Storage::ChecksumOf(const Checkpoint& checkpoint, const std::string& key) {
+  return checkpoint.bundle_->Checksum(key);
 }
 
 const std::map<std::string, Spec>& Checkpoint::tensors() const { return bundle_->tensors(); }

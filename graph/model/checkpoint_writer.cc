@@ -63,4 +63,13 @@ absl::Status WriteCheckpoint(const std::map<std::string, Tensor>& tensors,
   return WriteFile(prefix.string() + ".index", EncodeSortedTable(index));
 }
 
+absl::Status WriteCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& prefix) {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [key, spec] : checkpoint.tensors()) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor stored, checkpoint.Read(key));
+    GRAPHKIT_ASSIGN_OR_RETURN(tensors[key], stored.Expand(), "variable ", Quote(key));
+  }
+  return WriteCheckpoint(tensors, prefix);
+}
+
 }  // namespace graphkit

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "graphkit/kernels/tensor/tensor.h"
+#include "graphkit/graph/model/checkpoint.h"
 
 namespace graphkit {
 
@@ -12,5 +12,7 @@ namespace graphkit {
 // be empty.
 absl::Status WriteCheckpoint(const std::map<std::string, Tensor>& tensors,
                              const std::filesystem::path& prefix);
+// The same with the tensors of another checkpoint.
+absl::Status WriteCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& prefix);
 
 }  // namespace graphkit

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/model/detect_format.h"
 #include "graphkit/graph/model/foreign.h"
+#include "graphkit/graph/model/model_files.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/model/unwrap.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/kernels/base/census.h"
@@ -25,45 +26,12 @@ struct Model::Data {
   Bytes bytes;
   std::string skipped_field;
   std::vector<MetaGraph> meta_graphs;
+  // Only for a model that has no path.
+  std::optional<Checkpoint> checkpoint;
+  std::map<std::string, Bytes> assets;
 };
 
 namespace {
-
-std::optional<fs::path> SavedModelIn(const fs::path& folder) {
-  for (const char* name : {"saved_model.pb", "saved_model.pbtxt"}) {
-    if (std::error_code ignored; fs::exists(folder / name, ignored)) return folder / name;
-  }
-  return std::nullopt;
-}
-
-// TensorFlow Serving keeps each version in a folder named by its number.
-absl::StatusOr<fs::path> FindOnlyVersion(const fs::path& folder) {
-  std::map<std::string, fs::path> versions;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    const std::optional<fs::path> file = SavedModelIn(entry->path());
-    if (file && std::ranges::all_of(name, absl::ascii_isdigit)) versions[name] = *file;
-  }
-  if (error) return FileError(folder, error);
-  if (versions.empty())
-    return NotFound(DisplayName(folder), ": a folder with no saved_model.pb or saved_model.pbtxt");
-  GRAPHKIT_REQUIRE(versions.size() == 1, DisplayName(folder), ": has ", versions.size(),
-                   " versions of a model; name one, such as ",
-                   DisplayName(folder / versions.rbegin()->first));
-  return versions.begin()->second;
-}
-
-absl::StatusOr<fs::path> FindGraphFile(const fs::path& path) {
-  std::error_code ignored;
-  if (fs::path index = path.string() + ".index";
-      !fs::exists(path, ignored) && fs::exists(index, ignored))
-    return index;
-  if (!fs::is_directory(path, ignored)) return path;
-  const std::optional<fs::path> file = SavedModelIn(path);
-  return file ? *file : FindOnlyVersion(path);
-}
 
 absl::StatusOr<std::vector<MetaGraph>> IndexMetaGraphs(ModelKind kind, const Bytes& bytes) {
   std::vector<absl::string_view> messages = {bytes.view};
@@ -116,6 +84,9 @@ absl::StatusOr<Model> Model::Load(const fs::path& path, const LoadOptions& optio
   GRAPHKIT_ASSIGN_OR_RETURN(const fs::path file, FindGraphFile(path));
   GRAPHKIT_ASSIGN_OR_RETURN(data.bytes, ReadFile(file));
   if (path != "-") data.path = file;
+  // A training folder stands for another checkpoint each day, so reports say which it was.
+  if (std::error_code ignored; fs::is_directory(path, ignored) && file.stem() != "saved_model")
+    data.name = DisplayName(file.extension() == ".index" ? file.parent_path() / file.stem() : file);
   if (IsSortedTable(data.bytes.view)) {
     GRAPHKIT_REQUIRE(file.extension() == ".index", data.name,
                      ": a checkpoint's index must be named PREFIX.index, beside its data; ",
@@ -149,6 +120,17 @@ absl::StatusOr<Model> Model::WithBinary(Bytes content) const {
   Data data = *bare.data_;
   data.name = name();
   data.path = path();
+  data.checkpoint = data_->checkpoint;
+  data.assets = data_->assets;
+  return Model(std::move(data));
+}
+
+Model internal::Storage::Attach(const Model& model, std::optional<Checkpoint> checkpoint,
+                                std::map<std::string, Bytes> assets) {
+  Model::Data data = *model.data_;
+  data.path.clear();
+  data.checkpoint = std::move(checkpoint);
+  data.assets = std::move(assets);
   return Model(std::move(data));
 }
 
@@ -208,11 +190,8 @@ const std::string& Model::skipped_field() const { return data_->skipped_field; }
 const std::vector<MetaGraph>& Model::meta_graphs() const { return data_->meta_graphs; }
 
 absl::StatusOr<std::optional<Checkpoint>> Model::OpenCheckpoint() const {
-  if (path().empty() || kind() == ModelKind::kGraphDef) return std::nullopt;
-  const fs::path file = path().extension() == ".gz" ? fs::path(path()).replace_extension() : path();
-  const fs::path prefix = kind() == ModelKind::kSavedModel
-                              ? path().parent_path() / "variables" / "variables"
-                              : fs::path(file).replace_extension();
+  const fs::path prefix = CheckpointPrefixOf(*this);
+  if (prefix.empty()) return data_->checkpoint;
   std::error_code ignored;
   if (!fs::exists(prefix.string() + ".index", ignored)) return std::nullopt;
   GRAPHKIT_ASSIGN_OR_RETURN(Checkpoint checkpoint, Checkpoint::Open(prefix));
@@ -220,8 +199,8 @@ absl::StatusOr<std::optional<Checkpoint>> Model::OpenCheckpoint() const {
 }
 
 absl::StatusOr<std::map<std::string, Bytes>> Model::ReadAssets() const {
+  if (path().empty() || kind() != ModelKind::kSavedModel) return data_->assets;
   std::map<std::string, Bytes> assets;
-  if (path().empty() || kind() != ModelKind::kSavedModel) return assets;
   // The folders are listed, so no name in the model can lead anywhere else.
   for (const char* name : {"assets", "assets.extra"}) {
     const fs::path folder = path().parent_path() / name;

@@ -34,7 +34,8 @@ struct LoadOptions {
 // begin with its name.
 class Model {
  public:
-  // `path` is a file, a SavedModel's folder, a checkpoint's prefix, or "-" for standard input. The
+  // `path` is a file, a SavedModel's folder, a checkpoint's prefix, a training folder (which stands
+  // for its latest checkpoint, with the .meta file if there is one), or "-" for standard input. The
   // kind and the encoding are found from the content, which may be gzipped. An empty file is an
   // error, but /dev/null is the empty model.
   static absl::StatusOr<Model> Load(const std::filesystem::path& path,
@@ -81,6 +82,7 @@ class Model {
   absl::StatusOr<std::map<std::string, Bytes>> ReadAssets() const;
 
  private:
+  friend struct internal::Storage;
   struct Data;
   explicit Model(Data data);
   static absl::StatusOr<Model> Read(Data data, const LoadOptions& options);

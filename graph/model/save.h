@@ -16,10 +16,11 @@ absl::Status ExpectNothingSkipped(const Model& model);
 // pass from or to text.
 absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding);
 
-// Writes that to a file, which may be the model's own.
+// Writes that to a file, which may be the model's own, but not one of its variables or assets.
 absl::Status SaveFile(const Model& model, const std::filesystem::path& path, Encoding encoding);
 
-// Writes a SavedModel to a new or empty folder, with a copy of its variables and assets.
+// Writes a SavedModel to a new or empty folder, with a copy of its variables and assets. In its
+// own folder, only the graph is replaced.
 absl::Status SaveFolder(const Model& model, const std::filesystem::path& folder, Encoding encoding);
 
 }  // namespace graphkit

@@ -70,6 +70,18 @@ std::map<NodeId, std::string> AssignedKeys(const Graph& graph) {
 
 }  // namespace
 
+std::string SharedNameOf(const Node& node) {
+  // TensorFlow gives each node that has this name a resource of its own.
+  constexpr absl::string_view kAnonymous = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+  if (const std::string name = StringAttr(node, "shared_name").value_or(""); !name.empty())
+    return name == kAnonymous ? "" : name;
+  const Attr* attr = node.FindAttr("use_node_name_sharing");
+  const bool uses_own_name =
+      IsVariable(node) ||
+      (attr != nullptr && ParseAttr(attr->encoded).value_or(proto::AttrValue()).b());
+  return uses_own_name ? std::string(node.name) : "";
+}
+
 std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph,
                                                            absl::Span<const NodeId> nodes) {
   RestoreOps restores(graph);

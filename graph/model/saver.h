@@ -12,6 +12,10 @@ inline bool IsVariable(const Node& node) {
   return node.op == "VarHandleOp" || node.op == "VariableV2" || node.op == "Variable";
 }
 
+// The name under which the node shares a variable, a table or a queue with others: its shared_name,
+// or for some ops its own name in the place of that. Empty if it shares nothing.
+std::string SharedNameOf(const Node& node);
+
 struct SavedTensor {
   friend auto operator<=>(const SavedTensor&, const SavedTensor&) = default;
 

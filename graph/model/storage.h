@@ -1,0 +1,31 @@
+// Variables and assets that are in no folder, and what else only the library needs of them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "graphkit/graph/model/model.h"
+
+namespace graphkit::internal {
+
+// A tensor that is read only when it is needed. Its spec may have unknown sizes, and
+// its value is contiguous.
+struct LazyTensor {
+  Spec spec;
+  std::function<absl::StatusOr<Tensor>()> read;
+};
+
+struct Storage {
+  // Stands for a checkpoint, by key.
+  static Checkpoint CheckpointOf(std::map<std::string, LazyTensor> tensors);
+  // `model` with these in place of the files that OpenCheckpoint() and ReadAssets() would read.
+  static Model Attach(const Model& model, std::optional<Checkpoint> checkpoint,
+                      std::map<std::string, Bytes> assets);
+
+  // Of a numeric tensor, from the index alone. It tells values apart, but proves nothing.
+  static uint32_t ChecksumOf(const Checkpoint& checkpoint, const std::string& key);
+};
+
+}  // namespace graphkit::internal
