@@ -1,6 +1,9 @@
 #include "graphkit/graph/diff/polish.h"
 
 #include <algorithm>
+#include <tuple>
+
+#include "absl/container/flat_hash_set.h"
 
 namespace graphkit::diff {
 namespace {
@@ -15,7 +18,11 @@ class Polisher {
       : comparison_(comparison),
         matching_(matching),
         a_(comparison.form(kA)),
-        b_(comparison.form(kB)) {}
+        b_(comparison.form(kB)) {
+    for (ElementId a = 0; a < a_.size(); ++a) {
+      if (a_.sources(a).size() > kMostEdges && !matching_.IsFree(kA, a)) AddHub(a);
+    }
+  }
 
   // Returns whether anything got better.
   bool Round() {
@@ -30,7 +37,42 @@ class Polisher {
  private:
   using Move = std::pair<ElementId, ElementId>;
 
+  // Comparing all of a hub's sources after each move would cost their square. So its differences
+  // are counted once, and each move updates the count. A hub itself never moves.
+  void AddHub(ElementId hub) {
+    const ElementId partner = matching_.partner(kA, hub);
+    int64_t surplus = 0;
+    for (const auto [source, role] : b_.sources(partner)) {
+      if (role == NormalForm::kMember) continue;
+      hub_edges_.insert({hub, source, b_.role(role).hash});
+      ++surplus;
+    }
+    int64_t differences = comparison_.LabelsSeemEqual(hub, partner) ? 0 : 1;
+    for (const auto [source, role] : a_.sources(hub)) {
+      if (role == NormalForm::kMember) continue;
+      differences += IsLost(hub, source, role) ? 1 : 0;
+      --surplus;
+    }
+    hub_differences_[hub] = differences + std::abs(surplus);
+  }
+
+  bool IsLost(ElementId hub, ElementId source, RoleId role) const {
+    return !hub_edges_.contains({hub, matching_.partner(kA, source), a_.role(role).hash});
+  }
+
+  // Adds `step` to the count of each hub, for each of its edges to `source` that B lacks.
+  void CountLostEdges(ElementId source, int step) {
+    for (const auto [user, role] : a_.users(source)) {
+      const auto hub = hub_differences_.find(user);
+      if (hub != hub_differences_.end() && role != NormalForm::kMember &&
+          IsLost(user, source, role))
+        hub->second += step;
+    }
+  }
+
   bool IsUnchanged(ElementId a) {
+    if (const auto hub = hub_differences_.find(a); hub != hub_differences_.end())
+      return hub->second == 0;
     const ElementId b = matching_.partner(kA, a);
     return b != kNoElement && comparison_.IsUnchanged(a, b, matching_);
   }
@@ -102,10 +144,15 @@ class Polisher {
     };
     const auto assign = [&](ElementId for_a, ElementId for_rival) {
       for (const ElementId moved : {a, rival}) {
-        if (moved != kNoElement && !matching_.IsFree(kA, moved)) matching_.Unpair(moved);
+        if (moved == kNoElement) continue;
+        CountLostEdges(moved, -1);
+        if (!matching_.IsFree(kA, moved)) matching_.Unpair(moved);
       }
       PairIfPossible(a, for_a);
       PairIfPossible(rival, for_rival);
+      for (const ElementId moved : {a, rival}) {
+        if (moved != kNoElement) CountLostEdges(moved, 1);
+      }
     };
 
     const int before = edits();
@@ -119,6 +166,9 @@ class Polisher {
   Matching& matching_;
   const NormalForm& a_;
   const NormalForm& b_;
+  // By the hub in A: a source of its partner, and the hash of the role.
+  absl::flat_hash_set<std::tuple<ElementId, ElementId, uint64_t>> hub_edges_;
+  absl::flat_hash_map<ElementId, int64_t> hub_differences_;
 };
 
 }  // namespace
