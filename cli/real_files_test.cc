@@ -6,6 +6,7 @@ namespace graphkit::test {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::EndsWith;
 using ::testing::FieldsAre;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
@@ -51,7 +52,66 @@ TEST_F(RealFiles, ASavedModelIsFoundWhereverItIs) {
     EXPECT_THAT(Shell(Cat("graphdiff -q testdata/saved/lstm ", path)), FieldsAre(0, "", ""))
         << path;
   folder_.CopyIn("testdata/saved/lstm", "mein modèle/10");
-  EXPECT_THAT(Shell("graphdiff show mein*"), FieldsAre(2, "", HasSubstr("has 2 versions")));
+  EXPECT_THAT(Shell("graphdiff show mein*"),
+              FieldsAre(2, "", AllOf(HasSubstr("has 2 versions"), EndsWith("/10\n"))));
+}
+
+TEST_F(RealFiles, ATrainingFolderStandsForItsLatestCheckpoint) {
+  Shell(
+      "mkdir t; for step in 9 10; do for f in testdata/checkpoints/two_shards/model.ckpt*; do "
+      "cp $f t/ckpt-$step${f##*ckpt}; done; done");
+  EXPECT_THAT(Shell("graphdiff show t"), FieldsAre(2, "", EndsWith("such as t/ckpt-10\n")));
+  folder_.Write("t/checkpoint",
+                "model_checkpoint_path: \"/since/moved/ckpt-9\"\n"
+                "all_model_checkpoint_paths: \"/since/moved/ckpt-10\"\n");
+  EXPECT_THAT(Shell("graphdiff show t"), FieldsAre(0, StartsWith("t/ckpt-9.meta: MetaGraph"), ""));
+  EXPECT_EQ(Shell("mv t/ckpt-9.meta m.meta; graphdiff run m.meta --checkpoint t").status, 0);
+  EXPECT_THAT(Shell("graphdiff show t"), FieldsAre(0, StartsWith("t/ckpt-9: "), ""));
+  EXPECT_THAT(Shell("rm t/ckpt-9*; graphdiff show t"),
+              FieldsAre(2, "", HasSubstr("which is not in the folder")));
+}
+
+TEST_F(RealFiles, MissingVariablesEarnANote) {
+  Shell("cp -r testdata/saved/lstm m; rm -r m/variables");
+  for (const char* arguments : {"hash m", "canon m", "m m"}) {
+    EXPECT_THAT(Shell(Cat("graphdiff ", arguments)).err, HasSubstr("its variables are missing"));
+    EXPECT_EQ(Shell(Cat("graphdiff ", arguments, " --only graph")).err, "");
+  }
+}
+
+TEST_F(RealFiles, ASavedModelIsConvertedInItsOwnFolder) {
+  folder_.CopyIn("testdata/tables/exported", "m/1");
+  folder_.Write("m/1/notes.txt", "mine");
+  for (const auto& [convert, graph] : {std::pair{"m/1 m/1", "saved_model.pb"},
+                                       {"m m/ --to text", "saved_model.pbtxt"},
+                                       {"m/1/saved_model.pbtxt m/1", "saved_model.pb"}}) {
+    EXPECT_THAT(
+        Shell(Cat("graphdiff convert ", convert,
+                  " && graphdiff -q testdata/tables/exported m && ls -A m/1 | tr '\\n' ' '")),
+        FieldsAre(0, Cat("assets notes.txt ", graph, " variables "), ""));
+  }
+  EXPECT_THAT(Shell("trap '' XFSZ; ulimit -f 8; graphdiff convert m m --to text"),
+              FieldsAre(2, "", HasSubstr("File too large")));
+  EXPECT_THAT(Shell("ls -A m/1 | wc -l; graphdiff -q testdata/tables/exported m"),
+              FieldsAre(0, "4\n", ""));
+  EXPECT_THAT(Shell("echo other > m/1/saved_model.pbtxt; graphdiff convert m m --to text"),
+              FieldsAre(2, "", HasSubstr("would be lost")));
+}
+
+TEST_F(RealFiles, ConvertingOverwritesNoPartOfItsInput) {
+  folder_.CopyIn("testdata/tables/exported", "m");
+  folder_.CopyIn("testdata/saved/lstm", "l");
+  folder_.CopyIn("testdata/checkpoints/two_shards", "c");
+  const std::string list = "find m l c -type f | sort | xargs cksum";
+  const std::string before = Shell("ln -s m/assets/words.txt link.pb; " + list).out;
+  for (const char* convert :
+       {"m m/variables/variables.index", "m m/assets/words.txt", "m link.pb", "m m/assets/copy",
+        "c/model.ckpt.meta c/model.ckpt.index", "c c/model.ckpt.data-00001-of-00002 --layout NCHW",
+        "l l --freeze", "l l/saved_model.pb --freeze", "l l/variables/variables.index --freeze",
+        "testdata/checkpoints/two_shards c/model.ckpt.index --freeze --checkpoint c"}) {
+    EXPECT_EQ(Shell(Cat("graphdiff convert ", convert)).status, 2) << convert;
+    EXPECT_EQ(Shell(list).out, before) << convert;
+  }
 }
 
 TEST_F(RealFiles, AGzippedMetaGraphKeepsItsCheckpoint) {

@@ -50,8 +50,10 @@ graphkit_library(model
   model/topology.cc
   model/unwrap.cc
   model/wire.cc
+  diff/bypass.cc
   diff/canon.cc
   diff/canonical_attr.cc
+  diff/checkpoint_objects.cc
   diff/classify.cc
   diff/comparison.cc
   diff/counters.cc
@@ -73,6 +75,7 @@ graphkit_library(model
   diff/plumbing.cc
   diff/polish.cc
   diff/record.cc
+  diff/shared_names.cc
   diff/similarity.cc
   diff/single_edit.cc
   diff/values.cc

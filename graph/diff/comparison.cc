@@ -91,6 +91,11 @@ void Comparison::CompareProperties(const Property* a, const Property* b, LabelVe
 
 void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdict& verdict) {
   if (a.type == Type::kTensor && a.is_weight == b.is_weight && a.value == b.value) return;
+  const bool is_weight = a.is_weight && b.is_weight;
+  if (is_weight && options_.ignore_weights && a.shape_digest == b.shape_digest) {
+    verdict.weights_ignored |= a.digest != b.digest;
+    return;
+  }
   const absl::StatusOr<StoredTensor> x = a_.ValueOf(a);
   const absl::StatusOr<StoredTensor> y = b_.ValueOf(b);
   status_.Update(x.status());
@@ -98,11 +103,6 @@ void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdi
   if (!x.ok() || !y.ok()) return;
 
   Difference difference{.what = Title(a.name), .a = ToString(*x), .b = ToString(*y)};
-  const bool is_weight = a.is_weight && b.is_weight;
-  if (x->spec == y->spec && is_weight && options_.ignore_weights) {
-    verdict.weights_ignored |= a.digest != b.digest;
-    return;
-  }
   if (x->spec == y->spec && x->opaque == y->opaque) {
     const Equality equality = {.rtol = is_weight ? options_.weight_rtol : 0,
                                .atol = is_weight ? options_.weight_atol : 0,
@@ -125,6 +125,7 @@ void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdi
 }
 
 bool Comparison::SameSources(ElementId a, ElementId b, const Matching& matching) const {
+  if (a_.sources(a).size() != b_.sources(b).size() && a_.kind(a) == Kind::kNode) return false;
   absl::InlinedVector<std::pair<RoleId, ElementId>, 4> from;
   absl::InlinedVector<std::pair<RoleId, ElementId>, 4> to;
   for (const auto [other, role] : a_.sources(a)) {
@@ -142,11 +143,16 @@ bool Comparison::SameSources(ElementId a, ElementId b, const Matching& matching)
 
 bool Comparison::IsTorn(ElementId a, const Matching& matching) const {
   constexpr size_t kMostInputs = 8;
-  const absl::Span<const Edge> kept = b_.sources(matching.partner(kA, a));
+  const ElementId b = matching.partner(kA, a);
+  // Either end may be a hub, so the edge is looked for at the other.
+  const auto is_source = [&](ElementId source) {
+    return b_.sources(b).size() < b_.users(source).size()
+               ? std::ranges::count(b_.sources(b), source, &Edge::other) > 0
+               : std::ranges::count(b_.users(source), b, &Edge::other) > 0;
+  };
   return std::ranges::any_of(a_.sources(a).subspan(0, kMostInputs), [&](Edge edge) {
     return edge.role != NormalForm::kMember && a_.label(edge.other).has_weights() &&
-           !matching.IsFree(kA, edge.other) &&
-           std::ranges::count(kept, matching.partner(kA, edge.other), &Edge::other) == 0;
+           !matching.IsFree(kA, edge.other) && !is_source(matching.partner(kA, edge.other));
   });
 }
 

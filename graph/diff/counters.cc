@@ -60,6 +60,16 @@ std::optional<std::string> StripTableName(absl::string_view name) {
   return Strip(name, {reloaded, generated});
 }
 
+std::optional<std::string> StripTableFolder(absl::string_view name) {
+  // Python prints the file's name as it was given: as text, bytes, a tensor, or an Asset's address.
+  constexpr absl::string_view kColumns = R"((?:_-?\d+){2,4}(?:_load(?:_\d+)+)*)";
+  static const RE2* const folder =
+      Compile(Cat(R"(^(hash_table_(?:(?:tf\.Tensor\()?b')?).*[/\\]([^/\\]+)", kColumns, ")$"));
+  static const RE2* const address =
+      Compile(Cat("^(hash_table_<.* object) at 0x[0-9a-fA-F]+(>", kColumns, ")$"));
+  return Strip(name, {folder, address});
+}
+
 std::optional<std::string> StripTempName(absl::string_view text) {
   if (!absl::StrContains(text, "_temp_")) return std::nullopt;
   static const RE2* const temp = Compile("(_temp_)[0-9a-z]{32}(/|$)");

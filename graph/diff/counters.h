@@ -21,6 +21,10 @@ std::optional<std::string> StripParameterName(absl::string_view name, bool is_re
 // A table's shared_name: "26", "table_26", "hash_table_<uuid>", "vocabulary_load_3_17"
 std::optional<std::string> StripTableName(absl::string_view name);
 
+// The same for a table that is read from a file, whose path is in the name:
+// "hash_table_/job/7/vocabulary.txt_-2_-1" becomes "hash_table_vocabulary.txt_-2_-1".
+std::optional<std::string> StripTableFolder(absl::string_view name);
+
 // A saver's "_temp_<32 random characters>/part"
 std::optional<std::string> StripTempName(absl::string_view text);
 

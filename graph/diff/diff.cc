@@ -53,6 +53,11 @@ Extent CommonExtent(const Model& a, const Model& b, const DiffOptions& options,
   return variables ? Extent::kVariables : Extent::kGraph;
 }
 
+std::string LeftOut(const diff::NormalForm& form) {
+  return Cat(Plural(form.left_out_count(), "node"), " of ", FormatCount(form.node_count()), " in ",
+             form.model().name());
+}
+
 }  // namespace
 
 absl::StatusOr<Diff> Compare(const Model& a, const Model& b, const DiffOptions& options) {
@@ -62,6 +67,10 @@ absl::StatusOr<Diff> Compare(const Model& a, const Model& b, const DiffOptions& 
   auto normalizing_b = std::async([&] { return diff::Normalize(b, options, extent); });
   GRAPHKIT_ASSIGN_OR_RETURN(const auto form_a, diff::Normalize(a, options, extent));
   GRAPHKIT_ASSIGN_OR_RETURN(const auto form_b, normalizing_b.get());
+  for (const auto* form : {form_a.get(), form_b.get()})
+    std::ranges::copy(form->notes(), std::back_inserter(result.notes));
+  if (!options.ignore_nodes.empty() && form_a->node_count() + form_b->node_count() > 0)
+    result.notes.push_back(Cat("left out ", LeftOut(*form_a), " and ", LeftOut(*form_b)));
 
   diff::Comparison comparison(*form_a, *form_b, options);
   GRAPHKIT_ASSIGN_OR_RETURN(const diff::Matching matching, diff::Match(comparison), a.name(),

@@ -93,7 +93,8 @@ struct Diff {
 // always verified edge by edge and byte by byte, and "different" means that no pairing is equal.
 //
 // Fails if a file cannot be read, or if there is no verdict: ResourceExhausted if the search budget
-// ran out, FailedPrecondition if all that is known is equal but a text file has unknown fields.
+// ran out, FailedPrecondition if every node was left out, or if all that is known is equal but a
+// text file has unknown fields.
 absl::StatusOr<Diff> Compare(const Model& a, const Model& b, const DiffOptions& options = {});
 
 }  // namespace graphkit

@@ -7,6 +7,7 @@
 #include "graphkit/graph/diff/counters.h"
 #include "graphkit/graph/diff/values.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/attr_data.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/proto/graph.pb.h"
 
@@ -36,15 +37,16 @@ int64_t RepeatedControls(const Node& node) {
 struct NodeLabeler::Draft {
   Label label;
   Labelled result;
+  NodeTraits traits;
 };
 
-absl::StatusOr<const Labelled*> NodeLabeler::LabelNode(const Node& node, bool fills_table) {
-  const bool may_repeat = !fills_table && MakeKey(node);
+absl::StatusOr<const Labelled*> NodeLabeler::LabelNode(const Node& node, NodeTraits traits) {
+  const bool may_repeat = traits == NodeTraits{} && MakeKey(node);
   if (may_repeat) {
     if (const auto found = seen_.find(key_); found != seen_.end()) return &found->second;
   }
-  Draft draft;
-  GRAPHKIT_RETURN_IF_ERROR(Describe(node, fills_table, draft), graphkit::Describe(node));
+  Draft draft{.traits = traits};
+  GRAPHKIT_RETURN_IF_ERROR(Describe(node, draft), graphkit::Describe(node));
   draft.result.label = form_.AddLabel(std::move(draft.label));
   return &((may_repeat ? seen_[key_] : unique_) = std::move(draft.result));
 }
@@ -66,7 +68,7 @@ bool NodeLabeler::MakeKey(const Node& node) {
          });
 }
 
-absl::Status NodeLabeler::Describe(const Node& node, bool fills_table, Draft& draft) {
+absl::Status NodeLabeler::Describe(const Node& node, Draft& draft) {
   Label& label = draft.label;
   label = {.kind = KindOf(node.role), .op = node.op};
   if (const Function* callee = options_.like_tensorflow ? nullptr : meta_.FindFunction(node.op)) {
@@ -78,7 +80,7 @@ absl::Status NodeLabeler::Describe(const Node& node, bool fills_table, Draft& dr
     GRAPHKIT_ASSIGN_OR_RETURN(Property property,
                               AttrProperty(attr, NoiseOf(node.op, attr.name), draft), "attr ",
                               Quote(attr.name));
-    property.is_weight &= !fills_table;
+    property.is_weight &= !draft.traits.fills_table;
     if (!property.is_weight) property.shape_digest = property.digest;
     if (attr.name == "shared_name" || attr.name == "debug_name") ExplainName(node, property, draft);
     label.properties.push_back(property);
@@ -137,10 +139,10 @@ Noise NodeLabeler::NoiseOf(absl::string_view op, absl::string_view attr) const {
 
 absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise, Draft& draft) {
   if (const auto tensor = TensorInAttr(attr.encoded))
-    return TensorProperty(attr.name, *tensor, noise);
+    return TensorProperty(attr.name, *tensor, noise, draft);
   GRAPHKIT_ASSIGN_OR_RETURN(proto::AttrValue value, ParseAttr(attr.encoded));
   if (value.has_tensor() && EncodedUnknownFields(value).empty()) {  // It came in several pieces.
-    return TensorProperty(attr.name, form_.Retain(SerializeBinary(value.tensor())), noise);
+    return TensorProperty(attr.name, form_.Retain(SerializeBinary(value.tensor())), noise, draft);
   }
   if (!options_.like_tensorflow) {
     GRAPHKIT_RETURN_IF_ERROR(
@@ -158,14 +160,16 @@ absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise
 }
 
 absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
-                                                     absl::string_view tensor, Noise noise) {
+                                                     absl::string_view tensor, Noise noise,
+                                                     const Draft& draft) {
   GRAPHKIT_ASSIGN_OR_RETURN(StoredTensor constant, StoredTensor::Decode({.view = tensor}));
   if (constant.spec.dtype == DType::kString && constant.stored.size() == 1 &&
       !options_.keep_temp_names) {
     std::string& text = constant.stored.mutable_data<std::string>()[0];
     if (options_.like_tensorflow) {
       if (TensorFlowIgnoresString(text)) noise = Noise::kCounters;
-    } else if (std::optional<std::string> stripped = StripTempName(text)) {
+    } else if (std::optional<std::string> stripped =
+                   draft.traits.is_saver_temp_name ? StripTempName(text) : std::nullopt) {
       form_.Omit(Noise::kCounters, Digest::Of(text).low);
       text = *std::move(stripped);
       tensor = form_.Retain(EncodeRepeatedString(constant.spec.shape, text) + constant.opaque);
@@ -182,7 +186,7 @@ absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
 }
 
 // A variable's own name in an attr is no difference of its own when the node is renamed. A table's
-// generated name matters only for which nodes have it in common.
+// generated name matters only for which nodes have it in common, and its folder not at all.
 void NodeLabeler::ExplainName(const Node& node, Property& property, Draft& draft) {
   const std::string name = StringAttr(node, property.name).value_or("");
   const bool is_table = absl::StrContains(node.op, "Table");
@@ -190,14 +194,23 @@ void NodeLabeler::ExplainName(const Node& node, Property& property, Draft& draft
   if (options_.like_tensorflow) {
     if (node.op == "HashTableV2" && TensorFlowIgnoresTableName(name))
       property.noise = Noise::kCounters;
+    return;
+  }
+  const std::optional<std::string> in_no_folder = is_table ? StripTableFolder(name) : std::nullopt;
+  if (draft.traits.shares_a_nodes_name && property.name == "shared_name") {
+    property = PlainProperty(property.name, Type::kText, "a name that nodes share");
   } else if (name == node.name || name == Cat(node.name, "/")) {
     property = PlainProperty(property.name, Type::kText,
                              name == node.name ? "the node's name" : "the node's scope");
-  } else if (const auto stripped = is_table ? StripTableName(name) : std::nullopt) {
+  } else if (const auto stripped =
+                 is_table ? StripTableName(in_no_folder.value_or(name)) : std::nullopt) {
     property = PlainProperty(property.name, Type::kText,
                              form_.Retain(Cat(Quote(*stripped), " and a counter")));
     form_.Omit(Noise::kCounters, Digest::Of(name).low);
     draft.result.table = name;
+  } else if (in_no_folder) {
+    property = PlainProperty(property.name, Type::kAttr, form_.Retain(EncodeAttr(*in_no_folder)));
+    form_.Omit(Noise::kHostConfig, Digest::Of(name).low);
   } else if (property.name == "debug_name" && options_.ignore_names) {
     property.noise = Noise::kNames;
   }

@@ -17,9 +17,14 @@ std::string NormalForm::FullName(ElementId id) const {
 }
 
 absl::StatusOr<StoredTensor> NormalForm::ValueOf(const Property& property) const {
-  if (property.type == Property::Type::kVariable && checkpoint_)
-    return checkpoint_->Read(std::string(property.value));
-  return StoredTensor::Decode({.view = property.value});
+  if (property.type != Property::Type::kVariable || !checkpoint_)
+    return StoredTensor::Decode({.view = property.value});
+  const std::string key(property.value);
+  absl::StatusOr<StoredTensor> value = checkpoint_->Read(key);
+  // Normalising has failed already, unless weights are ignored.
+  if (property.is_weight && absl::IsNotFound(value.status()))
+    return StoredTensor{.spec = checkpoint_->tensors().at(key)};
+  return value;
 }
 
 void NormalForm::Reserve(size_t more_elements) {

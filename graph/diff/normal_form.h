@@ -66,13 +66,19 @@ class NormalForm {
 
   // "function/node", with the names that the file has.
   std::string FullName(ElementId id) const;
-  // The tensor that a kTensor or kVariable property stands for.
+  // The tensor that a kTensor or kVariable property stands for. Of a weight whose shard is missing
+  // it has only the dtype and the shape.
   absl::StatusOr<StoredTensor> ValueOf(const Property& property) const;
 
   const Model& model() const { return model_; }
   const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
   // A digest of what was left out altogether for each reason, to tell whether it differed.
   const std::map<Noise, uint64_t>& omitted() const { return omitted_; }
+  // Of the op nodes, how many there are, and how many DiffOptions::ignore_nodes left out.
+  int64_t node_count() const { return node_count_; }
+  int64_t left_out_count() const { return left_out_count_; }
+  // What could not be read, and did not have to be. Safe to print.
+  const std::vector<std::string>& notes() const { return notes_; }
 
   // For building. A scope comes before its members. Finish() makes the edges visible.
   void Reserve(size_t more_elements);
@@ -90,6 +96,11 @@ class NormalForm {
   void Retain(Bytes bytes) { files_.push_back(std::move(bytes)); }
   void SetCheckpoint(Checkpoint checkpoint) { checkpoint_ = std::move(checkpoint); }
   void Omit(Noise reason, uint64_t hash) { omitted_[reason] += hash; }
+  void CountNodes(int64_t all, int64_t left_out) {
+    node_count_ += all;
+    left_out_count_ += left_out;
+  }
+  void AddNote(std::string note) { notes_.push_back(std::move(note)); }
   void Finish();
 
  private:
@@ -112,6 +123,9 @@ class NormalForm {
   std::deque<std::string> texts_;
   std::vector<Bytes> files_;
   std::map<Noise, uint64_t> omitted_;
+  int64_t node_count_ = 0;
+  int64_t left_out_count_ = 0;
+  std::vector<std::string> notes_;
 
   std::vector<Element> elements_;
   std::vector<uint64_t> name_hashes_;

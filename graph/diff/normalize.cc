@@ -64,7 +64,7 @@ absl::Status Fill(const DiffOptions& options, Extent extent, NormalForm& form) {
   const Model& model = form.model();
   Variables variables;
   if (extent != Extent::kGraph && options.scope == DiffOptions::Scope::kEverything) {
-    GRAPHKIT_ASSIGN_OR_RETURN(variables, AddVariables(form));
+    GRAPHKIT_ASSIGN_OR_RETURN(variables, AddVariables(options, form));
     if (extent == Extent::kWhole) GRAPHKIT_RETURN_IF_ERROR(AddAssets(model, form));
   }
   if (extent == Extent::kVariables || model.kind() == ModelKind::kCheckpoint)

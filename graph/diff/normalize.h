@@ -12,7 +12,8 @@ enum class Extent : uint8_t {
   kVariables,  // As against a bare checkpoint.
 };
 
-// Looks at one model only. Reads all of its weights, and so finds any damage in them.
+// Looks at one model only. Reads all of its weights, and so finds any damage in them. A
+// missing shard is no error if all that it holds is ignored.
 absl::StatusOr<std::unique_ptr<NormalForm>> Normalize(const Model& model,
                                                       const DiffOptions& options, Extent extent);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/counters.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
@@ -27,6 +28,12 @@ absl::Status GraphElements::AddAll(const Plumbing& plumbing) {
                      " is wrong: ", Printable(ignored_.back()->error()));
   }
   table_constants_ = FindTableConstants(meta_);
+  saver_temp_names_ = FindSaverTempNames(meta_);
+  sharing_ = FindSharing(meta_, options_, [&](const Node& node, const Function* function) {
+    return !IsIgnored(node, function);
+  });
+  const int64_t kept_before = form_.node_count() - form_.left_out_count();
+  const int64_t left_out_before = form_.left_out_count();
 
   // Any node may call any function, so they all have an element first.
   std::vector<const Function*> functions;
@@ -45,9 +52,17 @@ absl::Status GraphElements::AddAll(const Plumbing& plumbing) {
                               "function ", Quote(function->name));
     form_.SetLabel(id, labelled.label);
     ConnectReferences(id, labelled);
-    Body body{.graph = &function->body, .scope = id};
+    Body body{.graph = &function->body, .function = function, .scope = id};
     GRAPHKIT_RETURN_IF_ERROR(AddBody({}, body), "function ", Quote(function->name));
     ConnectParameters(body);
+  }
+  if (const int64_t left_out = form_.left_out_count() - left_out_before;
+      left_out > 0 && form_.node_count() - form_.left_out_count() == kept_before) {
+    return absl::FailedPreconditionError(
+        Cat("every node (", FormatCount(left_out), ") matches ",
+            absl::StrJoin(options_.ignore_nodes, " or ",
+                          [](std::string* out, const std::string& text) { *out += Quote(text); }),
+            ", so nothing is left to compare"));
   }
   return absl::OkStatus();
 }
@@ -68,29 +83,12 @@ void GraphElements::ConnectParameters(const Body& body) {
 // Elements are numbered in dataflow order, but made in the file's, which is how memory is laid out.
 absl::Status GraphElements::AddBody(const std::vector<bool>& plumbing, Body& body) {
   const Graph& graph = *body.graph;
-  std::vector<bool> kept(graph.size(), false);
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph.node(id);
-    if (!plumbing.empty() && plumbing[id]) {
-      form_.Omit(Noise::kPlumbing, Mix(id, Digest::Of(node.name).low));
-    } else if (IsIgnored(node, body)) {
-      if (!ignored_.empty())
-        form_.Omit(Noise::kChosenNodes, Digest::Of(node.name).Then(form_.model().name()).low);
-      body.bypasses[id] = {};
-    } else {
-      // A missing node gets an element only if something that is kept needs it.
-      kept[id] = node.role != Node::Role::kMissing;
-    }
-  }
-
+  const std::vector<NodeId> order = DataflowOrder(graph);
+  const std::vector<bool> kept = ChooseNodes(plumbing, order, body);
   body.elements.assign(graph.size(), kNoElement);
   form_.Reserve(graph.size());
-  for (const NodeId id : DataflowOrder(graph)) {
-    if (kept[id]) {
-      body.elements[id] = form_.Add({.scope = body.scope});
-    } else if (body.bypasses.contains(id) && !graph.node(id).inputs.empty()) {
-      body.bypasses.at(id) = body.Resolve(graph.node(id).inputs[0]);
-    }
+  for (const NodeId id : order) {
+    if (kept[id]) body.elements[id] = form_.Add({.scope = body.scope});
   }
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (id + 8 < graph.size()) body.Prefetch(id + 8, form_);
@@ -98,7 +96,37 @@ absl::Status GraphElements::AddBody(const std::vector<bool>& plumbing, Body& bod
     GRAPHKIT_RETURN_IF_ERROR(DescribeNode(id, body));
     ConnectNode(id, body);
   }
+  if (body.bypass && !options_.ignore_control_edges) AddInheritedControlResults(body);
+  ConnectStandIns(body);
   return absl::OkStatus();
+}
+
+// Returns which nodes get an element, and prepares the way around those that the options leave out.
+std::vector<bool> GraphElements::ChooseNodes(const std::vector<bool>& plumbing,
+                                             absl::Span<const NodeId> order, Body& body) {
+  const Graph& graph = *body.graph;
+  std::vector<bool> kept(graph.size(), false);
+  std::vector<bool> left_out(graph.size(), false);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph.node(id);
+    if (!plumbing.empty() && plumbing[id]) {
+      form_.Omit(Noise::kPlumbing, Mix(id, Digest::Of(node.name).low));
+    } else if (node.role == Node::Role::kControlResult) {
+      kept[id] =
+          !options_.ignore_control_edges && !IsIgnored(graph.node(node.controls[0]), body.function);
+    } else if (IsIgnored(node, body.function)) {
+      form_.Omit(Noise::kChosenNodes, Digest::Of(node.name).Then(form_.model().name()).low);
+      form_.CountNodes(1, 1);
+      left_out[id] = true;
+    } else {
+      // A missing node gets an element only if something that is kept needs it.
+      kept[id] = node.role != Node::Role::kMissing;
+      if (node.role == Node::Role::kOp) form_.CountNodes(1, 0);
+    }
+  }
+  if (!ignored_.empty() && std::ranges::count(left_out, true) > 0)
+    body.bypass.emplace(meta_, graph, order, std::move(left_out));
+  return kept;
 }
 
 void GraphElements::Body::Prefetch(NodeId id, const NormalForm& form) const {
@@ -106,21 +134,22 @@ void GraphElements::Body::Prefetch(NodeId id, const NormalForm& form) const {
   for (const Endpoint input : graph->node(id).inputs) __builtin_prefetch(&elements[input.node]);
 }
 
-Endpoint GraphElements::Body::Resolve(Endpoint source) const {
-  const auto bypass = bypasses.empty() ? bypasses.end() : bypasses.find(source.node);
-  return bypass == bypasses.end() ? source : bypass->second;
-}
-
 absl::Status GraphElements::DescribeNode(NodeId id, Body& body) {
   const Node& node = body.graph->node(id);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Labelled* labelled,
-                            labeler_.LabelNode(node, table_constants_.contains(&node)));
+  const auto sharing = sharing_.empty() ? sharing_.end() : sharing_.find(&node);
+  const NodeTraits traits = {
+      .fills_table = table_constants_.contains(&node),
+      .is_saver_temp_name = saver_temp_names_.contains(&node),
+      .shares_a_nodes_name = sharing != sharing_.end() && sharing->second.follows_a_node};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Labelled* labelled, labeler_.LabelNode(node, traits));
   form_.Set(body.elements[id], {.label = labelled->label,
                                 .scope = body.scope,
                                 .position = node.role == Node::Role::kOp ? id : kNoNode,
                                 .name = NameOf(node, body),
                                 .source_name = node.name});
   ConnectReferences(body.elements[id], *labelled);
+  if (sharing != sharing_.end() && labelled->table.empty())
+    ConnectToResource(body.elements[id], "resource", sharing->second.resource);
   return absl::OkStatus();
 }
 
@@ -131,29 +160,90 @@ void GraphElements::ConnectNode(NodeId id, Body& body) {
     ConnectInput(from, InputRole(slot), node.inputs[slot], body);
 
   auto controls = node.controls;
+  if (body.bypass && !options_.ignore_control_edges) {
+    const std::vector<NodeId> awaited = body.bypass->Controls(node.inputs, node.controls);
+    controls.assign(awaited.begin(), awaited.end());
+  }
   std::ranges::sort(controls, {}, [&](NodeId control) { return body.graph->node(control).name; });
   controls.erase(std::ranges::unique(controls).begin(), controls.end());
   for (const NodeId control : controls) {
     if (options_.ignore_control_edges) {
       form_.Omit(Noise::kControlEdges,
                  Digest::Of(node.name).Then(body.graph->node(control).name).low);
-    } else if (!body.bypasses.contains(control)) {
-      ConnectInput(from, control_role_, {.node = control}, body);
+    } else {
+      ConnectTo(from, control_role_, {.node = control}, body);
     }
   }
 }
 
+// One stand-in can need another.
+void GraphElements::ConnectStandIns(Body& body) {
+  while (!body.unconnected_stand_ins.empty()) {
+    for (const NodeId id : std::exchange(body.unconnected_stand_ins, {})) ConnectNode(id, body);
+  }
+}
+
+// A function that waited for a node that is left out still waits for what that node did.
+void GraphElements::AddInheritedControlResults(Body& body) {
+  std::vector<Endpoint> results;
+  std::vector<NodeId> awaited;
+  const Node* example = nullptr;
+  for (const Node& node : body.graph->nodes()) {
+    if (node.role == Node::Role::kResult)
+      std::ranges::copy(node.inputs, std::back_inserter(results));
+    if (node.role != Node::Role::kControlResult) continue;
+    awaited.push_back(node.controls[0]);
+    example = &node;
+  }
+  if (example == nullptr) return;
+  // The results have inherited their own waits already.
+  for (Endpoint& result : results) result = body.bypass->Source(result);
+  std::erase_if(results, [](Endpoint result) { return result.node == kNoNode; });
+  std::ranges::sort(awaited);
+  for (const NodeId id : body.bypass->Controls(results, awaited)) {
+    if (!body.IsLeftOut(id) && std::ranges::binary_search(awaited, id)) continue;
+    const Node& node = body.graph->node(id);
+    const ElementId result = form_.Add({.label = labeler_.LabelNode(*example, {}).value()->label,
+                                        .scope = body.scope,
+                                        .name = NameOf(node, body),
+                                        .source_name = node.name});
+    ConnectTo(result, control_role_, {.node = id}, body);
+  }
+}
+
 void GraphElements::ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body) {
-  source = body.Resolve(source);
-  if (source.node == kNoNode) return;
-  if (body.elements[source.node] == kNoElement) {
+  if (body.bypass) source = body.bypass->Source(source);
+  if (source.node != kNoNode) ConnectTo(from, role, source, body);
+}
+
+void GraphElements::ConnectTo(ElementId from, RoleId role, Endpoint source, Body& body) {
+  ElementId& to = body.elements[source.node];
+  if (to == kNoElement && body.IsLeftOut(source.node)) {
+    to = form_.Add({.label = form_.AddLabel({.kind = Kind::kAnonymous, .op = "left out"}),
+                    .scope = body.scope,
+                    .name = "left out",
+                    .source_name = body.graph->node(source.node).name});
+    body.unconnected_stand_ins.push_back(source.node);
+  } else if (to == kNoElement) {
     if (body.graph->node(source.node).role != Node::Role::kMissing) return;
-    body.elements[source.node] = form_.Add({.scope = body.scope});
+    to = form_.Add({.scope = body.scope});
     GRAPHKIT_CHECK(DescribeNode(source.node, body).ok());
   }
   if (source.port != 0)
     role = form_.InternRole(std::string(form_.role(role).name), body.graph->PortName(source.port));
-  form_.Connect(from, body.elements[source.node], role);
+  form_.Connect(from, to, role);
+}
+
+void GraphElements::ConnectToResource(ElementId from, absl::string_view kind,
+                                      const std::string& name) {
+  const auto [resource, is_new] = resources_.try_emplace({kind, name});
+  if (is_new) {
+    resource->second = form_.Add({.label = form_.AddLabel({.kind = Kind::kAnonymous, .op = kind}),
+                                  .scope = scope_,
+                                  .name = kind,
+                                  .source_name = form_.Retain(Cat(kind, " ", name))});
+  }
+  form_.Connect(from, resource->second, form_.InternRole(kind));
 }
 
 void GraphElements::ConnectReferences(ElementId from, const Labelled& labelled) {
@@ -161,25 +251,13 @@ void GraphElements::ConnectReferences(ElementId from, const Labelled& labelled) 
     if (const auto found = functions_.find(function); found != functions_.end())
       form_.Connect(from, found->second, role);
   }
-  if (labelled.table.empty()) return;
-  const auto [table, is_new] = tables_.try_emplace(labelled.table);
-  if (is_new) {
-    table->second = form_.Add({.label = form_.AddLabel({.kind = Kind::kAnonymous, .op = "table"}),
-                               .scope = scope_,
-                               .name = "table",
-                               .source_name = form_.Retain(Cat("table ", labelled.table))});
-  }
-  form_.Connect(from, table->second, form_.InternRole("table"));
+  if (!labelled.table.empty()) ConnectToResource(from, "table", labelled.table);
 }
 
-bool GraphElements::IsIgnored(const Node& node, const Body& body) const {
-  const bool is_control_result = node.role == Node::Role::kControlResult;
-  if (is_control_result && options_.ignore_control_edges) return true;
-  const Node& named = is_control_result ? body.graph->node(node.controls[0]) : node;
-  if (ignored_.empty() || named.role != Node::Role::kOp) return false;
-  const std::string name(named.name);
-  const std::string full =
-      body.scope == scope_ ? name : Cat(form_.element(body.scope).source_name, "/", name);
+bool GraphElements::IsIgnored(const Node& node, const Function* function) const {
+  if (ignored_.empty() || node.role != Node::Role::kOp) return false;
+  const std::string name(node.name);
+  const std::string full = function == nullptr ? name : Cat(function->name, "/", name);
   return std::ranges::any_of(ignored_, [&](const auto& pattern) {
     return RE2::PartialMatch(name, *pattern) || RE2::PartialMatch(full, *pattern);
   });
@@ -208,9 +286,20 @@ bool GraphElements::ConnectToTensor(ElementId from, absl::string_view role,
   const auto [name, port] = SplitTensorName(tensor);
   const NodeId id = meta_.graph().Find(name);
   if (id == kNoNode) return false;
-  if (!top_.elements.empty() && !top_.bypasses.contains(id))
-    ConnectInput(from, form_.InternRole(role), {.node = id, .port = port}, top_);
+  if (top_.elements.empty()) return true;
+  const Endpoint source = {.node = id, .port = port};
+  ConnectInput(from, form_.InternRole(role), source, top_);
+  if (top_.IsLeftOut(id) && !options_.ignore_control_edges) {
+    for (const NodeId control : top_.bypass->Controls({source}, {}))
+      ConnectTo(from, control_role_, {.node = control}, top_);
+  }
+  ConnectStandIns(top_);
   return true;
+}
+
+bool GraphElements::IsLeftOut(absl::string_view tensor) const {
+  const NodeId id = meta_.graph().Find(SplitTensorName(tensor).first);
+  return id != kNoNode && top_.IsLeftOut(id);
 }
 
 bool GraphElements::ConnectToFunction(ElementId from, absl::string_view role,

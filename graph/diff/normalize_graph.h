@@ -2,10 +2,13 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "graphkit/graph/diff/bypass.h"
 #include "graphkit/graph/diff/node_labels.h"
 #include "graphkit/graph/diff/plumbing.h"
+#include "graphkit/graph/diff/shared_names.h"
 #include "graphkit/kernels/base/locality.h"
 
 namespace re2 {
@@ -24,11 +27,14 @@ class GraphElements {
   absl::Status AddAll(const Plumbing& plumbing);
 
   // These add an edge and return true, if the graph has such a tensor or function. One that was
-  // left out counts as found.
+  // left out counts as found, and is bypassed as a node's input would be.
   bool ConnectToTensor(ElementId from, absl::string_view role, absl::string_view tensor);
   bool ConnectToFunction(ElementId from, absl::string_view role, absl::string_view name);
+  bool IsLeftOut(absl::string_view tensor) const;
   // kNoElement if the node was left out.
-  ElementId element_of(NodeId node) const { return top_.elements[node]; }
+  ElementId element_of(NodeId node) const {
+    return top_.IsLeftOut(node) ? kNoElement : top_.elements[node];
+  }
 
   const MetaGraph& meta() const { return meta_; }
   const DiffOptions& options() const { return options_; }
@@ -39,22 +45,29 @@ class GraphElements {
   // The graph or one function.
   struct Body {
     void Prefetch(NodeId id, const NormalForm& form) const;
-    Endpoint Resolve(Endpoint source) const;
+    bool IsLeftOut(NodeId id) const { return bypass && bypass->IsLeftOut(id); }
 
     const Graph* graph = nullptr;
+    const Function* function = nullptr;
     ElementId scope = kNoElement;
     std::vector<ElementId> elements;  // By NodeId.
-    // For a node that the options leave out: what its users read instead.
-    absl::flat_hash_map<NodeId, Endpoint> bypasses;
+    std::optional<Bypass> bypass;     // Only if the options leave some node out.
+    std::vector<NodeId> unconnected_stand_ins;
   };
 
   absl::Status AddBody(const std::vector<bool>& plumbing, Body& body);
+  std::vector<bool> ChooseNodes(const std::vector<bool>& plumbing, absl::Span<const NodeId> order,
+                                Body& body);
   absl::Status DescribeNode(NodeId id, Body& body);
   void ConnectNode(NodeId id, Body& body);
+  void ConnectStandIns(Body& body);
+  void AddInheritedControlResults(Body& body);
   void ConnectParameters(const Body& body);
   void ConnectInput(ElementId from, RoleId role, Endpoint source, Body& body);
+  void ConnectTo(ElementId from, RoleId role, Endpoint source, Body& body);
+  void ConnectToResource(ElementId from, absl::string_view kind, const std::string& name);
   void ConnectReferences(ElementId from, const Labelled& labelled);
-  bool IsIgnored(const Node& node, const Body& body) const;
+  bool IsIgnored(const Node& node, const Function* function) const;
   absl::string_view NameOf(const Node& node, const Body& body);
   RoleId InputRole(size_t slot);
 
@@ -65,9 +78,11 @@ class GraphElements {
   NodeLabeler labeler_;
   std::vector<std::shared_ptr<re2::RE2>> ignored_;
   std::set<const Node*> table_constants_;
+  std::set<const Node*> saver_temp_names_;
+  absl::flat_hash_map<const Node*, Sharing> sharing_;
   Body top_;
   absl::flat_hash_map<const Function*, ElementId> functions_;
-  std::map<std::string, ElementId> tables_;
+  std::map<std::pair<absl::string_view, std::string>, ElementId> resources_;
   std::vector<RoleId> input_roles_;
   RoleId control_role_;
 };

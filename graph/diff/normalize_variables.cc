@@ -3,42 +3,53 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/diff/checkpoint_objects.h"
 #include "graphkit/graph/diff/values.h"
+#include "graphkit/graph/model/model_files.h"
 #include "graphkit/graph/model/saver.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/proto/checkpoint.pb.h"
+#include "graphkit/graph/model/storage.h"
 
 namespace graphkit::diff {
 namespace {
-
-absl::StatusOr<proto::TrackableObjectGraph> ReadObjects(const Checkpoint& checkpoint) {
-  proto::TrackableObjectGraph objects;
-  const std::string key(Checkpoint::kObjectGraphKey);
-  if (!checkpoint.tensors().contains(key)) return objects;
-  GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor value, checkpoint.Read(key));
-  GRAPHKIT_REQUIRE(value.spec == (Spec{DType::kString, {}}) &&
-                       ParseBinary(value.stored.data<std::string>()[0], objects),
-                   "the checkpoint's object graph is damaged");
-  return objects;
-}
 
 bool IsKerasCopy(absl::string_view key) {
   return absl::StartsWith(key, Cat(kKerasVariableList, "/"));
 }
 
-// A mutable table is saved as two tensors, which are content and not weights.
-bool IsTableContent(absl::string_view key) {
-  return absl::EndsWith(key, "-keys") || absl::EndsWith(key, "-values");
+// A flag or a string is a setting, and so are the two tensors that a mutable table is saved as.
+bool IsWeight(absl::string_view key, DType dtype) {
+  return dtype != DType::kBool && dtype != DType::kString && !absl::EndsWith(key, "-keys") &&
+         !absl::EndsWith(key, "-values");
+}
+
+// A weight that is ignored goes by the checksum in the index, which is there without its shard.
+absl::StatusOr<Digest> DigestOfVariable(const Checkpoint& checkpoint, const std::string& key,
+                                        bool is_ignored, int64_t& missing) {
+  const absl::StatusOr<StoredTensor> value = checkpoint.Read(key);
+  if (is_ignored && absl::IsNotFound(value.status())) {
+    ++missing;
+  } else {
+    GRAPHKIT_RETURN_IF_ERROR(value.status());
+  }
+  if (!is_ignored) return DigestOf(*value);
+  return Digest::Of(
+      Cat(checkpoint.tensors().at(key), internal::Storage::ChecksumOf(checkpoint, key)));
 }
 
 }  // namespace
 
-absl::StatusOr<Variables> AddVariables(NormalForm& form) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> checkpoint,
-                            form.model().OpenCheckpoint());
-  if (!checkpoint) return Variables{};
+absl::StatusOr<Variables> AddVariables(const DiffOptions& options, NormalForm& form) {
+  const Model& model = form.model();
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> checkpoint, model.OpenCheckpoint());
+  if (!checkpoint) {
+    if (const auto missing = DescribeMissingVariables(model))
+      form.AddNote(Cat(*missing, ", so their values are not compared"));
+    return Variables{};
+  }
   form.SetCheckpoint(*checkpoint);
-  GRAPHKIT_ASSIGN_OR_RETURN(const proto::TrackableObjectGraph objects, ReadObjects(*checkpoint));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const proto::TrackableObjectGraph objects,
+      ReadObjects(model, *checkpoint, /*may_rebuild=*/options.ignore_weights));
   std::map<std::string, std::string> python_names;
   for (const auto& object : objects.nodes()) {
     for (const auto& attribute : object.attributes())
@@ -52,25 +63,28 @@ absl::StatusOr<Variables> AddVariables(NormalForm& form) {
   std::ranges::stable_partition(keys, std::not_fn(IsKerasCopy));
 
   Variables variables;
+  int64_t missing = 0;
   std::map<std::pair<std::string, Digest>, ElementId> originals;
   for (const std::string& key : keys) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor value, checkpoint->Read(key));
+    const Spec& spec = checkpoint->tensors().at(key);
+    const bool is_weight = IsWeight(key, spec.dtype);
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        const Digest digest,
+        DigestOfVariable(*checkpoint, key, is_weight && options.ignore_weights, missing));
     const std::string& python_name = python_names[key];
-    const Digest digest = DigestOf(value);
     if (const auto original = originals.find({python_name, digest});
         IsKerasCopy(key) && original != originals.end()) {
       variables.by_key[key] = original->second;
       continue;
     }
     const absl::string_view kept = form.Retain(key);
-    const bool is_weight = !IsTableContent(key);
     Label label{.kind = Kind::kVariable, .op = "variable"};
     label.properties = {{.name = "value",
                          .type = Property::Type::kVariable,
                          .value = kept,
                          .is_weight = is_weight,
                          .digest = digest,
-                         .shape_digest = is_weight ? Digest::Of(ToString(value.spec)) : digest}};
+                         .shape_digest = is_weight ? Digest::Of(ToString(spec)) : digest}};
     // Only for reports: the object that holds the variable has its name too.
     if (!python_name.empty()) {
       label.properties.push_back(PlainProperty("(name)", Property::Type::kText,
@@ -81,6 +95,10 @@ absl::StatusOr<Variables> AddVariables(NormalForm& form) {
          .name = IsKerasCopy(key) ? form.Retain(Cat(kKerasVariableList, "/", python_name)) : kept,
          .source_name = kept});
     if (!IsKerasCopy(key)) originals.try_emplace({python_name, digest}, variables.by_key[key]);
+  }
+  if (missing > 0) {
+    form.AddNote(Cat(model.name(), ": the shard of ", Plural(missing, "weight"),
+                     " is missing; their dtypes and shapes are compared"));
   }
 
   for (int id = 0; id < objects.nodes_size(); ++id) {

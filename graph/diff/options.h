@@ -11,12 +11,13 @@ struct DiffOptions {
   // The names of nodes, functions and variables. The keys of signatures always count.
   bool ignore_names = false;
   bool ignore_devices = false;
-  // The values of variables, and of float constants with more than one element. Not of tables.
+  // The values of numeric variables, and of float constants with more than one element. Not of
+  // tables, nor of bool and string variables.
   bool ignore_weights = false;
   bool ignore_control_edges = false;
   std::vector<std::string> ignore_attrs;
   // RE2 patterns. A node whose name contains a match is left out, and its users read its first
-  // input.
+  // input and wait for what it waited for. Patterns that leave out every node are an error.
   std::vector<std::string> ignore_nodes;
 
   bool keep_internal_attrs = false;  // Those that begin with "_".

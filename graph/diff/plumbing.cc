@@ -4,7 +4,10 @@
 #include <ranges>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/diff/counters.h"
+#include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/saver.h"
+#include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
@@ -42,6 +45,49 @@ bool FillsTable(const Node& node) {
   return absl::StartsWith(node.op, "LookupTableImport") ||
          absl::StartsWith(node.op, "LookupTableInsert") || node.op == "InitializeTable" ||
          node.op == "InitializeTableV2";
+}
+
+// The value of a string constant that has a "_temp_<hash>" in it.
+std::optional<std::string> TempNameOf(const Node& node) {
+  constexpr size_t kMaxPathBytes = 8192;
+  const Attr* value = node.op == "Const" ? node.FindAttr("value") : nullptr;
+  if (value == nullptr || value->encoded.size() > kMaxPathBytes ||
+      !absl::StrContains(value->encoded, "_temp_"))
+    return std::nullopt;
+  const absl::StatusOr<StoredTensor> constant =
+      StoredTensor::Decode({.view = TensorInAttr(value->encoded).value_or("")});
+  if (!constant.ok() || constant->spec.dtype != DType::kString || constant->stored.size() != 1)
+    return std::nullopt;
+  const std::string& text = constant->stored.data<std::string>()[0];
+  return StripTempName(text) ? std::optional(text) : std::nullopt;
+}
+
+bool IsOneOf(absl::string_view op, std::initializer_list<absl::string_view> ops) {
+  return std::ranges::count(ops, op) > 0;
+}
+
+// Whether all that becomes of the node's value is the name of a checkpoint's file.
+bool OnlyNamesCheckpoints(const Graph& graph, const Fanout& fanout, NodeId start) {
+  bool reaches_saver = false;
+  std::set<NodeId> seen;
+  for (std::vector<NodeId> pending = {start}; !pending.empty();) {
+    const absl::Span<const Use> uses = fanout.of(pending.back());
+    pending.pop_back();
+    if (uses.empty()) return false;  // It is there to be fetched.
+    for (const auto [id, slot] : uses) {
+      const absl::string_view op = graph.node(id).op;
+      if (slot == Use::kControl) continue;
+      if (slot == 0 && IsOneOf(op, {"MergeV2Checkpoints", "Save", "SaveSlices", "SaveV2"})) {
+        reaches_saver = true;
+      } else if (!IsOneOf(op, {"Add", "AddV2", "Identity", "Pack", "Select", "SelectV2",
+                               "ShardedFilename", "StringJoin"})) {
+        return false;
+      } else if (seen.insert(id).second) {
+        pending.push_back(id);
+      }
+    }
+  }
+  return reaches_saver;
 }
 
 }  // namespace
@@ -115,6 +161,28 @@ std::set<const Node*> FindTableConstants(const MetaGraph& meta) {
     }
   }
   return reached;
+}
+
+std::set<const Node*> FindSaverTempNames(const MetaGraph& meta) {
+  std::set<const Node*> found;
+  const auto search = [&](const Graph& graph) {
+    std::optional<Fanout> fanout;
+    std::vector<bool> named;
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      const std::optional<std::string> text = TempNameOf(graph.node(id));
+      if (!text) continue;
+      if (!fanout) {
+        fanout.emplace(graph);
+        named = &graph == &meta.graph() ? NamedNodes(meta) : std::vector(graph.size(), false);
+      }
+      if (!named[id] && (fanout->of(id).empty() ? TensorFlowIgnoresString(*text)
+                                                : OnlyNamesCheckpoints(graph, *fanout, id)))
+        found.insert(&graph.node(id));
+    }
+  };
+  search(meta.graph());
+  for (const Function& function : meta.functions()) search(function.body);
+  return found;
 }
 
 }  // namespace graphkit::diff

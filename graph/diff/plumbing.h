@@ -22,4 +22,8 @@ Plumbing FindPlumbing(const MetaGraph& meta);
 // The constants, in the graph or in a function, that a lookup table is filled from.
 std::set<const Node*> FindTableConstants(const MetaGraph& meta);
 
+// The constants that hold a saver's "_temp_<hash>/part": those that go only into the names of the
+// files that it writes, or that are left over from one and unused.
+std::set<const Node*> FindSaverTempNames(const MetaGraph& meta);
+
 }  // namespace graphkit::diff

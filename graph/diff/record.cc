@@ -106,8 +106,9 @@ void Record::SetField(const pb::Message& message, const pb::FieldDescriptor& fie
   } else if (IsScopeName(field)) {
     Set(path, Quote(LeafText(message, field, index)),
         graph_.options().ignore_names ? Noise::kNames : Noise::kNone);
-  } else {
-    ReferToTensor(path, LeafText(message, field, index));
+  } else if (const std::string tensor = LeafText(message, field, index);
+             !IsUnordered(field) || !graph_.IsLeftOut(tensor)) {
+    ReferToTensor(path, tensor);
   }
 }
 
