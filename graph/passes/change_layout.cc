@@ -31,21 +31,17 @@ std::vector<NodeId> NamedNodes(const MetaGraph& meta) {
   return ids;
 }
 
-absl::StatusOr<std::string> RewriteFunction(const MetaGraph& meta, Function function,
-                                            bool to_channels_first) {
-  FlipLayout(meta, to_channels_first, {}, function.body);
-  return EncodeFunction(function, [&](absl::string_view op) {
-    return meta.FindOpSignature(op) ? meta.FindOpSignature(op) : FindSignature(op);
-  });
-}
-
 absl::StatusOr<std::string> Rewrite(const MetaGraph& meta, ModelKind kind, bool to_channels_first) {
+  const auto find_signature = [&](absl::string_view op) {
+    return meta.FindOpSignature(op) ? meta.FindOpSignature(op) : FindSignature(op);
+  };
+  ShapeInference inference(meta);
   Graph graph = meta.graph();
-  FlipLayout(meta, to_channels_first, NamedNodes(meta), graph);
+  FlipLayout(inference, to_channels_first, NamedNodes(meta), graph);
   std::string graph_def = EncodeNodes(graph, NodesWithRole(graph, Node::Role::kOp));
-  for (const Function& function : meta.functions()) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded,
-                              RewriteFunction(meta, function, to_channels_first));
+  for (Function function : meta.functions()) {
+    FlipLayout(inference, to_channels_first, {}, function.body);
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded, EncodeFunction(function, find_signature));
     graph_def += encoded;
   }
   proto::MetaGraphDef header = meta.header();

@@ -13,7 +13,6 @@
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/data_format.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/passes/shapes.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -34,10 +33,10 @@ bool IgnoresAxes(absl::string_view name) {
 
 class Flipper {
  public:
-  Flipper(const MetaGraph& meta, bool to_channels_first, Graph& graph)
+  Flipper(ShapeInference& inference, bool to_channels_first, Graph& graph)
       : graph_(graph),
         to_first_(to_channels_first),
-        known_(InferShapes(meta, graph)),
+        known_(inference.Run(graph)),
         has_loops_(std::ranges::count(graph.nodes(), "Enter", &Node::op) > 0) {}
 
   void Run(absl::Span<const NodeId> named) {
@@ -363,9 +362,11 @@ class Flipper {
 
 }  // namespace
 
-void FlipLayout(const MetaGraph& meta, bool to_channels_first, absl::Span<const NodeId> named,
+void FlipLayout(ShapeInference& inference, bool to_channels_first, absl::Span<const NodeId> named,
                 Graph& graph) {
-  Flipper(meta, to_channels_first, graph).Run(named);
+  const auto has_layout = [](const Node& node) { return ImageInput(node.op).has_value(); };
+  if (std::ranges::any_of(graph.nodes(), has_layout))
+    Flipper(inference, to_channels_first, graph).Run(named);
 }
 
 }  // namespace graphkit

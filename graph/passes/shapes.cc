@@ -1,6 +1,7 @@
 #include "graphkit/graph/passes/shapes.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
@@ -134,10 +135,29 @@ void TakeDeclaredShapes(const Graph& graph, const Node& node, Knowns& outputs) {
   }
 }
 
+// The same for two tensors only if no rule can tell them apart.
+std::string KeyOf(const Tensor& tensor) {
+  if (tensor.is_null()) return "";
+  std::string content;
+  if (const auto* cell = tensor.object<VariableCell>()) {
+    content = ToString(cell->spec());
+  } else if (tensor.has_data()) {
+    content = IsHandle(tensor.dtype()) ? Cat(reinterpret_cast<uintptr_t>(tensor.bytes()))
+                                       : EncodeAttr(tensor);
+  }
+  return Cat(tensor.spec(), content);
+}
+
+}  // namespace
+
 // NOLINTBEGIN(misc-no-recursion): over calls, to a limited depth.
-class GraphInference {
+class ShapeInference::Walker {
  public:
-  explicit GraphInference(const MetaGraph& meta) : meta_(meta) {}
+  explicit Walker(const MetaGraph& meta) : meta_(meta) {
+    constexpr int64_t kVisitsPerNode = 8;
+    for (const Function& function : meta.functions())
+      budget_ += kVisitsPerNode * function.body.size();
+  }
 
   void Run(const Graph& graph, std::vector<Knowns>& known, int depth) {
     known.resize(graph.size());
@@ -193,6 +213,16 @@ class GraphInference {
   }
 
   Knowns VisitCall(const FunctionName& target, const std::vector<Known>& inputs, int depth) {
+    std::pair<FunctionName, std::vector<std::string>> key = {target, {}};
+    for (const Known& input : inputs)
+      key.second.insert(key.second.end(), {KeyOf(input.tensor), KeyOf(input.partial)});
+    if (const auto found = calls_.find(key); found != calls_.end()) return found->second.results;
+    Knowns results = VisitBody(target, inputs, depth);
+    if (!results.empty()) calls_[std::move(key)] = {.inputs = inputs, .results = results};
+    return results;
+  }
+
+  Knowns VisitBody(const FunctionName& target, const std::vector<Known>& inputs, int depth) {
     if (depth == kMaxCallDepth || budget_ <= 0) return {};
     const absl::StatusOr<Graph> body = Instantiate(meta_, target);
     if (!body.ok()) return {};
@@ -211,12 +241,24 @@ class GraphInference {
     return results;
   }
 
+  struct KnownCall {
+    std::vector<Known> inputs;  // They keep alive the objects whose addresses are in the key.
+    Knowns results;
+  };
+
   const MetaGraph& meta_;
+  std::map<std::pair<FunctionName, std::vector<std::string>>, KnownCall> calls_;
   int64_t budget_ = 200'000;  // Of nodes in function bodies, which calls can multiply without end.
 };
 // NOLINTEND(misc-no-recursion)
 
-}  // namespace
+ShapeInference::ShapeInference(const MetaGraph& meta) : walker_(std::make_unique<Walker>(meta)) {}
+ShapeInference::~ShapeInference() = default;
+
+std::vector<Knowns> ShapeInference::Run(const Graph& graph, std::vector<Knowns> known) {
+  walker_->Run(graph, known, 0);
+  return known;
+}
 
 Known KnownValue(const Tensor& value) {
   const Tensor abstract = Tensor::Abstract(value.spec());
@@ -276,8 +318,7 @@ absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* co
 
 std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph,
                                 std::vector<Knowns> known) {
-  GraphInference(meta).Run(graph, known, 0);
-  return known;
+  return ShapeInference(meta).Run(graph, std::move(known));
 }
 
 }  // namespace graphkit

@@ -1,6 +1,7 @@
 // Works out dtypes and shapes with no feed at hand, so with sizes and ranks that may be unknown.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "graphkit/graph/model/meta_graph.h"
@@ -36,5 +37,19 @@ absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* co
 // already are kept, and stand in for their nodes.
 std::vector<Knowns> InferShapes(const MetaGraph& meta, const Graph& graph,
                                 std::vector<Knowns> known = {});
+
+// The same for several graphs of one MetaGraph, such as all its functions. What it finds out about
+// a call serves them all, and they share one limit on the work, in step with the model's size.
+class ShapeInference {
+ public:
+  explicit ShapeInference(const MetaGraph& meta);
+  ~ShapeInference();
+
+  std::vector<Knowns> Run(const Graph& graph, std::vector<Knowns> known = {});
+
+ private:
+  class Walker;
+  std::unique_ptr<Walker> walker_;
+};
 
 }  // namespace graphkit

@@ -110,5 +110,24 @@ TEST(Shapes, FollowAnUnknownBatchThroughModelsAndCalls) {
   }
 }
 
+// Each function calls the one before it twice, so the calls come to 2^40.
+TEST(InferShapes, VisitsAFunctionOnceForEachSetOfShapes) {
+  const auto function = [](int level, const std::string& op, const std::string& output) {
+    return Cat("function { signature { name: 'f", level, "' input_arg { name: 'x' type: DT_FLOAT }",
+               " output_arg { name: 'y' type: DT_FLOAT } } node_def { name: 'a' op: '", op,
+               "' input: 'x' } node_def { name: 'b' op: '", op, "' input: 'a:", output,
+               ":0' } ret { key: 'y' value: 'b:", output, ":0' } }");
+  };
+  std::string library = function(0, "Relu", "activations");
+  for (int level = 1; level <= 40; ++level) library += function(level, Cat("f", level - 1), "y");
+  const Model model = ModelOf(Cat(
+      ConstText("small", Random({5, 200})), ConstText("large", Random({7, 200})),
+      OpText("y", "f40", {"small"}), OpText("z", "f40", {"large"}), "library { ", library, " }"));
+  const MetaGraph& meta = model.meta_graphs()[0];
+  const std::vector<Knowns> known = InferShapes(meta, meta.graph());
+  EXPECT_EQ(ToString(known[meta.graph().Find("y")][0].spec()), "float32[5,200]");
+  EXPECT_EQ(ToString(known[meta.graph().Find("z")][0].spec()), "float32[7,200]");
+}
+
 }  // namespace
 }  // namespace graphkit::test
