@@ -1,6 +1,6 @@
 #include "graphkit/cli/command.h"
+#include "graphkit/graph/exec/dry_run.h"
 #include "graphkit/graph/model/summary.h"
-#include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/suggest.h"
 
 namespace graphkit::cli {
@@ -38,12 +38,19 @@ absl::Status CheckLacks(const Summary& summary, const std::string& op) {
   return absl::OkStatus();
 }
 
-// Whether there is a kernel for all that lies between the model's inputs and its outputs.
-absl::Status CheckRunnable(const Model& model, const MetaGraph& meta, const Signature& interface) {
-  Request request;
-  for (const auto& [key, input] : interface.inputs) request.feeds.push_back(input.name);
-  for (const auto& [key, output] : interface.outputs) request.fetches.push_back(output.name);
-  return WithContext(Prune(meta, request).status(), model.name(), ": cannot run");
+// What --runnable checks, by key: the chosen signature, or else all. A model that has none is run
+// from its placeholders to its evident outputs, under an empty key.
+absl::StatusOr<std::map<std::string, Signature>> Interfaces(const MetaGraph& meta,
+                                                            const std::string& chosen) {
+  std::map<std::string, Signature> interfaces;
+  if (chosen.empty()) interfaces = meta.signatures();
+  // These are for the loader, and not for callers.
+  std::erase_if(interfaces,
+                [](const auto& entry) { return entry.first.starts_with("__saved_model_"); });
+  if (interfaces.empty()) {
+    GRAPHKIT_ASSIGN_OR_RETURN(interfaces[chosen], FindInterface(meta, chosen));
+  }
+  return interfaces;
 }
 
 absl::StatusOr<Exit> Check(const Arguments& args) {
@@ -58,10 +65,16 @@ absl::StatusOr<Exit> Check(const Arguments& args) {
   }
   for (const std::string& op : args.has) results.push_back(CheckHas(summary, op));
   for (const std::string& op : args.lacks) results.push_back(CheckLacks(summary, op));
+  std::string runnable;
   if (args.runnable) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature),
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto interfaces, Interfaces(*meta, args.signature),
                               model.name());
-    results.push_back(CheckRunnable(model, *meta, interface));
+    for (const auto& [key, interface] : interfaces) {
+      const std::string subject =
+          Cat(model.name(), ": ", key.empty() ? "" : Cat("signature ", Quote(key), " "));
+      results.push_back(WithContext(DryRun(model, interface), subject, "cannot run"));
+      if (results.back().ok() && !key.empty()) runnable += Cat(subject, "can run\n");
+    }
   } else if (!args.signature.empty()) {
     results.push_back(WithContext(meta->FindSignature(args.signature).status(), model.name()));
   }
@@ -71,8 +84,9 @@ absl::StatusOr<Exit> Check(const Arguments& args) {
   for (const absl::Status& result : results) {
     if (!result.ok()) failures += Cat(result.message(), "\n");
   }
-  if (!failures.empty()) return Print(failures, Exit::kDifferent);
-  return Print(Cat(model.name(), ": ", Plural(std::ssize(results), "check"), " passed\n"));
+  if (!failures.empty()) return Print(runnable + failures, Exit::kDifferent);
+  return Print(
+      Cat(runnable, model.name(), ": ", Plural(std::ssize(results), "check"), " passed\n"));
 }
 
 }  // namespace
@@ -86,9 +100,11 @@ Action CheckCommand(Flags flags) {
       .Named("OP")
       .CommaSeparated();
   flags.Value("--lacks", args->lacks, "No node has this op").Named("OP").CommaSeparated();
-  flags.Switch("--runnable", args->runnable, "Every op that the outputs need has a kernel");
+  flags.Switch("--runnable", args->runnable,
+               "Each signature can be planned, and its variables have values");
   flags
-      .Value("--signature", args->signature, "This signature exists, and is the one for --runnable")
+      .Value("--signature", args->signature,
+             "This signature exists, and is the only one for --runnable")
       .Named("KEY");
   flags.Example("graphdiff check frozen.pb --has Conv2D --lacks VarHandleOp --node logits=MatMul");
   return [args] { return Check(*args); };

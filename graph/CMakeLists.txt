@@ -160,6 +160,7 @@ graphkit_library(runtime
   passes/shapes.cc
   passes/simplify.cc
   exec/arena.cc
+  exec/dry_run.cc
   exec/frame.cc
   exec/freeze.cc
   exec/plan.cc
