@@ -186,10 +186,14 @@ graphkit_library(runtime
   builder/function.cc
   builder/graph_builder.cc
   builder/import.cc
+  builder/import_state.cc
   builder/input.cc
   builder/layout_ops.cc
   builder/op_functions.cc
+  builder/prune.cc
+  builder/save_variables.cc
   builder/scopes.cc
+  builder/signatures.cc
   builder/trace.cc
   builder/variable.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)

@@ -2,12 +2,14 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/graph/builder/expr.h"
 #include "graphkit/graph/builder/graph_options.h"
+#include "graphkit/graph/builder/imported.h"
 #include "graphkit/graph/model/model.h"
 #include "graphkit/graph/passes/shapes.h"
 
@@ -32,6 +34,7 @@ struct VariableNodes {
 struct SignatureNodes {
   std::map<std::string, Endpoint> inputs;
   std::map<std::string, Endpoint> outputs;
+  std::optional<std::string> declared;  // If it was imported: its encoded SignatureDef.
 };
 
 // A graph or a function body while it is being built.
@@ -77,6 +80,7 @@ class Draft : public std::enable_shared_from_this<Draft> {
   std::vector<VariableNodes> variables;
   std::map<std::string, SignatureNodes> signatures;
   std::map<std::string, std::vector<Endpoint>> collections;
+  Imported imported;
   // Only in a function.
   std::vector<Expr> captures;
   std::vector<NodeId> capture_arguments;

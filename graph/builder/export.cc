@@ -1,20 +1,20 @@
 // From a graph that is being built to a model in memory or on disk.
-#include <set>
+#include <map>
 
 #include "graphkit/graph/builder/draft.h"
 #include "graphkit/graph/builder/graph_builder.h"
-#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/builder/save_variables.h"
+#include "graphkit/graph/builder/signatures.h"
 #include "graphkit/graph/model/checkpoint_writer.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/encode.h"
 #include "graphkit/graph/model/op_signatures.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/model/wire.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/functions.h"
-#include "graphkit/kernels/base/file.h"
-#include "graphkit/proto/collection.pb.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
@@ -24,102 +24,67 @@ namespace fs = std::filesystem;
 using internal::Draft;
 using internal::VariableNodes;
 
-// A variable keeps the name that it was made with, whatever becomes of its node's.
-std::string KeyOf(const Graph& graph, const VariableNodes& variable) {
-  return StringAttr(graph.node(variable.handle), "shared_name").value_or("");
+// Only the ops that a reader could not know.
+void DeclareOps(const Draft& draft, proto::OpList& list) {
+  std::map<absl::string_view, const proto::OpDef*> ops;
+  for (const Node& node : draft.graph().nodes()) ops.try_emplace(node.op, nullptr);
+  for (auto& [name, signature] : ops) signature = FindSignature(name);
+  for (const Model& model : draft.imported.models) {
+    const MetaGraph& meta = *model.MainGraph().value();
+    for (const proto::OpDef& op : meta.header().meta_info_def().stripped_op_list().op()) {
+      if (meta.FindFunction(op.name()) == nullptr && ops[op.name()] == nullptr)
+        ops[op.name()] = &op;
+    }
+  }
+  for (const auto& [name, signature] : ops) {
+    if (signature != nullptr && FindBuiltinSignature(name) == nullptr) *list.add_op() = *signature;
+  }
 }
 
-std::string InitName(const Draft& draft) { return FreeName(draft.graph(), "init"); }
-
-Endpoint AddConstant(Graph& graph, absl::string_view name, const Tensor& value) {
-  return {.node = AddNode(graph, name, "Const", {}, {{"dtype", value.dtype()}, {"value", value}})};
-}
-
-// What TensorFlow's loaders run to restore the variables, and its Saver to save them.
-proto::SaverDef AddSaver(const Draft& draft, Graph& graph) {
-  std::vector<std::string> keys;
-  std::vector<DType> dtypes;
-  for (const VariableNodes& variable : draft.variables) {
-    keys.push_back(KeyOf(graph, variable));
-    dtypes.push_back(draft.Find({.node = variable.read})->spec().dtype);
+// What a loader runs once it has restored the variables, and the files whose paths it feeds then.
+void AddInitOp(const Draft& draft, ModelKind kind, Graph& graph, proto::MetaGraphDef& header) {
+  const internal::Imported& imported = draft.imported;
+  for (const auto& [tensor, filename] : imported.asset_paths) {
+    proto::AssetFileDef& asset = *header.add_asset_file_def();
+    asset.mutable_tensor_info()->set_name(graph.TensorName(tensor));
+    asset.set_filename(filename);
+    // In a model without Python objects, tf.saved_model.load() refuses a placeholder here.
+    if (IsPlaceholder(graph.node(tensor.node))) {
+      ChangeOp(graph, tensor.node, "Const",
+               {{"dtype", DType::kString}, {"value", Tensor::Scalar(filename)}});
+    }
   }
-  const Shape count = {std::ssize(keys)};
-  std::vector<Endpoint> inputs = {
-      AddConstant(graph, "save/filename", Tensor::Scalar<std::string>("model")),
-      AddConstant(graph, "save/keys", Tensor::Of(count, keys)),
-      AddConstant(graph, "save/slices", Tensor::Of(count, std::vector<std::string>(keys.size())))};
-  const NodeId read = AddNode(graph, "save/RestoreV2", "RestoreV2", inputs, {{"dtypes", dtypes}});
-  const NodeId restore = AddNode(graph, "save/restore_all", "NoOp", {});
-  for (int32_t port = 0; const VariableNodes& variable : draft.variables) {
-    const NodeId assign = AddNode(graph, Cat("save/Assign_", port), "AssignVariableOp",
-                                  {{.node = variable.handle}, {.node = read, .port = port}},
-                                  {{"dtype", dtypes[port]}});
-    graph.node(restore).controls.push_back(assign);
-    inputs.push_back({.node = variable.read});
-    ++port;
+  if (imported.init_ops.empty() && !imported.has_init_signature) return;
+  const NodeId init = AddNode(graph, "init_imported", "NoOp", {});
+  graph.node(init).controls.assign(imported.init_ops.begin(), imported.init_ops.end());
+  const std::string name(graph.node(init).name);
+  if (kind == ModelKind::kSavedModel && !imported.has_init_signature) {
+    const std::string key = "saved_model_main_op";
+    (*header.mutable_collection_def())[key].mutable_node_list()->add_value(name);
+    return;
   }
-  const NodeId write = AddNode(graph, "save/SaveV2", "SaveV2", inputs, {{"dtypes", dtypes}});
-  const NodeId save =
-      AddNode(graph, "save/saved", "Identity", {inputs[0]}, {{"T", DType::kString}});
-  graph.node(save).controls = {write};
-
-  proto::SaverDef saver;
-  saver.set_filename_tensor_name(graph.TensorName(inputs[0]));
-  saver.set_save_tensor_name(graph.TensorName({.node = save}));
-  saver.set_restore_op_name(std::string(graph.node(restore).name));
-  saver.set_version(proto::SaverDef::V2);
-  return saver;
-}
-
-void DescribeVariables(const Draft& draft, proto::MetaGraphDef& header) {
-  const Graph& graph = draft.graph();
-  for (const VariableNodes& variable : draft.variables) {
-    proto::VariableDef def;
-    def.set_variable_name(graph.TensorName({.node = variable.handle}));
-    def.set_initializer_name(std::string(graph.node(variable.initializer).name));
-    def.set_snapshot_name(graph.TensorName({.node = variable.read}));
-    def.set_initial_value_name(graph.TensorName(graph.node(variable.initializer).inputs[1]));
-    def.set_is_resource(true);
-    def.set_trainable(variable.trainable);
-    auto& collections = *header.mutable_collection_def();
-    collections["variables"].mutable_bytes_list()->add_value(SerializeBinary(def));
-    if (variable.trainable)
-      collections["trainable_variables"].mutable_bytes_list()->add_value(SerializeBinary(def));
-  }
+  const std::string key = internal::kInitSignature;
+  proto::TensorInfo& op = (*(*header.mutable_signature_def())[key].mutable_outputs())[key];
+  op.set_name(name);
+  op.mutable_tensor_shape()->set_unknown_rank(true);
 }
 
 proto::MetaGraphDef Describe(const Draft& draft) {
   const Graph& graph = draft.graph();
   proto::MetaGraphDef header;
-  header.mutable_meta_info_def()->add_tags("serve");
-  std::set<absl::string_view> ops;
-  for (const Node& node : graph.nodes()) ops.insert(node.op);
-  for (const absl::string_view op : ops) {
-    // Only the ops that a reader could not know.
-    if (FindBuiltinSignature(op) == nullptr && FindSignature(op) != nullptr)
-      *header.mutable_meta_info_def()->mutable_stripped_op_list()->add_op() = *FindSignature(op);
-  }
-  const auto describe = [&](const std::map<std::string, Endpoint>& tensors, auto& infos) {
-    for (const auto& [key, tensor] : tensors) {
-      const Spec& spec = draft.Find(tensor)->spec();
-      infos[key].set_name(graph.TensorName(tensor));
-      infos[key].set_dtype(static_cast<proto::DataType>(spec.dtype));
-      WriteShape(spec.shape, *infos[key].mutable_tensor_shape());
-    }
-  };
-  for (const auto& [key, signature] : draft.signatures) {
-    proto::SignatureDef& def = (*header.mutable_signature_def())[key];
-    def.set_method_name("tensorflow/serving/predict");
-    describe(signature.inputs, *def.mutable_inputs());
-    describe(signature.outputs, *def.mutable_outputs());
-  }
+  proto::MetaGraphDef::MetaInfoDef& info = *header.mutable_meta_info_def();
+  for (const std::string& tag : draft.imported.tags) info.add_tags(tag);
+  if (info.tags().empty()) info.add_tags("serve");
+  DeclareOps(draft, *info.mutable_stripped_op_list());
+  if (info.stripped_op_list().op().empty()) info.clear_stripped_op_list();
+  for (const auto& [key, signature] : draft.signatures)
+    (*header.mutable_signature_def())[key] = ExportSignature(draft, signature);
   for (const auto& [name, tensors] : draft.collections) {
     for (const Endpoint tensor : tensors) {
       (*header.mutable_collection_def())[name].mutable_node_list()->add_value(
           graph.TensorName(tensor, /*terse=*/draft.Find(tensor) == nullptr));
     }
   }
-  DescribeVariables(draft, header);
   return header;
 }
 
@@ -128,10 +93,13 @@ absl::StatusOr<std::string> Encode(const Draft& draft, ModelKind kind) {
   Graph graph = draft.graph();
   proto::MetaGraphDef header = Describe(draft);
   if (!draft.variables.empty()) {
-    const NodeId init = AddNode(graph, InitName(draft), "NoOp", {});
+    const NodeId init = AddNode(graph, "init", "NoOp", {});
     for (const VariableNodes& variable : draft.variables)
       graph.node(init).controls.push_back(variable.initializer);
-    if (kind != ModelKind::kGraphDef) *header.mutable_saver_def() = AddSaver(draft, graph);
+  }
+  if (kind != ModelKind::kGraphDef) {
+    AddSaver(draft, graph, header);
+    AddInitOp(draft, kind, graph, header);
   }
   std::string encoded = EncodeNodes(graph, NodesWithRole(graph, Node::Role::kOp));
   for (const auto& [name, function] : draft.definitions.functions) encoded += function;
@@ -158,21 +126,6 @@ absl::StatusOr<Message> EncodeAs(const Draft& draft, ModelKind kind) {
   return message;
 }
 
-absl::Status SaveVariables(const GraphBuilder& builder, const Draft& draft, const Session* given,
-                           const fs::path& prefix) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Session session,
-                            given != nullptr ? *given : builder.CreateSession({.optimize = false}));
-  std::vector<std::string> reads;
-  reads.reserve(draft.variables.size());
-  for (const VariableNodes& variable : draft.variables)
-    reads.push_back(draft.graph().TensorName({.node = variable.read}));
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run({}, reads));
-  std::map<std::string, Tensor> tensors;
-  for (size_t i = 0; i < values.size(); ++i)
-    tensors[KeyOf(draft.graph(), draft.variables[i])] = values[i];
-  return WriteCheckpoint(tensors, prefix);
-}
-
 }  // namespace
 
 absl::StatusOr<Model> internal::ModelOf(const Draft& draft, ModelKind kind) {
@@ -180,7 +133,10 @@ absl::StatusOr<Model> internal::ModelOf(const Draft& draft, ModelKind kind) {
   const auto kept =
       std::make_shared<std::pair<std::string, std::vector<std::shared_ptr<const void>>>>(
           std::move(encoded), draft.definitions.host_calls);
-  return Model::FromBinary(kind, {.view = kept->first, .owner = kept}, "graph");
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model,
+                            Model::FromBinary(kind, {.view = kept->first, .owner = kept}, "graph"));
+  if (kind == ModelKind::kGraphDef || draft.imported.models.empty()) return model;
+  return Storage::Attach(model, ImportedValues(draft), draft.imported.assets);
 }
 
 absl::StatusOr<Model> GraphBuilder::ToModel(ModelKind kind) const {
@@ -210,24 +166,24 @@ absl::StatusOr<Session> GraphBuilder::CreateSession(const SessionOptions& option
 
 absl::Status GraphBuilder::Save(const fs::path& path, const SaveOptions& options) const {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, ToModel(options.kind));
-  const bool has_variables = !draft_->variables.empty();
-  if (options.kind != ModelKind::kSavedModel) {
-    if (has_variables && options.kind == ModelKind::kMetaGraph)
-      GRAPHKIT_RETURN_IF_ERROR(
-          SaveVariables(*this, *draft_, options.session, fs::path(path).replace_extension()));
+  for (const Model& imported : draft_->imported.models)
+    GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(imported));
+  // A MetaGraph that was imported without its checkpoint can be saved without one.
+  const bool has_values =
+      !draft_->variables.empty() || options.session != nullptr || ImportedValues(*draft_);
+  if (options.kind == ModelKind::kGraphDef ||
+      (options.kind == ModelKind::kMetaGraph && !has_values))
     return SaveFile(model, path, options.encoding);
+
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> values,
+                            CurrentValues(*this, *draft_, options.session));
+  if (options.kind == ModelKind::kSavedModel) {
+    return SaveFolder(internal::Storage::Attach(model, values, draft_->imported.assets), path,
+                      options.encoding);
   }
-  return WriteFolder(path, [&](const fs::path& folder) {
-    if (std::error_code error; !fs::create_directory(folder / "variables", error))
-      return FileError(path, error);
-    if (has_variables)
-      GRAPHKIT_RETURN_IF_ERROR(
-          SaveVariables(*this, *draft_, options.session, folder / "variables" / "variables"));
-    return SaveFile(
-        model,
-        folder / (options.encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb"),
-        options.encoding);
-  });
+  if (values)
+    GRAPHKIT_RETURN_IF_ERROR(WriteCheckpoint(*values, fs::path(path).replace_extension()));
+  return SaveFile(model, path, options.encoding);
 }
 
 }  // namespace graphkit

@@ -1,9 +1,10 @@
-// Looking up, replacing and pruning nodes, and what describes the graph.
+// Looking up and replacing nodes, and what describes the graph.
 #include "graphkit/graph/builder/graph_builder.h"
 
 #include <algorithm>
 
 #include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/prune.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/bind.h"
 #include "graphkit/graph/ops/registry.h"
@@ -123,23 +124,9 @@ absl::Status GraphBuilder::Prune(const Exprs& keep) {
   }
   ForEachSignatureTensor(
       *draft_, [&](Endpoint& tensor, bool /*is_output*/) { roots.push_back(tensor.node); });
-  Graph& graph = draft_->graph();
-  std::vector<bool> needed;
-  // One variable's initial value may read another.
-  for (size_t seen = roots.size() + 1; seen != roots.size();) {
-    seen = roots.size();
-    needed = Upstream(graph, roots);
-    for (const internal::VariableNodes& variable : draft_->variables) {
-      if (needed[variable.handle] && !(needed[variable.initializer] && needed[variable.read]))
-        roots.insert(roots.end(), {variable.initializer, variable.read});
-    }
-  }
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!needed[id]) draft_->Remove(id);
-  }
-  std::erase_if(draft_->variables, [&](const auto& variable) { return !needed[variable.handle]; });
-  for (auto& [name, tensors] : draft_->collections)
-    std::erase_if(tensors, [&](Endpoint tensor) { return !needed[tensor.node]; });
+  GRAPHKIT_REQUIRE(!roots.empty(),
+                   "pruning would remove every node: there is no signature, and nothing to keep");
+  internal::PruneTo(std::move(roots), *draft_);
   return absl::OkStatus();
 }
 

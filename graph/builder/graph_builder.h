@@ -21,12 +21,15 @@ struct ImportOptions {
   std::string prefix;
   // By tensor name in the model: what its users are to read in its place.
   std::map<std::string, Expr> inputs;
+  // Whether the graph gets the model's signatures, and Prune() so keeps what they need.
+  bool signatures = true;
 };
 
 struct SaveOptions {
   ModelKind kind = ModelKind::kSavedModel;
   Encoding encoding = Encoding::kBinary;
-  // A session of this graph, whose variables are saved. If null, they have their initial values.
+  // A session of this graph, whose variables are saved. If null, they have their initial or
+  // imported values.
   const Session* session = nullptr;
 };
 
@@ -52,8 +55,8 @@ class GraphBuilder {
   // In the order of their making.
   std::vector<std::string> NodeNames() const;
 
-  // Copies in the nodes and the functions of a model's main graph, but not the values of its
-  // variables. Returns the prefix that it used, with its slash.
+  // Copies in a model's main graph, with its functions, its signatures, the values of its variables
+  // and tables, its assets and its init op. Returns the prefix that it used, with its slash.
   absl::StatusOr<std::string> Import(const Model& model, const ImportOptions& options = {});
 
   // Makes all that uses `old` use `replacement`, except what the replacement itself is computed
@@ -61,6 +64,7 @@ class GraphBuilder {
   // nothing.
   absl::Status Replace(const Expr& old, const Expr& replacement);
   // Removes the nodes that neither `keep` nor a signature needs. A variable stays whole or goes.
+  // It is an error if that would leave nothing.
   absl::Status Prune(const Exprs& keep = {});
 
   void AddToCollection(const std::string& name, const Expr& node,
@@ -70,9 +74,10 @@ class GraphBuilder {
                     const std::map<std::string, Expr>& outputs,
                     Location location = Location::current());
 
-  // The graph as it is now. A MetaGraph and a SavedModel have the tag "serve", the signatures, the
-  // collections, and a saver if there are variables. Every kind then has a node that initialises
-  // them, called "init" unless that is taken.
+  // The graph as it is now. A MetaGraph and a SavedModel have the signatures, the collections, the
+  // tag "serve" or those that were imported, the imported values and assets, and a saver if there
+  // are variables. If it has variables of its own, every kind has a node that initialises them,
+  // called "init" unless that is taken.
   absl::StatusOr<Model> ToModel(ModelKind kind = ModelKind::kMetaGraph) const;
   absl::StatusOr<proto::GraphDef> ToGraphDef() const;
   absl::StatusOr<proto::MetaGraphDef> ToMetaGraphDef() const;
@@ -81,7 +86,8 @@ class GraphBuilder {
   absl::StatusOr<Session> CreateSession(const SessionOptions& options = {}) const;
 
   // A SavedModel goes to a new or empty folder, and a GraphDef to a file. A MetaGraph goes to a
-  // file such as "model.meta", with the checkpoint "model" beside it.
+  // file such as "model.meta", with the checkpoint "model" beside it. Only a SavedModel holds
+  // assets, and a GraphDef holds no imported values.
   absl::Status Save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
 
  private:

@@ -1,10 +1,13 @@
-// Copying a model's graph into one that is being built.
+// Copying a model into a graph that is being built.
 #include "absl/strings/strip.h"
 #include "graphkit/graph/builder/draft.h"
 #include "graphkit/graph/builder/graph_builder.h"
+#include "graphkit/graph/builder/import_state.h"
+#include "graphkit/graph/builder/signatures.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/encode.h"
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
 namespace {
@@ -75,14 +78,32 @@ void AdaptAttrs(const MetaGraph& meta, const std::vector<Endpoint>& ids, NodeId 
     SetAttr(graph, copy, "shape", meta.PlaceholderSpec(graph.node(copy)).shape);
 }
 
-absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptions& options,
-                                        Draft& draft) {
+// Those that list nodes. The variables and the init op are listed afresh when the graph is
+// exported.
+void ImportCollections(const MetaGraph& meta, const std::vector<Endpoint>& ids,
+                       const std::map<Endpoint, Endpoint>& mapped, Draft& draft) {
+  for (const auto& [name, collection] : meta.header().collection_def()) {
+    if (name == "variables" || name == "trainable_variables" || name == "saved_model_main_op" ||
+        name == "legacy_init_op")
+      continue;
+    for (const std::string& entry : collection.node_list().value()) {
+      const absl::StatusOr<Endpoint> tensor = meta.graph().FindTensor(entry);
+      if (!tensor.ok()) continue;
+      draft.collections[name].push_back(mapped.contains(*tensor) ? mapped.at(*tensor)
+                                                                 : Copied(ids, *tensor));
+    }
+  }
+}
+
+absl::StatusOr<std::string> ImportGraph(const Model& model, const MetaGraph& meta,
+                                        const ImportOptions& options, Draft& draft) {
   const Graph& source = meta.graph();
   if (!options.prefix.empty()) GRAPHKIT_RETURN_IF_ERROR(internal::CheckNodeName(options.prefix));
   GRAPHKIT_ASSIGN_OR_RETURN(const auto mapped, MapInputs(meta, options, draft));
   GRAPHKIT_RETURN_IF_ERROR(CheckNothingDangles(source, mapped));
   GRAPHKIT_ASSIGN_OR_RETURN(internal::Definitions definitions, FunctionsOf(meta));
   GRAPHKIT_RETURN_IF_ERROR(definitions.Merge(draft.definitions));
+  GRAPHKIT_ASSIGN_OR_RETURN(internal::Imported state, FindState(model, meta, draft));
   draft.definitions = std::move(definitions);
 
   std::string prefix =
@@ -92,6 +113,7 @@ absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptio
   const std::string frame_prefix =
       prefix.empty() && graph.size() > 0 ? draft.UniqueName("import") + "/" : prefix;
   std::vector<Endpoint> ids(source.size());
+  const NodeId first = graph.size();
   CopyNodes(source, prefix, graph, ids);
   for (NodeId id = 0; id < source.size(); ++id) {
     const auto& inputs = source.node(id).inputs;
@@ -101,7 +123,10 @@ absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptio
     }
     AdaptAttrs(meta, ids, ids[id].node, graph, frame_prefix);
   }
+  AddState(std::move(state), prefix, first, ids, draft);
   draft.known() = InferShapes(meta, graph, std::move(draft.known()));
+  if (options.signatures) ImportSignatures(meta, prefix, ids, mapped, draft);
+  ImportCollections(meta, ids, mapped, draft);
   return prefix;
 }
 
@@ -109,7 +134,8 @@ absl::StatusOr<std::string> ImportGraph(const MetaGraph& meta, const ImportOptio
 
 absl::StatusOr<std::string> GraphBuilder::Import(const Model& model, const ImportOptions& options) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
-  GRAPHKIT_ASSIGN_OR_RETURN(std::string prefix, ImportGraph(*meta, options, *draft_), model.name());
+  GRAPHKIT_ASSIGN_OR_RETURN(std::string prefix, ImportGraph(model, *meta, options, *draft_),
+                            model.name());
   return prefix;
 }
 
