@@ -38,6 +38,7 @@ graphkit_library(model
   model/index.cc
   model/meta_graph.cc
   model/model.cc
+  model/model_files.cc
   model/op_signatures.cc
   model/save.cc
   model/saver.cc
@@ -49,8 +50,10 @@ graphkit_library(model
   model/topology.cc
   model/unwrap.cc
   model/wire.cc
+  diff/bypass.cc
   diff/canon.cc
   diff/canonical_attr.cc
+  diff/checkpoint_objects.cc
   diff/classify.cc
   diff/comparison.cc
   diff/counters.cc
@@ -72,6 +75,7 @@ graphkit_library(model
   diff/plumbing.cc
   diff/polish.cc
   diff/record.cc
+  diff/shared_names.cc
   diff/similarity.cc
   diff/single_edit.cc
   diff/values.cc
@@ -159,6 +163,7 @@ graphkit_library(runtime
   passes/shapes.cc
   passes/simplify.cc
   exec/arena.cc
+  exec/dry_run.cc
   exec/frame.cc
   exec/freeze.cc
   exec/plan.cc
@@ -195,10 +200,14 @@ graphkit_library(runtime
   builder/function.cc
   builder/graph_builder.cc
   builder/import.cc
+  builder/import_state.cc
   builder/input.cc
   builder/layout_ops.cc
   builder/op_functions.cc
+  builder/prune.cc
+  builder/save_variables.cc
   builder/scopes.cc
+  builder/signatures.cc
   builder/trace.cc
   builder/variable.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
