@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "graphkit/cli/progress.h"
+#include "graphkit/graph/model/model_files.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit::cli {
@@ -26,6 +27,21 @@ absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& 
   }
   ShowProgress("working on " + model.name());
   return model;
+}
+
+absl::Status ExpectNothingOverwritten(const std::string& path, const Model& model,
+                                      const std::vector<std::string>& inputs) {
+  if (path.empty() || path == "-") return absl::OkStatus();
+  const auto is_target = [&](const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(path, ignored) &&
+           std::filesystem::equivalent(path, file, ignored);
+  };
+  GRAPHKIT_REQUIRE(!is_target(model.path()) && !IsDataOf(path, model), DisplayName(path),
+                   ": that would overwrite the model ", model.name(), "; write somewhere else");
+  GRAPHKIT_REQUIRE(std::ranges::none_of(inputs, is_target), DisplayName(path),
+                   ": that would overwrite an input; write somewhere else");
+  return absl::OkStatus();
 }
 
 std::optional<std::chrono::steady_clock::time_point> DeadlineAfter(double seconds) {

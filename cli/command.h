@@ -83,6 +83,10 @@ absl::StatusOr<Exit> Print(absl::string_view text, Exit exit = Exit::kFine);
 // Loads a model to be shown or run, with a note if part of it was not understood.
 absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& options);
 
+// Fails if writing a result to `path` would destroy a file of the model, or one of `inputs`.
+absl::Status ExpectNothingOverwritten(const std::string& path, const Model& model,
+                                      const std::vector<std::string>& inputs = {});
+
 // For --timeout, where 0 is no limit.
 std::optional<std::chrono::steady_clock::time_point> DeadlineAfter(double seconds);
 

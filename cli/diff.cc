@@ -58,6 +58,9 @@ absl::StatusOr<Exit> DiffModels(const Arguments& args) {
   auto loading_b = std::async([&] { return Model::Load(args.b, args.load); });
   GRAPHKIT_ASSIGN_OR_RETURN(const Model a, Model::Load(args.a, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const Model b, loading_b.get());
+  for (const Model* model : {&a, &b})
+    GRAPHKIT_RETURN_IF_ERROR(
+        ExpectNothingOverwritten(args.output, *model, args.run.inputs.Files()));
 
   DiffOptions options = args.rules.ToOptions();
   options.weight_rtol = args.options.weight_rtol;

@@ -106,6 +106,14 @@ void InputFlags::Declare(Flags flags) {
       .AtLeast(0);
 }
 
+std::vector<std::string> InputFlags::Files() const {
+  std::vector<std::string> files;
+  files.reserve(inputs.size());
+  for (const std::string& text : inputs)
+    files.emplace_back(absl::StripPrefix(text.substr(text.find('=') + 1), "@"));
+  return files;
+}
+
 absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
                                 const Signature& interface) {
   GRAPHKIT_REQUIRE(!flags.asks_for_random(),

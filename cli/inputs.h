@@ -12,6 +12,8 @@ namespace graphkit::cli {
 struct InputFlags {
   void Declare(Flags flags);
   bool asks_for_random() const { return !shapes.empty() || seed >= 0; }
+  // Those that the inputs are read from.
+  std::vector<std::string> Files() const;
 
   std::vector<std::string> inputs;  // NAME=SRC, or FILE.npz
   std::vector<std::string> shapes;  // NAME=1,224,224,3

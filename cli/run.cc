@@ -144,6 +144,10 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
                             model.name());
   GRAPHKIT_ASSIGN_OR_RETURN(report.outputs, ChooseOutputs(args, meta->graph(), interface),
                             model.name());
+  GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(args.trace, model, args.inputs.Files()));
+  // An output may replace an input, as the state of a streaming model does from step to step.
+  for (const RunReport::Output& output : report.outputs)
+    GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(output.file, model));
   std::vector<std::string> fetches;
   fetches.reserve(report.outputs.size());
   for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);

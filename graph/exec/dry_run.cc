@@ -44,7 +44,7 @@ absl::Status AddCallees(const MetaGraph& meta, const Task& task, std::set<Functi
     for (const FunctionName& function : FunctionsOf(meta, program.graph, node)) {
       if (!seen.insert(function).second) continue;
       Task callee = {.context = Cat("function ", Quote(function.name), ": ")};
-      GRAPHKIT_ASSIGN_OR_RETURN(callee.program, Prune(meta, function), Describe(node));
+      GRAPHKIT_ASSIGN_OR_RETURN(callee.program, Prune(meta, function, {}), Describe(node));
       for (const Program::Feed& feed : callee.program.feeds)
         callee.feeds.push_back(AnyOf(feed.accepts->dtype));
       pending.push_back(std::move(callee));
