@@ -100,52 +100,52 @@ target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
           PkgConfig::xxhash Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
 
 graphkit_library(runtime
-  ops/audio.cc
-  ops/binary.cc
-  ops/bind.cc
-  ops/call.cc
-  ops/complex.cc
-  ops/control.cc
-  ops/convolution.cc
-  ops/data_format.cc
-  ops/dense_table.cc
-  ops/detection.cc
-  ops/einsum.cc
-  ops/elements.cc
-  ops/elementwise_gpu.cc
-  ops/fourier.cc
-  ops/gather.cc
-  ops/generator.cc
-  ops/hash_table.cc
-  ops/host.cc
-  ops/join.cc
-  ops/logic.cc
-  ops/lookup.cc
-  ops/lookup_table.cc
-  ops/matmul.cc
-  ops/normalization.cc
   ops/op.cc
-  ops/placement.cc
-  ops/pooling.cc
-  ops/quantization.cc
-  ops/random.cc
-  ops/rearrange.cc
-  ops/reduction.cc
   ops/registry.cc
-  ops/resize.cc
-  ops/resources.cc
-  ops/rules.cc
-  ops/scatter.cc
-  ops/segment.cc
-  ops/slice.cc
-  ops/sparse.cc
-  ops/string.cc
-  ops/tensor_array.cc
-  ops/tensor_list.cc
-  ops/unary.cc
-  ops/variable.cc
-  ops/view.cc
-  ops/window.cc
+  ops/array/gather.cc
+  ops/array/generator.cc
+  ops/array/join.cc
+  ops/array/rearrange.cc
+  ops/array/scatter.cc
+  ops/array/slice.cc
+  ops/array/sparse.cc
+  ops/array/view.cc
+  ops/control/control.cc
+  ops/control/host.cc
+  ops/core/bind.cc
+  ops/core/call.cc
+  ops/core/elementwise_gpu.cc
+  ops/core/placement.cc
+  ops/core/resources.cc
+  ops/core/rules.cc
+  ops/image/detection.cc
+  ops/image/resize.cc
+  ops/math/binary.cc
+  ops/math/complex.cc
+  ops/math/einsum.cc
+  ops/math/logic.cc
+  ops/math/matmul.cc
+  ops/math/reduction.cc
+  ops/math/segment.cc
+  ops/math/unary.cc
+  ops/nn/convolution.cc
+  ops/nn/data_format.cc
+  ops/nn/normalization.cc
+  ops/nn/pooling.cc
+  ops/nn/quantization.cc
+  ops/nn/window.cc
+  ops/signal/audio.cc
+  ops/signal/fourier.cc
+  ops/state/dense_table.cc
+  ops/state/elements.cc
+  ops/state/hash_table.cc
+  ops/state/lookup.cc
+  ops/state/lookup_table.cc
+  ops/state/random.cc
+  ops/state/tensor_array.cc
+  ops/state/tensor_list.cc
+  ops/state/variable.cc
+  ops/text/string.cc
   passes/bind_resources.cc
   passes/change_layout.cc
   passes/channel_affine.cc

@@ -6,7 +6,7 @@
 
 #include "graphkit/graph/builder/draft.h"
 #include "graphkit/graph/builder/scopes.h"
-#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/ops/core/resources.h"
 
 namespace graphkit::internal {
 

@@ -6,7 +6,7 @@
 #include "graphkit/graph/builder/context.h"
 #include "graphkit/graph/builder/prune.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/registry.h"
 
 namespace graphkit {

@@ -5,7 +5,7 @@
 #include "graphkit/graph/builder/array_ops.h"
 #include "graphkit/graph/builder/context.h"
 #include "graphkit/graph/builder/variable.h"
-#include "graphkit/graph/ops/rules.h"
+#include "graphkit/graph/ops/core/rules.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/format.h"
 

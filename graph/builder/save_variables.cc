@@ -7,8 +7,8 @@
 #include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/storage.h"
-#include "graphkit/graph/ops/lookup_table.h"
-#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/ops/core/resources.h"
+#include "graphkit/graph/ops/state/lookup_table.h"
 #include "graphkit/proto/collection.pb.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/kernels/layout/memory_format.h"
 #include "graphkit/kernels/tensor/cast.h"
 

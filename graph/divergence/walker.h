@@ -3,7 +3,7 @@
 #include <list>
 
 #include "graphkit/graph/exec/session.h"
-#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/passes/program.h"
 #include "graphkit/kernels/base/stop_condition.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graphkit/graph/ops/elements.h"
+#include "graphkit/graph/ops/state/elements.h"
 #include "graphkit/graph/passes/fuse.h"
 #include "graphkit/graph/passes/fuse_rows.h"
 #include "graphkit/graph/passes/place.h"

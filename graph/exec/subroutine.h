@@ -5,8 +5,8 @@
 #include <mutex>
 
 #include "graphkit/graph/exec/frame.h"
-#include "graphkit/graph/ops/placement.h"
-#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/ops/core/placement.h"
+#include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/passes/infer.h"
 #include "graphkit/kernels/cpu/weight_cache.h"
 

@@ -1,6 +1,6 @@
 #include "graphkit/graph/ops/op.h"
 
-#include "graphkit/graph/ops/rules.h"
+#include "graphkit/graph/ops/core/rules.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {

@@ -1,7 +1,7 @@
 // Each GPU kernel, against TensorFlow on small tensors and against the CPU on larger ones.
 #include <set>
 
-#include "graphkit/graph/ops/placement.h"
+#include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/testing/internal/on_gpu.h"

@@ -8,8 +8,8 @@
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/model/op_signatures.h"
 #include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/ops/families.h"
-#include "graphkit/graph/ops/host.h"
+#include "graphkit/graph/ops/control/host.h"
+#include "graphkit/graph/ops/core/families.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit {

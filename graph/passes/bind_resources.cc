@@ -2,7 +2,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/registry.h"
 
 namespace graphkit {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphkit/graph/ops/resources.h"
+#include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/passes/program.h"
 
 namespace graphkit {

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "absl/strings/match.h"
-#include "graphkit/graph/ops/rules.h"
+#include "graphkit/graph/ops/core/rules.h"
 
 namespace graphkit {
 namespace {

@@ -11,7 +11,7 @@
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/data_format.h"
+#include "graphkit/graph/ops/nn/data_format.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/tensor/cast.h"
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/window.h"
+#include "graphkit/graph/ops/nn/window.h"
 #include "graphkit/graph/passes/channel_affine.h"
 #include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/cast.h"

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/rules.h"
+#include "graphkit/graph/ops/core/rules.h"
 #include "graphkit/kernels/cpu/row_program.h"
 
 namespace graphkit {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/core/bind.h"
+#include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/ops/resources.h"
 
 namespace graphkit {
 namespace {

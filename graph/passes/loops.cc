@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/control.h"
+#include "graphkit/graph/ops/control/control.h"
 
 namespace graphkit {
 namespace {

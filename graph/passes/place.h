@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphkit/graph/ops/placement.h"
+#include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/passes/program.h"
 #include "graphkit/kernels/base/stop_condition.h"
 #include "graphkit/kernels/cpu/weight_cache.h"

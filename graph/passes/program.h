@@ -12,7 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "graphkit/graph/model/meta_graph.h"
-#include "graphkit/graph/ops/call.h"
+#include "graphkit/graph/ops/core/call.h"
 
 namespace graphkit {
 

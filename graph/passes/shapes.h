@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graphkit/graph/model/meta_graph.h"
-#include "graphkit/graph/ops/call.h"
+#include "graphkit/graph/ops/core/call.h"
 
 namespace graphkit {
 

@@ -4,7 +4,7 @@
 
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/bind.h"
+#include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/testing/internal/recorded_cases.h"
 #include "graphkit/testing/internal/support.h"

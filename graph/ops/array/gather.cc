@@ -1,0 +1,176 @@
+// Ops that look elements up by index, or find their indices.
+#include <algorithm>
+
+#include "graphkit/graph/ops/core/elementwise.h"
+#include "graphkit/graph/ops/core/families.h"
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/device/enqueue.h"
+#include "graphkit/kernels/tensor/cast.h"
+
+namespace graphkit {
+namespace {
+
+struct GatherAxes {
+  int64_t axis = 0;
+  int64_t batch_axes = 0;
+};
+
+// Gather has neither an axis nor batch axes. ResourceGather has only the latter, and gathers along
+// the axis after them.
+absl::StatusOr<GatherAxes> AxesOf(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape params, c.Ranked(0));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape indices, c.Ranked(1));
+  GRAPHKIT_REQUIRE(params.rank() > 0, "cannot gather from a scalar");
+  const auto given = c.attrs().GetOr<int64_t>("batch_dims", 0);
+  const int64_t batch = given < 0 ? given + indices.rank() : given;
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.num_inputs() == 2
+                                                    ? ResolveAxis(batch, params.rank())
+                                                    : c.Axis(2, params.rank()));
+  GRAPHKIT_REQUIRE(batch >= 0 && batch <= std::min<int64_t>(axis, indices.rank()) &&
+                       Compatible(SubShape(params, 0, batch), SubShape(indices, 0, batch)),
+                   "batch_dims ", given, " does not suit ", params, ", ", indices, " and axis ",
+                   axis);
+  return GatherAxes{.axis = axis, .batch_axes = batch};
+}
+
+absl::StatusOr<Shapes> GatherShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
+  const Shape& params = c.shape(0);
+  return Shapes{
+      JoinShapes(JoinShapes(SubShape(params, 0, axes.axis), SubShape(c.shape(1), axes.batch_axes)),
+                 SubShape(params, axes.axis + 1))};
+}
+
+absl::Status CheckIndices(const Tensor& wide, int64_t limit) {
+  const absl::Span<const int64_t> indices = wide.data<int64_t>();
+  for (const int64_t& index : indices) {
+    GRAPHKIT_REQUIRE(index >= 0 && index < limit, "indices",
+                     FormatDims(wide.shape().IndexOf(&index - indices.data())), " = ", index,
+                     " is not in [0, ", limit, ")");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status GatherCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
+  if (c.output().size() == 0) return absl::OkStatus();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, c.scratch().Take(DType::kInt64, c.shape(1)));
+  GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(1), wide));
+  const absl::Span<const int64_t> indices = wide.data<int64_t>();
+  const Tensor params = AroundAxis(c.input(0), axes.axis);
+  const int64_t limit = params.dim(1);
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(wide, limit));
+  const int64_t per_batch = c.shape(1).num_elements(axes.batch_axes, c.shape(1).rank());
+  const int64_t rows_per_batch = c.shape(0).num_elements(axes.batch_axes, axes.axis);
+  const int64_t run = params.dim(2);
+  ParallelFor(params.dim(0) * per_batch, run, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t row = i / per_batch;
+      const int64_t index = indices[row / rows_per_batch * per_batch + i % per_batch];
+      CopyRun(params, (row * limit + index) * run, c.output(), i * run, run);
+    }
+  });
+  return absl::OkStatus();
+}
+
+// The indices come from the host, where a bad one can be reported.
+absl::Status GatherGpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
+  const Tensor params = AroundAxis(c.input(0), axes.axis);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(c.input(1), DType::kInt64));
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(wide, params.dim(1)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor indices, c.scratch().Take(DType::kInt64, wide.shape()));
+  GRAPHKIT_RETURN_IF_ERROR(Transfer(wide, indices));
+  const int64_t run_bytes = params.dim(2) * SizeOf(params.dtype());
+  const int width = gpu::WidestWord({run_bytes}, {&params, &c.output()});
+  gpu::Enqueue(
+      gpu::GatherTask{.rows = params.dim(0),
+                      .rows_per_batch = c.shape(0).num_elements(axes.batch_axes, axes.axis),
+                      .limit = params.dim(1),
+                      .picks = c.shape(1).num_elements(axes.batch_axes, wide.rank()),
+                      .run = run_bytes / width,
+                      .width = width,
+                      .index_dtype = DType::kInt64},
+      {&c.output(), &params, &indices});
+  return absl::OkStatus();
+}
+
+Op Gather(absl::string_view name) {
+  const auto on_gpu = [](const ShapeContext&, const Tensors&, const Target&) {
+    return absl::StatusOr<Kernel>(Kernel{.run = GatherGpu, .transfers = true});
+  };
+  return {.name = name,
+          .shape = GatherShape,
+          .cpu = GatherCpu,
+          .gpu = {.prepare = on_gpu, .host_inputs = 0b110}};
+}
+
+absl::StatusOr<Shapes> GatherNdShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape params, c.Ranked(0));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape indices, c.Ranked(1));
+  GRAPHKIT_REQUIRE(params.rank() > 0 && indices.rank() > 0 && indices[-1] <= params.rank(),
+                   "indices of shape ", indices, " do not suit ", params);
+  if (indices[-1] == kUnknownDim) return NotYetKnown();
+  return Shapes{
+      JoinShapes(SubShape(indices, 0, indices.rank() - 1), SubShape(params, indices[-1]))};
+}
+
+absl::Status GatherNdCpu(const KernelContext& c) {
+  if (c.output().size() == 0) return absl::OkStatus();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices, c.Ints(1));
+  const Shape& params = c.shape(0);
+  const int64_t depth = c.shape(1)[-1];
+  const int64_t run = params.num_elements(depth, params.rank());
+  for (int64_t i = 0; i < c.output().size() / run; ++i) {
+    const auto index = absl::MakeConstSpan(indices).subspan(i * depth, depth);
+    int64_t offset = 0;
+    for (int64_t axis = 0; axis < depth; ++axis) {
+      GRAPHKIT_REQUIRE(index[axis] >= 0 && index[axis] < params[axis], "the index ",
+                       FormatDims(index), " is outside ", params);
+      offset = offset * params[axis] + index[axis];
+    }
+    CopyRun(c.input(0), offset * run, c.output(), i * run, run);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Tensor> NonZero(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor x, c.Value(0));
+  if (!IsComplex(x.dtype()))
+    return Cast(x.Bitcast(StorageType(x.dtype()), x.shape()), DType::kBool);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor mask, Tensor::Allocate(DType::kBool, x.shape()));
+  using IsNonZero = decltype([]<typename T>(T z) { return z != T{0}; });
+  GRAPHKIT_RETURN_IF_ERROR((MapElements<ComplexTypes, IsNonZero>(mask, x)));
+  return mask;
+}
+
+absl::StatusOr<Shapes> WhereShape(const ShapeContext& c) {
+  if (!c.has_value(0))
+    return Shapes{Shape{kUnknownDim, c.shape(0).has_rank() ? c.shape(0).rank() : kUnknownDim}};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor mask, NonZero(c));
+  return Shapes{Shape{std::ranges::count(mask.data<bool>(), true), mask.rank()}};
+}
+
+absl::Status WhereCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor mask, NonZero(c));
+  int64_t* out = c.output().mutable_data<int64_t>().data();
+  const absl::Span<const bool> found = mask.data<bool>();
+  for (int64_t i = 0; i < std::ssize(found); ++i) {
+    if (!found[i]) continue;
+    for (const int64_t position : mask.shape().IndexOf(i)) *out++ = position;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Op> GatherOps() {
+  return {
+      Gather("Gather"),
+      {.name = "GatherNd", .shape = GatherNdShape, .cpu = GatherNdCpu},
+      Gather("GatherV2"),
+      {.name = "Where", .shape = WhereShape, .cpu = WhereCpu},
+  };
+}
+
+}  // namespace graphkit

@@ -1,0 +1,33 @@
+// Checks attrs, and the dtypes of inputs, against the signature of an op.
+#pragma once
+
+#include "graphkit/graph/model/graph.h"
+#include "graphkit/graph/ops/core/call.h"
+
+namespace graphkit {
+namespace proto {
+class OpDef;
+}
+
+// An attr that is not given is taken from the inputs or from the signature's default. Attrs that
+// the signature does not declare are dropped. A reference will do for its value.
+absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Attrs& given,
+                          absl::Span<const DType> inputs);
+
+// The same for a node of `graph`.
+absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Graph& graph, const Node& node,
+                          absl::Span<const DType> inputs);
+
+// The same with the signature that is registered for the node's op. Fails unless the call can run.
+absl::StatusOr<Call> BindKernel(const Graph& graph, const Node& node,
+                                absl::Span<const DType> inputs);
+
+// Fails unless there is a kernel, and the inputs and the outputs are of kinds that it can work
+// with.
+absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs);
+
+// For each of `count` inputs, the position of the argument in `signature` that it belongs to.
+absl::StatusOr<std::vector<int>> AssignArguments(const proto::OpDef& signature, const Attrs& given,
+                                                 int64_t count);
+
+}  // namespace graphkit

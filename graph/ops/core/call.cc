@@ -1,0 +1,207 @@
+#include "graphkit/graph/ops/core/call.h"
+
+#include "graphkit/graph/ops/core/placement.h"
+#include "graphkit/kernels/base/float_mode.h"
+#include "graphkit/kernels/tensor/cast.h"
+
+namespace graphkit {
+namespace {
+
+bool IsHalf(const Tensor* tensor) {
+  return tensor->dtype() == DType::kFloat16 || tensor->dtype() == DType::kBFloat16;
+}
+
+// Runs a kernel with a float32 temporary in place of each half-precision tensor.
+absl::Status RunWidened(const Kernel& kernel, const KernelContext& c) {
+  const auto widen = [&](const Tensor& tensor) -> absl::StatusOr<Tensor> {
+    return IsHalf(&tensor) ? c.scratch().Take(DType::kFloat32, tensor.shape()) : tensor;
+  };
+  Tensors inputs(c.num_inputs());
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    GRAPHKIT_ASSIGN_OR_RETURN(inputs[i], widen(c.input(i)));
+    if (IsHalf(&c.input(i))) GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(i), inputs[i]));
+  }
+  Tensors outputs(c.num_outputs());
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    GRAPHKIT_ASSIGN_OR_RETURN(outputs[i], widen(c.output(i)));
+  }
+  GRAPHKIT_RETURN_IF_ERROR(kernel.run({c.attrs(), RefsTo(inputs), RefsTo(outputs), c.scratch()}));
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    if (IsHalf(&c.output(i))) GRAPHKIT_RETURN_IF_ERROR(CastInto(outputs[i], c.output(i)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Kernel> PrepareAsIs(const Call& call, TensorRefs inputs, const Tensors& outputs) {
+  const Op& op = *call.op;
+  if (op.cpu != nullptr) return Kernel{.run = op.cpu, .reusable_inputs = op.elementwise ? ~0U : 0};
+  Shapes shapes;
+  for (const Tensor& output : outputs) shapes.push_back(output.shape());
+  return op.prepare({call.attrs, inputs}, shapes);
+}
+
+Shapes ShapesOf(TensorRefs inputs, const Tensors& outputs) {
+  Shapes shapes;
+  for (const Tensor* input : inputs) shapes.push_back(input->shape());
+  for (const Tensor& output : outputs) shapes.push_back(output.shape());
+  return shapes;
+}
+
+// Preparing can take far longer than running, and the shapes in a loop seldom change.
+absl::Status RunPrepared(const Call& call, const KernelContext& c, const Tensors& outputs,
+                         Workspace::Prepared& prepared) {
+  Shapes shapes = ShapesOf(c.inputs(), outputs);
+  if (!prepared.kernel.run || prepared.device != nullptr || shapes != prepared.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, call.Prepare(c.inputs(), outputs));
+    prepared = {.shapes = std::move(shapes), .kernel = std::move(kernel)};
+  }
+  return prepared.kernel.run(c);
+}
+
+absl::Status Compute(const Call& call, TensorRefs inputs, Tensors& outputs,
+                     const Workspace& workspace) {
+  for (Tensor& output : outputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(output, Tensor::Allocate(output.dtype(), output.shape()));
+  }
+  const auto output_refs = RefsTo(outputs);
+  const KernelContext c(call.attrs, inputs, output_refs, workspace.scratch);
+  if (call.op->cpu != nullptr && std::ranges::none_of(inputs, IsHalf)) return call.op->cpu(c);
+  Workspace::Prepared once;
+  return RunPrepared(call, c, outputs, workspace.prepared ? *workspace.prepared : once);
+}
+
+// `promised` is what later steps may have been planned for. A null result is a dead one.
+absl::Status CheckResults(const Tensors& results, const Tensors& promised) {
+  GRAPHKIT_REQUIRE(results.size() == promised.size(), "gave ",
+                   Plural(std::ssize(results), "result"), ", but has ",
+                   Plural(std::ssize(promised), "output"));
+  for (size_t i = 0; i < results.size(); ++i) {
+    GRAPHKIT_REQUIRE(results[i].is_null() || (results[i].dtype() == promised[i].dtype() &&
+                                              promised[i].shape().Admits(results[i].shape())),
+                     "result ", i, " is ", results[i].spec(), ", but must be ", promised[i].spec());
+  }
+  return absl::OkStatus();
+}
+
+bool IsDenseOnCpu(const Tensor* tensor) {
+  return tensor->device() == nullptr && tensor->IsContiguous() && tensor->IsAligned();
+}
+
+absl::StatusOr<Tensors> EvaluateDense(const Call& call, TensorRefs inputs,
+                                      const Workspace& workspace) {
+  absl::StatusOr<Tensors> outputs = call.Infer({call.attrs, inputs});
+  if (!outputs.ok()) return outputs;
+  workspace.scratch.Reset();
+  if (call.op->evaluate != nullptr) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        Tensors results,
+        call.op->evaluate({call.attrs, inputs, workspace.scratch, workspace.environment}));
+    GRAPHKIT_RETURN_IF_ERROR(CheckResults(results, *outputs));
+    *outputs = std::move(results);
+  } else if (call.op->is_view()) {
+    for (size_t i = 0; i < outputs->size(); ++i)
+      (*outputs)[i] = ViewAs(*inputs[i], (*outputs)[i].spec());
+  } else {
+    GRAPHKIT_RETURN_IF_ERROR(Compute(call, inputs, *outputs, workspace));
+  }
+  return outputs;
+}
+
+// Nothing if the call is to run on the CPU.
+absl::StatusOr<std::optional<Tensors>> EvaluateOnGpu(const Call& call, Tensors inputs,
+                                                     const Workspace& workspace) {
+  Device* device = workspace.placer->device();
+  const auto refs = RefsTo(inputs);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs, call.Infer({call.attrs, refs}));
+  Workspace::Prepared once;
+  Workspace::Prepared& prepared = workspace.prepared ? *workspace.prepared : once;
+  if (Shapes shapes = ShapesOf(refs, outputs);
+      prepared.device != device || shapes != prepared.shapes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        std::optional<Kernel> kernel,
+        workspace.placer->Place(call, refs, outputs, workspace.environment.node_name()));
+    if (!kernel) return std::nullopt;
+    prepared = {.shapes = std::move(shapes), .kernel = *std::move(kernel), .device = device};
+  }
+  for (int i = 0; i < std::ssize(inputs) && !call.op->ignores_values; ++i) {
+    if (IsHostInput(call, i, std::ssize(inputs))) continue;
+    GRAPHKIT_ASSIGN_OR_RETURN(inputs[i], inputs[i].ContiguousOn(device));
+  }
+  for (Tensor& output : outputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(output, Tensor::Allocate(output.dtype(), output.shape(), device));
+  }
+  Scratch scratch(device);
+  absl::Status status = prepared.kernel.run({call.attrs, refs, RefsTo(outputs), scratch});
+  status.Update(device->TakeError());
+  GRAPHKIT_RETURN_IF_ERROR(status);
+  return outputs;
+}
+
+// Brings the inputs into the form and to the place that the op needs.
+absl::StatusOr<Tensors> EvaluateAnywhere(const Call& call, TensorRefs given,
+                                         const Workspace& workspace) {
+  const Op& op = *call.op;
+  const int count = static_cast<int>(given.size());
+  Tensors inputs(count);
+  for (int i = 0; i < count; ++i) {
+    const bool may_stay = (PassesOn(op) || HasGpuKernel(op)) && !IsHostInput(call, i, count);
+    GRAPHKIT_ASSIGN_OR_RETURN(inputs[i], may_stay ? *given[i] : given[i]->ContiguousOn(nullptr));
+  }
+  if (!PassesOn(op) && workspace.placer != nullptr) {
+    GRAPHKIT_ASSIGN_OR_RETURN(std::optional<Tensors> outputs,
+                              EvaluateOnGpu(call, inputs, workspace));
+    if (outputs) return *std::move(outputs);
+  }
+  for (Tensor& input : inputs) {
+    if (op.ignores_values) break;
+    GRAPHKIT_ASSIGN_OR_RETURN(input, input.ContiguousOn(PassesOn(op) ? input.device() : nullptr));
+  }
+  return EvaluateDense(call, RefsTo(inputs), workspace);
+}
+
+}  // namespace
+
+absl::StatusOr<Tensors> Call::Infer(const ShapeContext& c) const {
+  if (op == nullptr || op->shape == nullptr) return UnknownOutputs();
+  absl::StatusOr<Shapes> ruled = op->shape(c);
+  if (absl::IsUnavailable(ruled.status())) return UnknownOutputs();
+  GRAPHKIT_RETURN_IF_ERROR(ruled.status());
+  Shapes& shapes = *ruled;
+  GRAPHKIT_REQUIRE(shapes.size() == output_dtypes.size(), "the shape rule gave ",
+                   Plural(std::ssize(shapes), "shape"), " for ",
+                   Plural(std::ssize(output_dtypes), "output"));
+  Tensors outputs;
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    GRAPHKIT_RETURN_IF_ERROR(shapes[i].ValidateKnownPart(), "the result");
+    outputs.push_back(Tensor::Abstract({output_dtypes[i], std::move(shapes[i])}));
+  }
+  return outputs;
+}
+
+Tensors Call::UnknownOutputs() const {
+  Tensors outputs;
+  for (const DType dtype : output_dtypes)
+    outputs.push_back(Tensor::Abstract({dtype, IsHandle(dtype) ? Shape{} : Shape::UnknownRank()}));
+  return outputs;
+}
+
+absl::StatusOr<Kernel> Call::Prepare(TensorRefs inputs, const Tensors& outputs) const {
+  if (!op->widens_half || std::ranges::none_of(inputs, IsHalf))
+    return PrepareAsIs(*this, inputs, outputs);
+  Tensors wide;
+  for (const Tensor* input : inputs) {
+    wide.push_back(IsHalf(input) ? Tensor::Abstract({DType::kFloat32, input->shape()}) : *input);
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, PrepareAsIs(*this, RefsTo(wide), outputs));
+  kernel.run = [inner = kernel](const KernelContext& c) { return RunWidened(inner, c); };
+  return kernel;
+}
+
+absl::StatusOr<Tensors> Call::Evaluate(TensorRefs inputs, const Workspace& workspace) const {
+  const FlushDenormalsScope flushing;
+  return workspace.placer == nullptr && std::ranges::all_of(inputs, IsDenseOnCpu)
+             ? EvaluateDense(*this, inputs, workspace)
+             : EvaluateAnywhere(*this, inputs, workspace);
+}
+
+}  // namespace graphkit

@@ -1,0 +1,53 @@
+// The families of built-in ops, each in the file of its name. They are listed explicitly because a
+// linker drops self-registering globals from a static library.
+#pragma once
+
+#include <vector>
+
+#include "graphkit/graph/ops/core/rules.h"
+
+namespace graphkit {
+
+// An op whose kernel only copies, and so runs on any device. It reads `host_inputs`, by position;
+// -1 is the last.
+inline Op Copying(absl::string_view name, decltype(Op::shape) shape, decltype(Op::cpu) kernel,
+                  std::initializer_list<int> host_inputs = {}) {
+  Op op = {.name = name, .shape = shape, .cpu = kernel, .gpu = {.only_copies = true}};
+  for (const int i : host_inputs) op.gpu.host_inputs |= i < 0 ? GpuSupport::kLastInput : 1U << i;
+  return op;
+}
+
+std::vector<Op> AudioOps();
+std::vector<Op> BinaryOps();
+std::vector<Op> ComplexOps();
+std::vector<Op> ControlOps();
+std::vector<Op> ConvolutionOps();
+std::vector<Op> DetectionOps();
+std::vector<Op> EinsumOps();
+std::vector<Op> FourierOps();
+std::vector<Op> GatherOps();
+std::vector<Op> GeneratorOps();
+std::vector<Op> HostOps();
+std::vector<Op> JoinOps();
+std::vector<Op> LogicOps();
+std::vector<Op> LookupOps();
+std::vector<Op> MatMulOps();
+std::vector<Op> NormalizationOps();
+std::vector<Op> PoolingOps();
+std::vector<Op> QuantizationOps();
+std::vector<Op> RandomOps();
+std::vector<Op> RearrangeOps();
+std::vector<Op> ReductionOps();
+std::vector<Op> ResizeOps();
+std::vector<Op> ScatterOps();
+std::vector<Op> SegmentOps();
+std::vector<Op> SliceOps();
+std::vector<Op> SparseOps();
+std::vector<Op> StringOps();
+std::vector<Op> TensorArrayOps();
+std::vector<Op> TensorListOps();
+std::vector<Op> UnaryOps();
+std::vector<Op> VariableOps();
+std::vector<Op> ViewOps();
+
+}  // namespace graphkit

@@ -1,0 +1,132 @@
+// Resizing NHWC images. Positions are worked out in float32, as TensorFlow does, because its
+// rounding decides which pixel is taken.
+#include <cmath>
+
+#include "graphkit/graph/ops/core/families.h"
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/tensor/cast.h"
+
+namespace graphkit {
+namespace {
+
+absl::StatusOr<Shapes> ResizeShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 4, "the images"));
+  GRAPHKIT_REQUIRE(!c.attr<bool>("align_corners") || !c.attr<bool>("half_pixel_centers"),
+                   "align_corners and half_pixel_centers exclude each other");
+  GRAPHKIT_ASSIGN_OR_RETURN(Shape size, c.ShapeValue(1, "the size"));
+  if (!size.has_rank()) size = Shape::UnknownDims(2);
+  GRAPHKIT_REQUIRE(size.rank() == 2 && size[0] != 0 && size[1] != 0 && x[1] != 0 && x[2] != 0,
+                   "cannot resize ", x, " to ", size);
+  return Shapes{Shape{x[0], size[0], size[1], x[3]}};
+}
+
+// Maps output positions along one axis to the input.
+class Sampler {
+ public:
+  struct Pair {
+    int64_t low;
+    int64_t high;
+    float weight;  // Of `high`.
+  };
+
+  Sampler(const KernelContext& c, int axis)
+      : size_(c.shape(0)[axis]),
+        corners_(c.attr<bool>("align_corners")),
+        centers_(c.attr<bool>("half_pixel_centers")) {
+    const int64_t out = c.output().dim(axis);
+    const int64_t less = corners_ && out > 1 ? 1 : 0;
+    scale_ = static_cast<float>(size_ - less) / static_cast<float>(out - less);
+  }
+
+  int64_t Nearest(int64_t i) const {
+    return Clamp(corners_ ? std::round(Scaled(i)) : std::floor(Scaled(i)));
+  }
+
+  Pair Between(int64_t i) const {
+    const float position = Scaled(i) - (centers_ ? 0.5F : 0);
+    const float low = std::floor(position);
+    return {.low = Clamp(low), .high = Clamp(std::ceil(position)), .weight = position - low};
+  }
+
+ private:
+  float Scaled(int64_t i) const { return (static_cast<float>(i) + (centers_ ? 0.5F : 0)) * scale_; }
+  int64_t Clamp(float position) const {
+    return std::clamp<int64_t>(static_cast<int64_t>(position), 0, size_ - 1);
+  }
+
+  int64_t size_;
+  bool corners_;
+  bool centers_;
+  float scale_;
+};
+
+// Calls visit(image, y, x, offset of that output pixel).
+template <typename Visit>
+void ForEachPixel(const Tensor& out, Visit visit) {
+  if (out.size() == 0) return;
+  const int64_t height = out.dim(1);
+  const int64_t width = out.dim(2);
+  const int64_t channels = out.dim(3);
+  ParallelFor(out.dim(0) * height, width * channels, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      for (int64_t x = 0; x < width; ++x)
+        visit(row / height, row % height, x, (row * width + x) * channels);
+    }
+  });
+}
+
+int64_t PixelOffset(const Shape& shape, int64_t image, int64_t y, int64_t x) {
+  return ((image * shape[1] + y) * shape[2] + x) * shape[3];
+}
+
+absl::Status NearestCpu(const KernelContext& c) {
+  const Sampler rows(c, 1);
+  const Sampler columns(c, 2);
+  const Shape& shape = c.shape(0);
+  ForEachPixel(c.output(), [&](int64_t image, int64_t y, int64_t x, int64_t to) {
+    CopyRun(c.input(0), PixelOffset(shape, image, rows.Nearest(y), columns.Nearest(x)), c.output(),
+            to, shape[3]);
+  });
+  return absl::OkStatus();
+}
+
+absl::Status BilinearCpu(const KernelContext& c) {
+  Tensor images = c.input(0);
+  if (images.dtype() != DType::kFloat32) {
+    GRAPHKIT_ASSIGN_OR_RETURN(images, c.scratch().Take(DType::kFloat32, c.shape(0)));
+    GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(0), images));
+  }
+  const float* in = images.data<float>().data();
+  float* out = c.output().mutable_data<float>().data();
+  const Sampler rows(c, 1);
+  const Sampler columns(c, 2);
+  const int64_t channels = images.dim(3);
+  ForEachPixel(c.output(), [&](int64_t image, int64_t y, int64_t x, int64_t to) {
+    const Sampler::Pair row = rows.Between(y);
+    const Sampler::Pair column = columns.Between(x);
+    const auto pixel = [&](int64_t i, int64_t j) {
+      return in + PixelOffset(images.shape(), image, i, j);
+    };
+    const float* top_left = pixel(row.low, column.low);
+    const float* top_right = pixel(row.low, column.high);
+    const float* bottom_left = pixel(row.high, column.low);
+    const float* bottom_right = pixel(row.high, column.high);
+    for (int64_t k = 0; k < channels; ++k) {
+      const float top = top_left[k] + (top_right[k] - top_left[k]) * column.weight;
+      const float bottom = bottom_left[k] + (bottom_right[k] - bottom_left[k]) * column.weight;
+      out[to + k] = top + (bottom - top) * row.weight;
+    }
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Op> ResizeOps() {
+  return {
+      {.name = "ResizeBilinear", .shape = ResizeShape, .cpu = BilinearCpu},
+      {.name = "ResizeNearestNeighbor", .shape = ResizeShape, .cpu = NearestCpu},
+  };
+}
+
+}  // namespace graphkit

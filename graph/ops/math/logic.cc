@@ -1,0 +1,112 @@
+// Comparisons, and ops on the bools that they give.
+#include <cstring>
+
+#include "graphkit/graph/ops/core/elementwise.h"
+#include "graphkit/graph/ops/core/families.h"
+#include "graphkit/kernels/tensor/format.h"
+
+namespace graphkit {
+namespace {
+
+template <typename List, typename Predicate>
+absl::Status TestCpu(const KernelContext& c) {
+  return MapElements<List, Predicate>(c.output(), c.input(0), c.input(1));
+}
+
+// a > b is b < a.
+template <typename Predicate>
+absl::Status SwappedTestCpu(const KernelContext& c) {
+  return MapElements<RealTypes, Predicate>(c.output(), c.input(1), c.input(0));
+}
+
+// On request, shapes that do not broadcast are just unequal.
+absl::StatusOr<Shapes> EqualityShape(const ShapeContext& c) {
+  absl::StatusOr<Shapes> shapes = BroadcastShape(c);
+  if (c.attr<bool>("incompatible_shape_error")) return shapes;
+  if (!c.shape(0).IsKnown() || !c.shape(1).IsKnown()) return NotYetKnown();
+  return shapes.ok() ? shapes : Shapes{Shape{}};
+}
+
+template <typename Predicate>
+absl::Status EqualityCpu(const KernelContext& c) {
+  if (BroadcastShape(c).ok()) {
+    const auto plain = [](const Tensor& x) { return x.Bitcast(StorageType(x.dtype()), x.shape()); };
+    return MapElements<NumberTypes::And<bool, std::string>, Predicate>(
+        c.output(), plain(c.input(0)), plain(c.input(1)));
+  }
+  c.output().mutable_data<bool>()[0] = Predicate{}(0, 1);
+  return absl::OkStatus();
+}
+
+template <typename Word>
+void SelectRow(const Row& shared) {
+  const Row row = shared;  // A local cannot alias the output.
+  for (int64_t i = 0; i < row.size; ++i)
+    row.at<Word>(0, i) = row.at<Word>(row.at<bool>(1, i) ? 2 : 3, i);
+}
+
+absl::Status Select(const Tensor& condition, const KernelContext& c) {
+  RowFunction row = nullptr;
+  GRAPHKIT_RETURN_IF_ERROR(
+      Dispatch<AllTypes>(StorageType(c.dtype(1)), [&]<typename T>() { row = SelectRow<T>; }));
+  ForEachRow({&c.output(), &condition, &c.input(1), &c.input(2)}, row);
+  return absl::OkStatus();
+}
+
+absl::Status SelectV2Cpu(const KernelContext& c) { return Select(c.input(0), c); }
+
+// The older op does not broadcast, but a vector condition picks whole rows.
+absl::StatusOr<Shapes> SelectShape(const ShapeContext& c) {
+  const Shape& condition = c.shape(0);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, SharedShape(c, 1, 2));
+  const bool picks_rows =
+      condition.rank() == 1 && (!x.has_rank() || (x.rank() > 1 && Compatible(condition[0], x[0])));
+  if (condition.rank() == 0 || picks_rows) return Shapes{x};
+  const std::optional<Shape> merged = MergeShapes(condition, x);
+  GRAPHKIT_REQUIRE(merged, "a condition of shape ", condition, " does not suit ", x);
+  return Shapes{*merged};
+}
+
+absl::Status SelectCpu(const KernelContext& c) {
+  Dims dims = c.shape(0).dims();
+  dims.resize(c.shape(1).rank(), 1);
+  return Select(c.input(0).Reshape(dims), c);
+}
+
+absl::StatusOr<Shapes> AssertShape(const ShapeContext& c) {
+  GRAPHKIT_RETURN_IF_ERROR(c.ExpectScalar(0, "the condition"));
+  return Shapes{};
+}
+
+absl::Status AssertCpu(const KernelContext& c) {
+  if (c.input(0).data<bool>()[0]) return absl::OkStatus();
+  const int64_t shown = c.attr<int64_t>("summarize");
+  std::string message = "assertion failed:";
+  for (int i = 1; i < c.num_inputs(); ++i) {
+    message += Cat(" ", FormatValues(c.input(i), shown < 0 ? c.input(i).size() : shown));
+  }
+  return Invalid(message);
+}
+
+}  // namespace
+
+std::vector<Op> LogicOps() {
+  return {
+      {.name = "Assert", .shape = AssertShape, .cpu = AssertCpu},
+      ElementwiseOp("Equal", EqualityCpu<std::equal_to<>>, EqualityShape),
+      ElementwiseOp("Greater", SwappedTestCpu<std::less<>>),
+      ElementwiseOp("GreaterEqual", SwappedTestCpu<std::less_equal<>>),
+      ElementwiseOp("Less", TestCpu<RealTypes, std::less<>>),
+      ElementwiseOp("LessEqual", TestCpu<RealTypes, std::less_equal<>>),
+      ElementwiseOp("LogicalAnd", TestCpu<Types<bool>, std::logical_and<>>),
+      ElementwiseOp("LogicalOr", TestCpu<Types<bool>, std::logical_or<>>),
+      ElementwiseOp("NotEqual", EqualityCpu<std::not_equal_to<>>, EqualityShape),
+      {.name = "Select", .shape = SelectShape, .cpu = SelectCpu, .gpu = ElementwiseOnGpu("Select")},
+      {.name = "SelectV2",
+       .shape = BroadcastShape,
+       .cpu = SelectV2Cpu,
+       .gpu = ElementwiseOnGpu("SelectV2")},
+  };
+}
+
+}  // namespace graphkit
