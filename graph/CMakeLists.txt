@@ -50,36 +50,36 @@ graphkit_library(model
   model/topology.cc
   model/unwrap.cc
   model/wire.cc
-  diff/bypass.cc
   diff/canon.cc
-  diff/canonical_attr.cc
-  diff/checkpoint_objects.cc
-  diff/classify.cc
-  diff/comparison.cc
-  diff/counters.cc
   diff/diff.cc
-  diff/digest.cc
-  diff/fingerprints.cc
-  diff/isomorphism.cc
-  diff/label.cc
-  diff/match.cc
-  diff/node_labels.cc
-  diff/normal_form.cc
-  diff/normalize.cc
-  diff/normalize_graph.cc
-  diff/normalize_metadata.cc
-  diff/normalize_objects.cc
-  diff/normalize_variables.cc
-  diff/origins.cc
-  diff/partition.cc
-  diff/plumbing.cc
-  diff/polish.cc
-  diff/record.cc
-  diff/shared_names.cc
-  diff/similarity.cc
-  diff/single_edit.cc
-  diff/values.cc
-  diff/wiring.cc
+  diff/classify/classify.cc
+  diff/classify/wiring.cc
+  diff/match/comparison.cc
+  diff/match/fingerprints.cc
+  diff/match/isomorphism.cc
+  diff/match/local_search.cc
+  diff/match/match.cc
+  diff/match/origins.cc
+  diff/match/partition.cc
+  diff/match/similarity.cc
+  diff/match/single_edit.cc
+  diff/normalize/bypass.cc
+  diff/normalize/canonical_attr.cc
+  diff/normalize/checkpoint_objects.cc
+  diff/normalize/counters.cc
+  diff/normalize/digest.cc
+  diff/normalize/label.cc
+  diff/normalize/node_labels.cc
+  diff/normalize/normal_form.cc
+  diff/normalize/normalize.cc
+  diff/normalize/normalize_graph.cc
+  diff/normalize/normalize_metadata.cc
+  diff/normalize/normalize_objects.cc
+  diff/normalize/normalize_variables.cc
+  diff/normalize/plumbing.cc
+  diff/normalize/record.cc
+  diff/normalize/shared_names.cc
+  diff/normalize/values.cc
   report/change_groups.cc
   report/diff_text.cc
   report/graphviz.cc

@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
-#include "graphkit/graph/diff/comparison.h"
-#include "graphkit/graph/diff/normalize.h"
-#include "graphkit/graph/diff/partition.h"
-#include "graphkit/graph/diff/values.h"
+#include "graphkit/graph/diff/match/comparison.h"
+#include "graphkit/graph/diff/match/partition.h"
+#include "graphkit/graph/diff/normalize/normalize.h"
+#include "graphkit/graph/diff/normalize/values.h"
 
 namespace graphkit {
 namespace diff {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <future>
 
-#include "graphkit/graph/diff/classify.h"
-#include "graphkit/graph/diff/match.h"
-#include "graphkit/graph/diff/normalize.h"
+#include "graphkit/graph/diff/classify/classify.h"
+#include "graphkit/graph/diff/match/match.h"
+#include "graphkit/graph/diff/normalize/normalize.h"
 
 namespace graphkit {
 namespace {
