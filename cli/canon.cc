@@ -3,7 +3,7 @@
 
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/rule_flags.h"
-#include "graphkit/graph/model/model_files.h"
+#include "graphkit/graph/formats/tensorflow/model_files.h"
 
 namespace graphkit::cli {
 namespace {

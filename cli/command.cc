@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "graphkit/cli/progress.h"
-#include "graphkit/graph/model/model_files.h"
+#include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit::cli {

@@ -2,7 +2,7 @@
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/inputs.h"
 #include "graphkit/graph/exec/freeze.h"
-#include "graphkit/graph/model/model_files.h"
+#include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/passes/change_layout.h"

@@ -1,5 +1,5 @@
 // Each of the limits in docs/limits.md is refused by name, within a cap on memory and time.
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/testing/internal/shell.h"
 
 namespace graphkit::test {

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "graphkit/graph/model/foreign.h"
+#include "graphkit/graph/formats/foreign.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
 

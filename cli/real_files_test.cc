@@ -1,5 +1,5 @@
 // Files as people really have them, and what becomes of the files that we write.
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/testing/internal/shell.h"
 
 namespace graphkit::test {

@@ -2,10 +2,10 @@
 
 #include "graphkit/graph/diff/canon.h"
 #include "graphkit/graph/exec/session.h"
-#include "graphkit/graph/model/crc32c.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/sorted_table.h"
 #include "graphkit/graph/model/save.h"
-#include "graphkit/graph/model/sorted_table.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/kernels/tensor/format.h"

@@ -2,11 +2,11 @@ set(signatures ${GRAPHKIT_GENERATED_DIR}/op_signatures)
 add_custom_command(
   OUTPUT ${signatures}.inc
   COMMAND protobuf::protoc -I ${GRAPHKIT_INCLUDE_DIR} --encode graphkit.proto.OpList
-          graphkit/proto/op.proto < ${CMAKE_CURRENT_SOURCE_DIR}/model/op_signatures.pbtxt
+          graphkit/proto/op.proto < ${CMAKE_CURRENT_SOURCE_DIR}/formats/tensorflow/op_signatures.pbtxt
           > ${signatures}.pb
   COMMAND ${CMAKE_COMMAND} -DINPUT=${signatures}.pb -DOUTPUT=${signatures}.inc
           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS model/op_signatures.pbtxt ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS formats/tensorflow/op_signatures.pbtxt ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   COMMENT "Encoding the op signatures")
 
 set(embedded ${signatures}.inc)
@@ -27,29 +27,29 @@ graphkit_library(model
   model/attr.cc
   model/attr_data.cc
   model/checkpoint.cc
-  model/checkpoint_writer.cc
-  model/crc32c.cc
-  model/detect_format.cc
   model/edit.cc
-  model/encode.cc
   model/file_format.cc
-  model/foreign.cc
   model/graph.cc
-  model/index.cc
   model/meta_graph.cc
   model/model.cc
-  model/model_files.cc
-  model/op_signatures.cc
   model/save.cc
-  model/saver.cc
-  model/serialize.cc
-  model/sorted_table.cc
   model/stored_tensor.cc
-  model/strings.cc
   model/summary.cc
   model/topology.cc
-  model/unwrap.cc
-  model/wire.cc
+  formats/detect_format.cc
+  formats/foreign.cc
+  formats/unwrap.cc
+  formats/protobuf/serialize.cc
+  formats/protobuf/wire.cc
+  formats/tensorflow/checkpoint_writer.cc
+  formats/tensorflow/crc32c.cc
+  formats/tensorflow/encode.cc
+  formats/tensorflow/index.cc
+  formats/tensorflow/model_files.cc
+  formats/tensorflow/op_signatures.cc
+  formats/tensorflow/saver.cc
+  formats/tensorflow/sorted_table.cc
+  formats/tensorflow/strings.cc
   diff/canon.cc
   diff/diff.cc
   diff/classify/classify.cc

@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/diff.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/kernels/base/suggest.h"

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/ops/registry.h"
 
 namespace graphkit::test {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Writes the table of op signatures from the installed TensorFlow's registry.
 
-Usage: tools/generate_op_signatures.py > graph/model/op_signatures.pbtxt
+Usage: tools/generate_op_signatures.py > graph/formats/tensorflow/op_signatures.pbtxt
 """
 
 import itertools

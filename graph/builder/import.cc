@@ -4,8 +4,8 @@
 #include "graphkit/graph/builder/graph_builder.h"
 #include "graphkit/graph/builder/import_state.h"
 #include "graphkit/graph/builder/signatures.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/encode.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

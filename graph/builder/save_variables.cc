@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/saver.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/state/lookup_table.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

@@ -1,9 +1,9 @@
 #include "graphkit/graph/builder/trace.h"
 
 #include "graphkit/graph/builder/context.h"
-#include "graphkit/graph/model/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/encode.h"
 #include "graphkit/graph/ops/registry.h"
 
 namespace graphkit::internal {

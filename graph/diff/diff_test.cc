@@ -1,7 +1,7 @@
 #include "graphkit/graph/diff/diff.h"
 
 #include "graphkit/graph/diff/canon.h"
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/testing/internal/changes.h"
 
 namespace graphkit::test {

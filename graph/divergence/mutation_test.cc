@@ -4,8 +4,8 @@
 #include <set>
 
 #include "graphkit/graph/divergence/compare_runs.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr_data.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/random.h"

@@ -1,8 +1,8 @@
 #include "graphkit/graph/divergence/pairing.h"
 
 #include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/encode.h"
 #include "graphkit/graph/model/topology.h"
 
 namespace graphkit::divergence {

@@ -1,6 +1,6 @@
 // What it takes for CompareRuns to say that two models agree, and what it says beside that.
 #include "graphkit/graph/divergence/compare_runs.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/proto/meta_graph.pb.h"
 #include "graphkit/testing/internal/support.h"

@@ -6,11 +6,11 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/exec/session.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/encode.h"
 #include "graphkit/graph/model/save.h"
-#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"

@@ -4,7 +4,7 @@
 #include "absl/strings/str_replace.h"
 #include "graphkit/graph/exec/freeze.h"
 #include "graphkit/graph/exec/session.h"
-#include "graphkit/graph/model/checkpoint_writer.h"
+#include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"

@@ -3,9 +3,9 @@
 #include <ranges>
 #include <set>
 
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/tensor/cast.h"
 

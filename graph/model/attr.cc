@@ -3,9 +3,9 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/model/stored_tensor.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit {

@@ -2,10 +2,10 @@
 
 #include <array>
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/stored_tensor.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit {

@@ -1,8 +1,8 @@
 #include "graphkit/graph/model/checkpoint.h"
 
-#include "graphkit/graph/model/crc32c.h"
-#include "graphkit/graph/model/saver.h"
-#include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/formats/tensorflow/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/formats/tensorflow/sorted_table.h"
 #include "graphkit/testing/internal/support.h"
 #include "snappy.h"
 

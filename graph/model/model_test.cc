@@ -2,11 +2,11 @@
 
 #include <random>
 
-#include "graphkit/graph/model/detect_format.h"
+#include "graphkit/graph/formats/detect_format.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/model/save.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/summary.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/meta_graph.pb.h"
 #include "graphkit/testing/internal/support.h"
 

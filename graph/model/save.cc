@@ -1,10 +1,10 @@
 #include "graphkit/graph/model/save.h"
 
 #include "google/protobuf/message.h"
-#include "graphkit/graph/model/checkpoint_writer.h"
-#include "graphkit/graph/model/detect_format.h"
-#include "graphkit/graph/model/model_files.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/detect_format.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"
+#include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit {

@@ -2,10 +2,10 @@
 
 #include <bit>
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/strings.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/strings.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 #include "graphkit/kernels/tensor/format.h"

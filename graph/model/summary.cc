@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/proto/meta_graph.pb.h"

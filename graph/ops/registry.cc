@@ -6,8 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "graphkit/graph/model/op_signatures.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/ops/control/host.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/proto/op.pb.h"

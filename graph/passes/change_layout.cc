@@ -1,9 +1,9 @@
 #include "graphkit/graph/passes/change_layout.h"
 
-#include "graphkit/graph/model/encode.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/save.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/flip_layout.h"
 #include "graphkit/graph/passes/functions.h"

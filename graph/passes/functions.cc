@@ -1,9 +1,9 @@
 #include "graphkit/graph/passes/functions.h"
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/op_signatures.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/graph.pb.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/program.h"
 

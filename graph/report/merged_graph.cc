@@ -3,8 +3,8 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/model/saver.h"
 #include "graphkit/graph/model/summary.h"
 
 namespace graphkit::report {

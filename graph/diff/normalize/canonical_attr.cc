@@ -5,7 +5,7 @@
 
 #include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/values.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit::diff {

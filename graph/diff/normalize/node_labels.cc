@@ -6,9 +6,9 @@
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
 #include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/values.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/attr_data.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/proto/graph.pb.h"
 
 namespace graphkit::diff {

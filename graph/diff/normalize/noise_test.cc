@@ -1,6 +1,6 @@
 // What is taken for noise or for a weight must be just that, and hide nothing else.
 #include "graphkit/graph/diff/canon.h"
-#include "graphkit/graph/model/checkpoint_writer.h"
+#include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"
 #include "graphkit/testing/internal/changes.h"
 
 namespace graphkit::test {

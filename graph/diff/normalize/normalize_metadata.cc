@@ -4,10 +4,10 @@
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
 #include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/record.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/op_signatures.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/collection.pb.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

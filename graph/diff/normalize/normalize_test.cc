@@ -2,8 +2,8 @@
 #include "absl/strings/str_replace.h"
 #include "graphkit/graph/diff/canon.h"
 #include "graphkit/graph/diff/normalize/digest.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/save.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/proto/op.pb.h"
 #include "graphkit/testing/internal/changes.h"
 
@@ -260,7 +260,7 @@ TEST(ModelHash, NeverChanges) {
 // Likewise: a default that is added or changed alters the hash of every model that spells it out.
 TEST(ModelHash, PinsTheDefaultsOfOps) {
   proto::OpList ops;
-  Must(ParseText(Contents("graph/model/op_signatures.pbtxt"), ops));
+  Must(ParseText(Contents("graph/formats/tensorflow/op_signatures.pbtxt"), ops));
   diff::Digest digest;
   for (const proto::OpDef& op : ops.op()) {
     for (const auto& attr : op.attr()) {

@@ -5,8 +5,8 @@
 #include "absl/strings/match.h"
 #include "graphkit/graph/diff/normalize/checkpoint_objects.h"
 #include "graphkit/graph/diff/normalize/values.h"
-#include "graphkit/graph/model/model_files.h"
-#include "graphkit/graph/model/saver.h"
+#include "graphkit/graph/formats/tensorflow/model_files.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/storage.h"
 
 namespace graphkit::diff {

@@ -5,8 +5,8 @@
 #include "google/protobuf/text_format.h"
 #include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/values.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/proto/tensor.pb.h"
 
 namespace graphkit::diff {

@@ -5,8 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/diff/normalize/counters.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/saver.h"
 
 namespace graphkit::diff {
 namespace {

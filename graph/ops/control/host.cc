@@ -4,7 +4,7 @@
 #include <mutex>
 #include <random>
 
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/proto/op.pb.h"
 

@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/model_files.h"
+#include "graphkit/graph/formats/tensorflow/model_files.h"
 
 #include <algorithm>
 #include <vector>
@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "graphkit/graph/model/saver.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/kernels/base/file.h"
 #include "re2/re2.h"
 

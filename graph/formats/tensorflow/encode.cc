@@ -1,9 +1,9 @@
-#include "graphkit/graph/model/encode.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/op_signatures.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {

@@ -1,7 +1,7 @@
-#include "graphkit/graph/model/strings.h"
+#include "graphkit/graph/formats/tensorflow/strings.h"
 
 #include "google/protobuf/io/coded_stream.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 
 namespace graphkit {
 

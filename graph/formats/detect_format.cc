@@ -1,11 +1,11 @@
-#include "graphkit/graph/model/detect_format.h"
+#include "graphkit/graph/formats/detect_format.h"
 
 #include <algorithm>
 #include <array>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {

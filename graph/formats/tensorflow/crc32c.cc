@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/crc32c.h"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 
 #include <optional>
 

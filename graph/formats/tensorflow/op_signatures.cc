@@ -1,11 +1,11 @@
-#include "graphkit/graph/model/op_signatures.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 
 #include <limits>
 #include <mutex>
 
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit {

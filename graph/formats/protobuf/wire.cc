@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 
 #include <array>
 

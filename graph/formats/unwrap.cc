@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/unwrap.h"
+#include "graphkit/graph/formats/unwrap.h"
 
 #include <filesystem>
 #include <optional>
@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "graphkit/graph/model/serialize.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "isa-l/igzip_lib.h"
 
 namespace graphkit {

@@ -1,4 +1,4 @@
-#include "graphkit/graph/model/saver.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,13 +1,13 @@
-#include "graphkit/graph/model/index.h"
+#include "graphkit/graph/formats/tensorflow/index.h"
 
 #include <random>
 
 #include "absl/strings/str_join.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/serialize.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/model/wire.h"
 #include "graphkit/proto/graph.pb.h"
 #include "graphkit/testing/internal/support.h"
 

@@ -1,8 +1,8 @@
-#include "graphkit/graph/model/foreign.h"
+#include "graphkit/graph/formats/foreign.h"
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 
 namespace graphkit {
 namespace {

@@ -1,13 +1,13 @@
-#include "graphkit/graph/model/sorted_table.h"
+#include "graphkit/graph/formats/tensorflow/sorted_table.h"
 
 #include <cstring>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/match.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "graphkit/graph/model/crc32c.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/crc32c.h"
 #include "snappy.h"
 
 namespace graphkit {

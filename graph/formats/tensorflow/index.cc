@@ -1,13 +1,13 @@
-#include "graphkit/graph/model/index.h"
+#include "graphkit/graph/formats/tensorflow/index.h"
 
 #include <algorithm>
 #include <map>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "graphkit/graph/model/op_signatures.h"
-#include "graphkit/graph/model/serialize.h"
-#include "graphkit/graph/model/wire.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/kernels/base/locality.h"
 #include "graphkit/proto/graph.pb.h"
 
