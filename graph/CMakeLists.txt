@@ -193,23 +193,23 @@ graphkit_library(runtime
   divergence/walker.cc
   builder/call_op.cc
   builder/control_flow.cc
-  builder/control_flow_v1.cc
-  builder/draft.cc
-  builder/export.cc
   builder/expr.cc
   builder/function.cc
   builder/graph_builder.cc
-  builder/import.cc
-  builder/import_state.cc
   builder/input.cc
   builder/layout_ops.cc
   builder/op_functions.cc
-  builder/prune.cc
-  builder/save_variables.cc
   builder/scopes.cc
-  builder/signatures.cc
-  builder/trace.cc
-  builder/variable.cc)
+  builder/variable.cc
+  builder/draft/control_flow_v1.cc
+  builder/draft/draft.cc
+  builder/draft/prune.cc
+  builder/draft/trace.cc
+  builder/transfer/export.cc
+  builder/transfer/import.cc
+  builder/transfer/import_state.cc
+  builder/transfer/save_variables.cc
+  builder/transfer/signatures.cc)
 target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
 
 graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)

@@ -1,6 +1,5 @@
 graphkit_library(testing
   evaluate.cc
-  evaluator.cc
   golden.cc
   graph_matchers.cc
   matcher.cc
@@ -10,12 +9,13 @@ graphkit_library(testing
   random.cc
   run_modes.cc
   run_settings.cc
-  source_file.cc
   sparse.cc
   status_matchers.cc
   temp_folder.cc
-  tensor_comparison.cc
-  tensor_matchers.cc)
+  tensor_matchers.cc
+  detail/evaluator.cc
+  detail/source_file.cc
+  detail/tensor_comparison.cc)
 target_precompile_headers(graphkit_testing PRIVATE <gmock/gmock.h>)
 target_link_libraries(graphkit_testing PUBLIC graphkit::runtime GTest::gmock
   PRIVATE absl::failure_signal_handler absl::stacktrace absl::str_format absl::symbolize

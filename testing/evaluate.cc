@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/builder/call_op.h"
 #include "graphkit/kernels/tensor/format.h"
-#include "graphkit/testing/evaluator.h"
+#include "graphkit/testing/detail/evaluator.h"
 
 namespace graphkit::test {
 

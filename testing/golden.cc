@@ -13,7 +13,7 @@
 #include "graphkit/graph/model/save.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
-#include "graphkit/testing/source_file.h"
+#include "graphkit/testing/detail/source_file.h"
 #include "re2/re2.h"
 
 namespace graphkit::test {

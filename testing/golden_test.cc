@@ -1,5 +1,5 @@
+#include "graphkit/testing/detail/source_file.h"
 #include "graphkit/testing/internal/planted.h"
-#include "graphkit/testing/source_file.h"
 
 namespace graphkit::test {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/builder/call_op.h"
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 #include "graphkit/kernels/tensor/format.h"
 #include "graphkit/testing/evaluate.h"
 #include "graphkit/testing/process.h"

@@ -11,9 +11,9 @@
 #include "graphkit/kernels/base/census.h"
 #include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/format.h"
+#include "graphkit/testing/detail/tensor_comparison.h"
 #include "graphkit/testing/evaluate.h"
 #include "graphkit/testing/random.h"
-#include "graphkit/testing/tensor_comparison.h"
 
 namespace graphkit::test {
 namespace {

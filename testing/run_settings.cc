@@ -1,6 +1,6 @@
 #include "graphkit/testing/run_settings.h"
 
-#include "graphkit/testing/evaluator.h"
+#include "graphkit/testing/detail/evaluator.h"
 #include "graphkit/testing/process.h"
 #include "gtest/gtest.h"
 

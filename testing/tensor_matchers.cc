@@ -4,9 +4,9 @@
 #include "absl/strings/str_join.h"
 #include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/format.h"
+#include "graphkit/testing/detail/tensor_comparison.h"
 #include "graphkit/testing/evaluate.h"
 #include "graphkit/testing/sparse.h"
-#include "graphkit/testing/tensor_comparison.h"
 
 namespace graphkit::test {
 namespace {

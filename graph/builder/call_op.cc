@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/exec/subroutine.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/control/host.h"

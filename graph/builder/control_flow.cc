@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "graphkit/graph/builder/context.h"
-#include "graphkit/graph/builder/control_flow_v1.h"
-#include "graphkit/graph/builder/trace.h"
+#include "graphkit/graph/builder/draft/context.h"
+#include "graphkit/graph/builder/draft/control_flow_v1.h"
+#include "graphkit/graph/builder/draft/trace.h"
 
 namespace graphkit {
 namespace {

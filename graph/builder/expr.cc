@@ -1,7 +1,7 @@
 #include "graphkit/graph/builder/expr.h"
 
 #include "graphkit/graph/builder/array_ops.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/builder/math_ops.h"
 #include "graphkit/kernels/tensor/format.h"
 

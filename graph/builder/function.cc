@@ -6,9 +6,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "graphkit/graph/builder/call_op.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
+#include "graphkit/graph/builder/draft/trace.h"
 #include "graphkit/graph/builder/graph_builder.h"
-#include "graphkit/graph/builder/trace.h"
 
 namespace graphkit {
 namespace {

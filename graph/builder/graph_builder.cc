@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "graphkit/graph/builder/context.h"
-#include "graphkit/graph/builder/prune.h"
+#include "graphkit/graph/builder/draft/context.h"
+#include "graphkit/graph/builder/draft/prune.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/registry.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "graphkit/graph/builder/array_ops.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/builder/variable.h"
 #include "graphkit/graph/ops/core/rules.h"
 #include "graphkit/kernels/tensor/cast.h"

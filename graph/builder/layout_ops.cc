@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "graphkit/graph/builder/array_ops.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 
 namespace graphkit {
 namespace {

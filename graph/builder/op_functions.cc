@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "graphkit/graph/builder/array_ops.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/builder/math_ops.h"
 #include "graphkit/graph/builder/nn_ops.h"
 #include "graphkit/graph/builder/signal_ops.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/builder/graph_builder.h"
 
 namespace graphkit {

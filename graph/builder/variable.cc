@@ -1,7 +1,7 @@
 #include "graphkit/graph/builder/variable.h"
 
 #include "graphkit/graph/builder/call_op.h"
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/model/edit.h"
 
 namespace graphkit {

@@ -1,4 +1,4 @@
-#include "graphkit/graph/builder/save_variables.h"
+#include "graphkit/graph/builder/transfer/save_variables.h"
 
 #include <set>
 

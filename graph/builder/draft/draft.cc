@@ -1,4 +1,4 @@
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "graphkit/testing/tensor_comparison.h"
+#include "graphkit/testing/detail/tensor_comparison.h"
 
 #include <cmath>
 #include <limits>

@@ -1,4 +1,4 @@
-#include "graphkit/graph/builder/signatures.h"
+#include "graphkit/graph/builder/transfer/signatures.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "graphkit/graph/builder/prune.h"
+#include "graphkit/graph/builder/draft/prune.h"
 
 #include <algorithm>
 #include <set>

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/builder/draft/imported.h"
 #include "graphkit/graph/builder/expr.h"
 #include "graphkit/graph/builder/graph_options.h"
-#include "graphkit/graph/builder/imported.h"
 #include "graphkit/graph/model/model.h"
 #include "graphkit/graph/passes/shapes.h"
 

@@ -1,10 +1,10 @@
 // From a graph that is being built to a model in memory or on disk.
 #include <map>
 
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 #include "graphkit/graph/builder/graph_builder.h"
-#include "graphkit/graph/builder/save_variables.h"
-#include "graphkit/graph/builder/signatures.h"
+#include "graphkit/graph/builder/transfer/save_variables.h"
+#include "graphkit/graph/builder/transfer/signatures.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"

@@ -1,6 +1,6 @@
-#include "graphkit/graph/builder/trace.h"
+#include "graphkit/graph/builder/draft/trace.h"
 
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/formats/tensorflow/crc32c.h"
 #include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/edit.h"

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "graphkit/graph/builder/trace.h"
+#include "graphkit/graph/builder/draft/trace.h"
 
 namespace graphkit::internal {
 

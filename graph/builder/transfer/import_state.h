@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 
 namespace graphkit::internal {
 

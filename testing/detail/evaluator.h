@@ -4,7 +4,7 @@
 #include <map>
 #include <optional>
 
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/testing/evaluate.h"
 
 namespace graphkit::test::internal {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 
 namespace graphkit::internal {
 

@@ -1,8 +1,8 @@
-#include "graphkit/graph/builder/control_flow_v1.h"
+#include "graphkit/graph/builder/draft/control_flow_v1.h"
 
 #include <algorithm>
 
-#include "graphkit/graph/builder/context.h"
+#include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/passes/functions.h"

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 #include "graphkit/graph/builder/graph_builder.h"
 
 namespace graphkit::internal {

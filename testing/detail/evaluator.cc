@@ -1,14 +1,14 @@
-#include "graphkit/testing/evaluator.h"
+#include "graphkit/testing/detail/evaluator.h"
 
 #include <algorithm>
 
 #include "graphkit/graph/builder/call_op.h"
-#include "graphkit/graph/builder/trace.h"
+#include "graphkit/graph/builder/draft/trace.h"
 #include "graphkit/graph/passes/infer.h"
 #include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/device/device.h"
-#include "graphkit/testing/tensor_comparison.h"
+#include "graphkit/testing/detail/tensor_comparison.h"
 
 namespace graphkit::test::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "graphkit/graph/builder/import_state.h"
+#include "graphkit/graph/builder/transfer/import_state.h"
 
 #include <algorithm>
 #include <map>

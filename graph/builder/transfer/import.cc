@@ -1,9 +1,9 @@
 // Copying a model into a graph that is being built.
 #include "absl/strings/strip.h"
-#include "graphkit/graph/builder/draft.h"
+#include "graphkit/graph/builder/draft/draft.h"
 #include "graphkit/graph/builder/graph_builder.h"
-#include "graphkit/graph/builder/import_state.h"
-#include "graphkit/graph/builder/signatures.h"
+#include "graphkit/graph/builder/transfer/import_state.h"
+#include "graphkit/graph/builder/transfer/signatures.h"
 #include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/registry.h"

@@ -1,4 +1,4 @@
-#include "graphkit/testing/source_file.h"
+#include "graphkit/testing/detail/source_file.h"
 
 #include <algorithm>
 #include <iostream>
