@@ -1,6 +1,7 @@
 graphkit_library(tensor
   base/census.cc
   base/cpu_quota.cc
+  base/dtype.cc
   base/file.cc
   base/fixed_team.cc
   base/float_mode.cc
@@ -13,22 +14,9 @@ graphkit_library(tensor
   container/homes.cc
   container/matrix_product.cc
   device/device.cc
-  device/enqueue.cc
-  layout/layout.cc
-  layout/memory_format.cc
-  sparse/coalesce.cc
-  sparse/convert.cc
-  sparse/coo.cc
-  sparse/entries.cc
-  sparse/math.cc
-  sparse/on_gpu.cc
-  sparse/product.cc
-  sparse/reshape.cc
-  sparse/row_product.cc
-  sparse/values.cc
   tensor/cast.cc
   tensor/dlpack.cc
-  tensor/dtype.cc
+  tensor/enqueue.cc
   tensor/format.cc
   tensor/memory.cc
   tensor/npy.cc
@@ -40,7 +28,19 @@ graphkit_library(tensor
   tensor/tensor.cc
   tensor/transfer.cc
   tensor/transpose.cc
-  tensor/transpose_block.cc)
+  tensor/transpose_block.cc
+  layout/layout.cc
+  layout/memory_format.cc
+  sparse/coalesce.cc
+  sparse/convert.cc
+  sparse/coo.cc
+  sparse/entries.cc
+  sparse/math.cc
+  sparse/on_gpu.cc
+  sparse/product.cc
+  sparse/reshape.cc
+  sparse/row_product.cc
+  sparse/values.cc)
 target_link_libraries(graphkit_tensor
   PUBLIC absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings
   PRIVATE absl::str_format $<BUILD_INTERFACE:dlpack::dlpack> hwy::hwy hwy::hwy_contrib

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/tensor/dispatch.h"
+#include "graphkit/kernels/tensor/enqueue.h"
 
 // Highway compiles the first half of this file once per instruction set.
 #undef HWY_TARGET_INCLUDE

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <variant>
 
-#include "graphkit/kernels/tensor/dtype.h"
+#include "graphkit/kernels/base/dtype.h"
 
 namespace graphkit::gpu {
 

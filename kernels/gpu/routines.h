@@ -7,8 +7,8 @@
 #include "graphkit/kernels/cpu/matmul.h"
 #include "graphkit/kernels/cpu/pooling.h"
 #include "graphkit/kernels/cpu/reduce.h"
-#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/device/target.h"
+#include "graphkit/kernels/tensor/enqueue.h"
 
 namespace graphkit::gpu {
 

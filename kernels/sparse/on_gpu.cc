@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/sparse/entries.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/enqueue.h"
 
 namespace graphkit::sparse {
 namespace {

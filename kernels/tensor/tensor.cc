@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "graphkit/kernels/base/census.h"
-#include "graphkit/kernels/device/enqueue.h"
+#include "graphkit/kernels/tensor/enqueue.h"
 #include "graphkit/kernels/tensor/memory.h"
 #include "graphkit/kernels/tensor/rows.h"
 #include "graphkit/kernels/tensor/transpose.h"

@@ -4,8 +4,8 @@
 #include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/device/enqueue.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/enqueue.h"
 
 namespace graphkit {
 namespace {

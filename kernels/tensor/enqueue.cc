@@ -1,4 +1,4 @@
-#include "graphkit/kernels/device/enqueue.h"
+#include "graphkit/kernels/tensor/enqueue.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "graphkit/kernels/tensor/dtype.h"
+#include "graphkit/kernels/base/dtype.h"
 
 #include <array>
 #include <bit>
