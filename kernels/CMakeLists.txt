@@ -70,10 +70,10 @@ graphkit_library(cpu
   cpu/reduce.cc
   cpu/row_program.cc
   cpu/vector_math.cc
-  cpu/weight_cache.cc
-  cpu/window.cc
   cpu/winograd.cc
   cpu/winograd_guard.cc
+  common/weight_cache.cc
+  common/window.cc
   gpu/int8_convolution.cc
   gpu/lines.cc
   gpu/weights.cc

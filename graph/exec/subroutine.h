@@ -8,7 +8,7 @@
 #include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/passes/infer.h"
-#include "graphkit/kernels/cpu/weight_cache.h"
+#include "graphkit/kernels/common/weight_cache.h"
 
 namespace graphkit {
 
@@ -24,7 +24,7 @@ struct Executor {
   int max_plans;
   Resources& resources;
   std::unique_ptr<Placer> placer;  // Null without a GPU.
-  cpu::WeightCache weights;
+  WeightCache weights;
 };
 
 // A step that runs a function, or the body of a TensorFlow 1 loop.

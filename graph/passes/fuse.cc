@@ -16,15 +16,13 @@
 namespace graphkit {
 namespace {
 
-using cpu::Activation;
-
 // The nodes that will become one kernel, and what they add up to.
 struct Chain {
   std::vector<NodeId> nodes;
   std::string ops;
   Endpoint input;
   Tensor filter;
-  cpu::Window window;
+  Window window;
   ChannelAffine affine;
   std::optional<Endpoint> residual;
   Activation activation = Activation::kNone;
@@ -113,9 +111,9 @@ void AbsorbPad(const Program& program, Chain& chain) {
       program.value(chain.input)->shape() != chain.window.input_shape())
     return;
   const Dims pads = ToInts(*program.constant(pad.inputs[1]));
-  cpu::Window window = chain.window;
+  Window window = chain.window;
   const int64_t* pair = pads.data() + (window.channels_first ? 4 : 2);
-  for (cpu::WindowAxis& axis : window.axes) {
+  for (WindowAxis& axis : window.axes) {
     axis.input -= pair[0] + pair[1];
     axis.pad_before += pair[0];
     axis.pad_after += pair[1];
@@ -168,7 +166,7 @@ bool AbsorbResidual(const Program& program, Use use, Chain& chain) {
 
 class Fuser {
  public:
-  Fuser(Program& program, cpu::WeightCache& weights, const Target& target)
+  Fuser(Program& program, WeightCache& weights, const Target& target)
       : program_(program),
         weights_(weights),
         target_(target),
@@ -249,7 +247,7 @@ class Fuser {
   absl::Status ReplaceAlone(const Chain& chain) {
     const auto [window, filter, epilogue] = chain.layer();
     GRAPHKIT_ASSIGN_OR_RETURN(
-        const cpu::Routine routine,
+        const Routine routine,
         target_.device != nullptr
             ? gpu::FusedConvolution(window, filter, epilogue, weights_, target_)
             : cpu::FusedConvolution(window, filter, epilogue, weights_));
@@ -267,7 +265,7 @@ class Fuser {
         !has_one_use(program_.graph.node(chain.nodes[0]).inputs[0].node))
       return Unimplemented("there is no such chain");
     const Chain& producer = found->second;
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine routine,
+    GRAPHKIT_ASSIGN_OR_RETURN(const Routine routine,
                               cpu::ExpandedDepthwise(producer.layer(), chain.layer(), weights_));
     chain.input = producer.input;
     chain.ops = Cat(producer.ops, "+", chain.ops);
@@ -275,7 +273,7 @@ class Fuser {
   }
 
   // The kernel takes the place of the chain's last node, by when the residual exists.
-  absl::Status Replace(const Chain& chain, const cpu::Routine& routine, double flops) {
+  absl::Status Replace(const Chain& chain, const Routine& routine, double flops) {
     GRAPHKIT_ASSIGN_OR_RETURN(Kernel kernel, KernelOf(routine, 0, chain.residual ? 1 : 0));
     kernel.flops = flops;
     Node& node = program_.graph.node(chain.nodes.back());
@@ -295,7 +293,7 @@ class Fuser {
   }
 
   Program& program_;
-  cpu::WeightCache& weights_;
+  WeightCache& weights_;
   const Target target_;
   const Fanout fanout_;
   std::vector<bool> observed_;        // Its value or its running is asked for.
@@ -305,7 +303,7 @@ class Fuser {
 
 }  // namespace
 
-absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target,
+absl::Status FuseConvolutions(Program& program, WeightCache& weights, const Target& target,
                               const StopCondition& stop) {
   Fuser fuser(program, weights, target);
   for (const NodeId id : program.order) {

@@ -2,7 +2,7 @@
 
 #include "graphkit/graph/passes/program.h"
 #include "graphkit/kernels/base/stop_condition.h"
-#include "graphkit/kernels/cpu/weight_cache.h"
+#include "graphkit/kernels/common/weight_cache.h"
 
 namespace graphkit {
 
@@ -12,7 +12,7 @@ namespace graphkit {
 //   Pad -> convolution -> per-channel constants (bias, batch norm) -> residual -> activation
 //
 // Reshapes may come between. A value that anything else uses, or that is fetched, ends the chain.
-absl::Status FuseConvolutions(Program& program, cpu::WeightCache& weights, const Target& target,
+absl::Status FuseConvolutions(Program& program, WeightCache& weights, const Target& target,
                               const StopCondition& stop);
 
 }  // namespace graphkit

@@ -12,7 +12,7 @@ bool IsDiscrete(const Tensor& x) { return IsInteger(x.dtype()) || x.dtype() == D
 
 class Placement {
  public:
-  Placement(Program& program, Placer& placer, cpu::WeightCache& weights)
+  Placement(Program& program, Placer& placer, WeightCache& weights)
       : program_(program), placer_(placer), weights_(weights) {}
 
   absl::Status Run(const StopCondition& stop) {
@@ -128,7 +128,7 @@ class Placement {
 
   Program& program_;
   Placer& placer_;
-  cpu::WeightCache& weights_;
+  WeightCache& weights_;
   std::vector<bool> is_needed_on_device_ = std::vector<bool>(program_.steps.size());
   absl::flat_hash_set<Endpoint> anywhere_;  // Its device and its address are known only in a run.
   absl::flat_hash_map<std::tuple<Endpoint, Device*, Endpoint>, NodeId> brought_;
@@ -136,7 +136,7 @@ class Placement {
 
 }  // namespace
 
-absl::Status Place(Program& program, Placer& placer, cpu::WeightCache& weights,
+absl::Status Place(Program& program, Placer& placer, WeightCache& weights,
                    const StopCondition& stop) {
   return Placement(program, placer, weights).Run(stop);
 }

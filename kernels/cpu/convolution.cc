@@ -7,6 +7,7 @@
 #include "graphkit/kernels/cpu/channels_last.h"
 #include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/cpu/onednn.h"
+#include "graphkit/kernels/cpu/strided_element.h"
 #include "graphkit/kernels/cpu/vector_math.h"
 #include "graphkit/kernels/cpu/winograd_guard.h"
 #include "graphkit/kernels/tensor/dispatch.h"

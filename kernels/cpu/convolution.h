@@ -2,10 +2,10 @@
 // the few windows that it refuses, through plain loops. Filters have Window::filter_shape().
 #pragma once
 
+#include "graphkit/kernels/common/routine.h"
+#include "graphkit/kernels/common/weight_cache.h"
+#include "graphkit/kernels/common/window.h"
 #include "graphkit/kernels/cpu/epilogue.h"
-#include "graphkit/kernels/cpu/routine.h"
-#include "graphkit/kernels/cpu/weight_cache.h"
-#include "graphkit/kernels/cpu/window.h"
 
 namespace graphkit::cpu {
 

@@ -13,8 +13,6 @@
 namespace graphkit::test {
 namespace {
 
-using cpu::Window;
-
 Window RandomWindow(std::mt19937& random, bool for_pooling) {
   const auto upto = [&](int most) { return static_cast<int64_t>(1 + random() % most); };
   Window window{
@@ -22,7 +20,7 @@ Window RandomWindow(std::mt19937& random, bool for_pooling) {
   window.in_channels = window.groups * upto(9);
   window.out_channels = for_pooling ? window.in_channels : window.groups * upto(9);
   for (int64_t count = upto(3); count > 0; --count) {
-    cpu::WindowAxis axis{.size = upto(3), .stride = upto(3), .dilation = for_pooling ? 1 : upto(2)};
+    WindowAxis axis{.size = upto(3), .stride = upto(3), .dilation = for_pooling ? 1 : upto(2)};
     // Convolutions may be padded by more than the window covers.
     axis.pad_before = upto(for_pooling ? axis.size : 3) - 1;
     axis.pad_after = upto(for_pooling ? axis.size : 3) - 1;
@@ -39,7 +37,7 @@ void ForEachProduct(const Window& w, bool for_pooling,
                     absl::FunctionRef<void(int64_t, int64_t, int64_t)> visit) {
   const Shape in = w.input_shape();
   const Shape out = w.output_shape();
-  const Shape taps = w.Each(&cpu::WindowAxis::size);
+  const Shape taps = w.Each(&WindowAxis::size);
   const int channel = w.channels_first ? 1 : in.rank() - 1;
   const int64_t depth = for_pooling ? 1 : w.in_channels / w.groups;
   for (int64_t to = 0; to < out.num_elements(); ++to) {
@@ -61,12 +59,12 @@ void ForEachProduct(const Window& w, bool for_pooling,
 }
 
 // In float32, which oneDNN runs, and in float64, which the loops do.
-void ExpectRoutine(absl::FunctionRef<absl::StatusOr<cpu::Routine>(DType)> make, const Tensor& a,
+void ExpectRoutine(absl::FunctionRef<absl::StatusOr<Routine>(DType)> make, const Tensor& a,
                    const Tensor& b, const Tensor& expected) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
     Scratch scratch;
     const Tensor out = Must(Cast(Random(expected.shape()), dtype));
-    const cpu::Routine routine = Must(make(dtype));
+    const Routine routine = Must(make(dtype));
     Must(routine.run(Must(Cast(a, dtype)), Must(Cast(b, dtype)), out, scratch));
     EXPECT_THAT(Must(Cast(out, DType::kFloat32)),
                 TensorNear(expected, {.rtol = 1e-5, .atol = 1e-5}))
@@ -120,7 +118,7 @@ cpu::ConvolutionLayer Layer(const Shape& input, int64_t out_channels, int64_t si
           Random(window.filter_shape(), {.seed = 1}),
           {.scale = Random({out_channels}, {.seed = 2}),
            .bias = Random({out_channels}, {.seed = 3}),
-           .activation = cpu::Activation::kRelu}};
+           .activation = Activation::kRelu}};
 }
 
 // In plain loops of float64, which the first test checks. It knows Relu and Tanh.
@@ -135,7 +133,7 @@ Tensor Expected(const cpu::ConvolutionLayer& layer, const Tensor& x, const Tenso
   for (size_t i = 0; double& value : y.mutable_data<double>()) {
     value = value * scale[i % scale.size()] + bias[i % bias.size()];
     if (epilogue.adds_residual) value += residual.data<float>()[i];
-    value = epilogue.activation == cpu::Activation::kTanh ? std::tanh(value) : std::max(value, 0.0);
+    value = epilogue.activation == Activation::kTanh ? std::tanh(value) : std::max(value, 0.0);
     ++i;
   }
   return Must(Cast(y, DType::kFloat32));
@@ -144,8 +142,8 @@ Tensor Expected(const cpu::ConvolutionLayer& layer, const Tensor& x, const Tenso
 // The output starts as the residual. Three threads divide the work unevenly.
 void ExpectFused(const cpu::ConvolutionLayer& layer, const Tensor& x, const std::string& kernel) {
   const ThreadCountScope threads(3);
-  cpu::WeightCache cache;
-  const cpu::Routine routine =
+  WeightCache cache;
+  const Routine routine =
       Must(cpu::FusedConvolution(layer.window, layer.filter, layer.epilogue, cache));
   if (cpu::GemmLanes() > 0) {
     EXPECT_EQ(routine.implementation, kernel);
@@ -179,7 +177,7 @@ TEST_P(Fused, EachKernelMatchesTheDefinitionAtOddSizes) {
     SCOPED_TRACE(Cat(kernel, " of ", layer.window.input_shape()));
     const Tensor x = Random(layer.window.input_shape(), {.seed = 5});
     ExpectFused(layer, x, kernel);
-    layer.epilogue.activation = cpu::Activation::kTanh;
+    layer.epilogue.activation = Activation::kTanh;
     layer.epilogue.adds_residual = kernel != "depthwise";
     ExpectFused(layer, x, kernel);
   }
@@ -200,7 +198,7 @@ TEST_P(Fused, AnOutlierBlursOnlyItsWindows) {
   const Shape shape = {1, 16, 16, 16};
   const auto check = [](cpu::ConvolutionLayer layer, const Tensor& x) {
     FillWithZeros(layer.epilogue.bias);
-    cpu::WeightCache cache;
+    WeightCache cache;
     Scratch scratch;
     const Tensor y = Random(layer.window.output_shape());
     Must(Must(cpu::FusedConvolution(layer.window, layer.filter, layer.epilogue, cache))
@@ -234,8 +232,8 @@ TEST_P(Fused, AnExpansionJoinsTheDepthwiseLayerAfterIt) {
   const Tensor expanded = Expected(first, x);
   for (const auto& [size, stride] : {std::pair{3, 1}, {5, 2}}) {
     const cpu::ConvolutionLayer second = Layer(expanded.shape(), 47, size, stride, 47);
-    cpu::WeightCache cache;
-    const absl::StatusOr<cpu::Routine> routine = cpu::ExpandedDepthwise(first, second, cache);
+    WeightCache cache;
+    const absl::StatusOr<Routine> routine = cpu::ExpandedDepthwise(first, second, cache);
     ASSERT_EQ(routine.ok(), cpu::GemmLanes() > 0) << routine.status();
     if (!routine.ok()) return;
     const Tensor y = Random(second.window.output_shape());
@@ -259,15 +257,15 @@ TEST(Pooling, LeavesPaddingOut) {
       largest[to] = std::max(largest[to], x.data<float>()[from]);
       mean[to] += (x.data<float>()[from] - mean[to]) / ++count[to];
     });
-    ExpectRoutine([&](DType dtype) { return cpu::Pooling(cpu::Pool::kMax, dtype, window); }, x, x,
+    ExpectRoutine([&](DType dtype) { return cpu::Pooling(Pool::kMax, dtype, window); }, x, x,
                   Tensor::Of(window.output_shape(), largest));
-    ExpectRoutine([&](DType dtype) { return cpu::Pooling(cpu::Pool::kAverage, dtype, window); }, x,
-                  x, Tensor::Of(window.output_shape(), mean));
+    ExpectRoutine([&](DType dtype) { return cpu::Pooling(Pool::kAverage, dtype, window); }, x, x,
+                  Tensor::Of(window.output_shape(), mean));
   }
 }
 
 TEST(WeightCache, PacksEqualWeightsOnceWhileTheyAreInUse) {
-  cpu::WeightCache cache;
+  WeightCache cache;
   int packs = 0;
   const auto get = [&](int layout, uint64_t seed) {
     const Tensor weights = Random({8}, {.seed = seed});

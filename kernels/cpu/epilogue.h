@@ -1,20 +1,10 @@
-// What follows a convolution or a product within its kernel.
+// Applies the activation of an Epilogue.
 #pragma once
 
+#include "graphkit/kernels/common/epilogue.h"
 #include "graphkit/kernels/tensor/rows.h"
 
 namespace graphkit::cpu {
-
-enum class Activation : uint8_t { kNone, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh, kSwish };
-
-// output = activation(convolution * scale + bias + residual)
-struct Epilogue {
-  Tensor scale;  // Per output channel, or null.
-  Tensor bias;   // Likewise.
-  bool adds_residual = false;
-  Activation activation = Activation::kNone;
-  float slope = 0;  // Of kLeakyRelu.
-};
 
 // An activation in two parts: a clamp, which a kernel does in its registers, and the rest.
 class Activator {

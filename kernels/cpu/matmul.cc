@@ -51,7 +51,7 @@ void MultiplyInLoops(const Tensor& a, const Tensor& b, const Tensor& out) {
 
 }  // namespace
 
-absl::StatusOr<Routine> MatMul(DType dtype, const Product& product) {
+absl::StatusOr<Routine> MatMul(DType dtype, const MatrixProduct& product) {
   const int rank = product.out.rank();
   onednn::Primitive primitive;
   const auto make = [&] {

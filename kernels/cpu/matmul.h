@@ -1,19 +1,11 @@
 #pragma once
 
-#include "graphkit/kernels/cpu/routine.h"
+#include "graphkit/kernels/common/product.h"
+#include "graphkit/kernels/common/routine.h"
 
 namespace graphkit::cpu {
 
-// Operands are stacks of matrices in their last two axes. The other axes broadcast.
-struct Product {
-  Shape a;
-  Shape b;
-  Shape out;
-  bool transpose_a = false;
-  bool transpose_b = false;
-};
-
 // run(a, b, out). float32 goes through oneDNN, other number types through plain loops.
-absl::StatusOr<Routine> MatMul(DType dtype, const Product& product);
+absl::StatusOr<Routine> MatMul(DType dtype, const MatrixProduct& product);
 
 }  // namespace graphkit::cpu

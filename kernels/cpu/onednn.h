@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "dnnl.hpp"
 #include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/cpu/window.h"
+#include "graphkit/kernels/common/window.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
 namespace graphkit::cpu::onednn {

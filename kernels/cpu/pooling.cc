@@ -4,6 +4,7 @@
 
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/onednn.h"
+#include "graphkit/kernels/cpu/strided_element.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
 namespace graphkit::cpu {

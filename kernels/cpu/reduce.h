@@ -1,11 +1,9 @@
 #pragma once
 
+#include "graphkit/kernels/common/reduction.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
 namespace graphkit::cpu {
-
-// On bools, kMin is "all" and kMax is "any". NaN wins both.
-enum class Reduction : uint8_t { kSum, kMean, kProduct, kMin, kMax };
 
 // Reduces the axes of `x` that are marked in `reduced`. `out` has as many elements as remain, in
 // any shape. Floats are summed as doubles, so the result does not depend on the number of threads.

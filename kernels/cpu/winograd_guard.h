@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "graphkit/kernels/cpu/window.h"
+#include "graphkit/kernels/common/window.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
 namespace graphkit::cpu {

@@ -13,7 +13,7 @@ const Shape kImage = {2, kSide, kSide, kChannels};
 Tensor Filter() { return Random({3, 3, kChannels, 21}, {.low = -0.1, .high = 0.1}); }
 
 absl::StatusOr<cpu::WinogradGuard> GuardOf(const Tensor& filter, const Tensor& scale = {}) {
-  const cpu::WindowAxis axis = {
+  const WindowAxis axis = {
       .input = kSide, .output = kSide, .size = 3, .pad_before = 1, .pad_after = 1};
   return cpu::WinogradGuard::Make(
       {.batch = 2, .in_channels = kChannels, .out_channels = 21, .axes = {axis, axis}}, filter,

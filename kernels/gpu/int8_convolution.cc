@@ -7,8 +7,8 @@ namespace {
 
 constexpr int64_t kLanes = 4;
 
-absl::StatusOr<cpu::Window> WindowOf(const Tensor& image, const Tensor& filter,
-                                     const Int8ConvolutionOptions& options) {
+absl::StatusOr<Window> WindowOf(const Tensor& image, const Tensor& filter,
+                                const Int8ConvolutionOptions& options) {
   for (const Tensor* x : {&image, &filter}) {
     GRAPHKIT_REQUIRE(x->dtype() == DType::kInt8 && x->rank() == 5 && x->dim(4) == kLanes &&
                          x->has_data() && x->size() > 0,
@@ -17,15 +17,15 @@ absl::StatusOr<cpu::Window> WindowOf(const Tensor& image, const Tensor& filter,
   GRAPHKIT_REQUIRE(image.dim(1) == filter.dim(1) && filter.dim(0) % kLanes == 0, "the filter ",
                    filter.shape(), " must have the channels of ", image.shape(),
                    ", and a multiple of 4 outputs");
-  cpu::Window window = {.batch = image.dim(0),
-                        .in_channels = image.dim(1) * kLanes,
-                        .out_channels = filter.dim(0),
-                        .channels_first = true};
+  Window window = {.batch = image.dim(0),
+                   .in_channels = image.dim(1) * kLanes,
+                   .out_channels = filter.dim(0),
+                   .channels_first = true};
   for (const int i : {0, 1}) {
-    cpu::WindowAxis axis = {.input = image.dim(2 + i),
-                            .size = filter.dim(2 + i),
-                            .stride = options.strides[i],
-                            .pad_before = options.padding[i]};
+    WindowAxis axis = {.input = image.dim(2 + i),
+                       .size = filter.dim(2 + i),
+                       .stride = options.strides[i],
+                       .pad_before = options.padding[i]};
     GRAPHKIT_REQUIRE(axis.stride > 0 && axis.pad_before >= 0 && axis.pad_before < axis.size &&
                          axis.size <= axis.input + 2 * axis.pad_before,
                      "the filter ", filter.shape(), " with strides ", FormatDims(options.strides),
@@ -40,7 +40,7 @@ absl::StatusOr<cpu::Window> WindowOf(const Tensor& image, const Tensor& filter,
 
 absl::StatusOr<Tensor> ConvolveInt8(const Tensor& image, const Tensor& filter,
                                     const Int8ConvolutionOptions& options) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window, WindowOf(image, filter, options));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Window window, WindowOf(image, filter, options));
   Device* device = image.device();
   GRAPHKIT_REQUIRE(device != nullptr && device == filter.device(),
                    "the image and the filter must be on one GPU, not on ", DeviceName(device),

@@ -14,8 +14,8 @@ Tensor Oriented(const Tensor& x, bool transpose) {
   return x.Permute(order);
 }
 
-Function CombinerOf(cpu::Reduction kind) {
-  using enum cpu::Reduction;
+Function CombinerOf(Reduction kind) {
+  using enum Reduction;
   return kind == kProduct ? Function::kMul
          : kind == kMin   ? Function::kMin
          : kind == kMax   ? Function::kMax
@@ -29,15 +29,14 @@ absl::Status ExpectFloats(DType dtype) {
   return Unimplemented("there is no GPU kernel for ", dtype);
 }
 
-absl::StatusOr<cpu::Routine> MatMul(DType dtype, const cpu::Product& product,
-                                    const Target& target) {
+absl::StatusOr<Routine> MatMul(DType dtype, const MatrixProduct& product, const Target& target) {
   GRAPHKIT_RETURN_IF_ERROR(ExpectFloats(dtype));
   const auto run = [product, target](const Tensor& a, const Tensor& b, const Tensor& out,
                                      Scratch& scratch) {
     return EnqueueProduct(Oriented(a, product.transpose_a), Oriented(b, product.transpose_b), out,
                           target.arithmetic, scratch);
   };
-  return cpu::Routine{.run = run, .implementation = "cuBLAS"};
+  return Routine{.run = run, .implementation = "cuBLAS"};
 }
 
 Lines LinesOf(const Tensor& x, int64_t begin, int64_t end) {
@@ -48,7 +47,7 @@ Lines LinesOf(const Tensor& x, int64_t begin, int64_t end) {
 }
 
 // The reduced axes are brought next to the last of them, which moves nothing if they are there.
-absl::Status Reduce(cpu::Reduction kind, const Tensor& x, absl::Span<const bool> reduced,
+absl::Status Reduce(Reduction kind, const Tensor& x, absl::Span<const bool> reduced,
                     const Tensor& out, Scratch& scratch) {
   Dims order(x.rank());
   std::iota(order.begin(), order.end(), 0);
@@ -58,7 +57,7 @@ absl::Status Reduce(cpu::Reduction kind, const Tensor& x, absl::Span<const bool>
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor arranged, scratch.Contiguous(x.Permute(order)));
   Enqueue(ReduceTask{.lines = LinesOf(arranged, begin - order.begin(), end - order.begin()),
                      .combine = CombinerOf(kind),
-                     .averages = kind == cpu::Reduction::kMean},
+                     .averages = kind == Reduction::kMean},
           {&out, &arranged});
   return absl::OkStatus();
 }

@@ -1,12 +1,14 @@
-// The GPU's twins of the routines in kernels/cpu, which describe them. They enqueue their work, on
-// tensors that are not empty and with a Scratch of their device. Those that can be prepared give
-// Unimplemented for a dtype other than float32 and float16.
+// Host code that launches the GPU version of each routine in kernels/cpu, whose headers describe
+// them. Each enqueues its work, on tensors that are not empty and with a Scratch of their device.
+// Those that can be prepared give Unimplemented for a dtype other than float32 and float16.
 #pragma once
 
-#include "graphkit/kernels/cpu/convolution.h"
-#include "graphkit/kernels/cpu/matmul.h"
-#include "graphkit/kernels/cpu/pooling.h"
-#include "graphkit/kernels/cpu/reduce.h"
+#include "graphkit/kernels/common/epilogue.h"
+#include "graphkit/kernels/common/product.h"
+#include "graphkit/kernels/common/reduction.h"
+#include "graphkit/kernels/common/routine.h"
+#include "graphkit/kernels/common/weight_cache.h"
+#include "graphkit/kernels/common/window.h"
 #include "graphkit/kernels/device/target.h"
 #include "graphkit/kernels/tensor/enqueue.h"
 
@@ -14,19 +16,17 @@ namespace graphkit::gpu {
 
 absl::Status ExpectFloats(DType dtype);
 
-absl::StatusOr<cpu::Routine> MatMul(DType dtype, const cpu::Product& product, const Target& target);
+absl::StatusOr<Routine> MatMul(DType dtype, const MatrixProduct& product, const Target& target);
 
-absl::StatusOr<cpu::Routine> Convolution(DType dtype, const cpu::Window& window,
-                                         const Target& target);
+absl::StatusOr<Routine> Convolution(DType dtype, const Window& window, const Target& target);
 // The filter and the epilogue are on the CPU.
-absl::StatusOr<cpu::Routine> FusedConvolution(const cpu::Window& window, const Tensor& filter,
-                                              const cpu::Epilogue& epilogue,
-                                              cpu::WeightCache& cache, const Target& target);
-absl::StatusOr<cpu::Routine> Pooling(cpu::Pool kind, DType dtype, const cpu::Window& window,
-                                     const Target& target);
-Sliding SlidingOf(DType dtype, const cpu::Window& window);
+absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& filter,
+                                         const Epilogue& epilogue, WeightCache& cache,
+                                         const Target& target);
+absl::StatusOr<Routine> Pooling(Pool kind, DType dtype, const Window& window, const Target& target);
+Sliding SlidingOf(DType dtype, const Window& window);
 
-absl::Status Reduce(cpu::Reduction kind, const Tensor& x, absl::Span<const bool> reduced,
+absl::Status Reduce(Reduction kind, const Tensor& x, absl::Span<const bool> reduced,
                     const Tensor& out, Scratch& scratch);
 // Along the axes [begin, end) of a contiguous tensor.
 Lines LinesOf(const Tensor& x, int64_t begin, int64_t end);
@@ -34,6 +34,6 @@ Lines LinesOf(const Tensor& x, int64_t begin, int64_t end);
 absl::Status TopK(const Tensor& x, const Tensor& values, const Tensor& indices, Scratch& scratch);
 
 // A read-only copy on `device`, which is shared with any other of the same values in `cache`.
-absl::StatusOr<Tensor> UploadOnce(const Tensor& constant, Device* device, cpu::WeightCache& cache);
+absl::StatusOr<Tensor> UploadOnce(const Tensor& constant, Device* device, WeightCache& cache);
 
 }  // namespace graphkit::gpu

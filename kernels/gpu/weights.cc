@@ -2,9 +2,9 @@
 
 namespace graphkit::gpu {
 
-absl::StatusOr<Tensor> UploadOnce(const Tensor& constant, Device* device, cpu::WeightCache& cache) {
+absl::StatusOr<Tensor> UploadOnce(const Tensor& constant, Device* device, WeightCache& cache) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, constant.Contiguous());
-  GRAPHKIT_ASSIGN_OR_RETURN(const cpu::WeightCache::Packed there,
+  GRAPHKIT_ASSIGN_OR_RETURN(const WeightCache::Packed there,
                             cache.Get("on the GPU", {&dense}, [&] { return dense.To(device); }));
   return Tensor::Borrow(dense.dtype(), dense.shape(), there->mutable_bytes(), there, device)
       .ReadOnly();

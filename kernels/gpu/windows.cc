@@ -6,10 +6,6 @@
 namespace graphkit::gpu {
 namespace {
 
-using cpu::Routine;
-using cpu::Window;
-using cpu::WindowAxis;
-
 bool IsProduct(const Window& window) {
   return window.groups == 1 && !window.channels_first &&
          std::ranges::all_of(window.axes, [](const WindowAxis& axis) {
@@ -53,7 +49,7 @@ absl::StatusOr<Routine> Convolve(DType dtype, const Window& window, const Target
   return Routine{.run = run, .implementation = launch.implementation};
 }
 
-Function FunctionOf(cpu::Activation activation) {
+Function FunctionOf(Activation activation) {
   using enum Function;
   return std::array{
       kIdentity, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh, kSwish}[static_cast<size_t>(
@@ -93,7 +89,7 @@ absl::StatusOr<Routine> Convolution(DType dtype, const Window& window, const Tar
 }
 
 absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& filter,
-                                         const cpu::Epilogue& epilogue, cpu::WeightCache& cache,
+                                         const Epilogue& epilogue, WeightCache& cache,
                                          const Target& target) {
   const int64_t count = window.output_shape().num_elements();
   if (count == 0 || window.input_shape().num_elements() == 0 || filter.size() == 0)
@@ -126,11 +122,11 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
   return routine;
 }
 
-absl::StatusOr<Routine> Pooling(cpu::Pool kind, DType dtype, const Window& window,
+absl::StatusOr<Routine> Pooling(Pool kind, DType dtype, const Window& window,
                                 const Target& target) {
   GRAPHKIT_RETURN_IF_ERROR(ExpectFloats(dtype));
   const PoolingTask task = {.sliding = SlidingOf(dtype, window),
-                            .averages = kind == cpu::Pool::kAverage};
+                            .averages = kind == Pool::kAverage};
   GRAPHKIT_ASSIGN_OR_RETURN(const Launch launch, Prepare(*target.device, task, target.arithmetic));
   const auto run = [launch](const Tensor& x, const Tensor& /*unused*/, const Tensor& out,
                             Scratch& scratch) { return Enqueue(launch, {&out, &x}, scratch); };

@@ -83,7 +83,7 @@ bool IsChannelsFirst(const Attrs& attrs) {
   return format != nullptr && absl::StartsWith(*format, "NC");
 }
 
-absl::StatusOr<Kernel> KernelOf(absl::StatusOr<cpu::Routine> routine, int a, int b) {
+absl::StatusOr<Kernel> KernelOf(absl::StatusOr<Routine> routine, int a, int b) {
   GRAPHKIT_RETURN_IF_ERROR(routine.status());
   const auto run = [a, b, run = std::move(routine->run)](const KernelContext& c) {
     return run(c.input(a), c.input(b), c.output(), c.scratch());

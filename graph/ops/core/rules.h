@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graphkit/graph/ops/op.h"
-#include "graphkit/kernels/cpu/routine.h"
+#include "graphkit/kernels/common/routine.h"
 
 namespace graphkit {
 
@@ -50,6 +50,6 @@ Tensor AsRows(const Tensor& tensor, int64_t axes = 1);
 bool IsChannelsFirst(const Attrs& attrs);
 
 // Runs `routine` on inputs `a` and `b`.
-absl::StatusOr<Kernel> KernelOf(absl::StatusOr<cpu::Routine> routine, int a = 0, int b = 1);
+absl::StatusOr<Kernel> KernelOf(absl::StatusOr<Routine> routine, int a = 0, int b = 1);
 
 }  // namespace graphkit

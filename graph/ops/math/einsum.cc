@@ -112,7 +112,7 @@ absl::StatusOr<Tensor> Gathered(const KernelContext& c, const Equation& equation
   reduced.resize(x.rank(), true);
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor sums, c.scratch().Take(x.dtype(), SizesOf(equation, kept)));
   const auto reduce = x.device() != nullptr ? gpu::Reduce : cpu::Reduce;
-  GRAPHKIT_RETURN_IF_ERROR(reduce(cpu::Reduction::kSum, x, reduced, sums, c.scratch()));
+  GRAPHKIT_RETURN_IF_ERROR(reduce(Reduction::kSum, x, reduced, sums, c.scratch()));
   return sums;
 }
 
@@ -165,12 +165,12 @@ absl::StatusOr<Kernel> PrepareEinsum(const ShapeContext& c, const Target& target
 
   const auto size = [&](const Labels& labels) { return SizesOf(equation, labels).num_elements(); };
   const int64_t batch = size(roles.batch);
-  const cpu::Product product = {.a = {batch, size(roles.free[0]), size(roles.contracted)},
-                                .b = {batch, size(roles.contracted), size(roles.free[1])},
-                                .out = {batch, size(roles.free[0]), size(roles.free[1])}};
-  GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine multiply,
-                            target.device != nullptr ? gpu::MatMul(c.dtype(0), product, target)
-                                                     : cpu::MatMul(c.dtype(0), product));
+  const MatrixProduct product = {.a = {batch, size(roles.free[0]), size(roles.contracted)},
+                                 .b = {batch, size(roles.contracted), size(roles.free[1])},
+                                 .out = {batch, size(roles.free[0]), size(roles.free[1])}};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Routine multiply, target.device != nullptr
+                                                        ? gpu::MatMul(c.dtype(0), product, target)
+                                                        : cpu::MatMul(c.dtype(0), product));
   const auto run = [equation, roles, product, multiply](const KernelContext& k) -> absl::Status {
     const auto& [batched, contracted, free, summed] = roles;
     GRAPHKIT_ASSIGN_OR_RETURN(

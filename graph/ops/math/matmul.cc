@@ -58,7 +58,7 @@ absl::StatusOr<Tensor> Operand(const KernelContext& c, int i) {
   return conjugate;
 }
 
-cpu::Product Describe(const ShapeContext& c, const Shape& out) {
+MatrixProduct Describe(const ShapeContext& c, const Shape& out) {
   return {.a = c.shape(0),
           .b = c.shape(1),
           .out = out,
@@ -67,7 +67,7 @@ cpu::Product Describe(const ShapeContext& c, const Shape& out) {
 }
 
 absl::StatusOr<Kernel> PrepareProduct(const ShapeContext& c, const Shapes& outputs) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Routine routine,
+  GRAPHKIT_ASSIGN_OR_RETURN(const Routine routine,
                             cpu::MatMul(c.dtype(0), Describe(c, outputs[0])));
   const auto run = [routine](const KernelContext& k) -> absl::Status {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor a, Operand(k, 0));

@@ -12,7 +12,6 @@
 namespace graphkit {
 namespace {
 
-using cpu::Reduction;
 using AxisMask = absl::InlinedVector<bool, 8>;
 
 absl::StatusOr<AxisMask> ReducedAxes(const ShapeContext& c) {

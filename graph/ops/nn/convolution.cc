@@ -12,17 +12,17 @@ namespace {
 template <ConvolutionKind kKind>
 Op Convolution(absl::string_view name) {
   const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window,
+    GRAPHKIT_ASSIGN_OR_RETURN(const Window window,
                               ConvolutionWindow(kKind, c.attrs(), c.shape(0), c.shape(1)));
     return Shapes{window.output_shape()};
   };
   const auto prepare = [](const ShapeContext& c, const Shapes&) -> absl::StatusOr<Kernel> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window,
+    GRAPHKIT_ASSIGN_OR_RETURN(const Window window,
                               ConvolutionWindow(kKind, c.attrs(), c.shape(0), c.shape(1)));
     return KernelOf(cpu::Convolution(c.dtype(0), window));
   };
   const auto on_gpu = [](const ShapeContext& c, const Tensors&, const Target& target) {
-    const cpu::Window window = ConvolutionWindow(kKind, c.attrs(), c.shape(0), c.shape(1)).value();
+    const Window window = ConvolutionWindow(kKind, c.attrs(), c.shape(0), c.shape(1)).value();
     return KernelOf(gpu::Convolution(c.dtype(0), window, target));
   };
   return {.name = name,
@@ -47,14 +47,14 @@ Op TransposedConvolution(absl::string_view name) {
                           given[0]);
     }
     GRAPHKIT_RETURN_IF_ERROR(result.ValidateKnownPart());
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window,
+    GRAPHKIT_ASSIGN_OR_RETURN(const Window window,
                               ConvolutionWindow(kKind, c.attrs(), result, filter));
     GRAPHKIT_REQUIRE(Compatible(window.output_shape(), given), "a result of ", result,
                      " needs an input of ", window.output_shape(), ", not ", given);
     return Shapes{WithDim(result, 0, std::max(result[0], given[0]))};
   };
   const auto prepare = [](const ShapeContext& c, const Shapes& outputs) -> absl::StatusOr<Kernel> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window,
+    GRAPHKIT_ASSIGN_OR_RETURN(const Window window,
                               ConvolutionWindow(kKind, c.attrs(), outputs[0], c.shape(1)));
     return KernelOf(cpu::TransposedConvolution(c.dtype(1), window), 2, 1);
   };

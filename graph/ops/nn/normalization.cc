@@ -46,11 +46,10 @@ absl::Status MeasureBatch(const KernelContext& c, const Shape& per_channel) {
   const Tensor& x = c.input(kX);
   absl::InlinedVector<bool, 5> reduced(x.rank(), true);
   reduced[ChannelAxis(c)] = false;
-  GRAPHKIT_RETURN_IF_ERROR(
-      cpu::Reduce(cpu::Reduction::kMean, x, reduced, c.output(3), c.scratch()));
+  GRAPHKIT_RETURN_IF_ERROR(cpu::Reduce(Reduction::kMean, x, reduced, c.output(3), c.scratch()));
   cpu::Apply(BinaryMath::kSquaredDifference, x, c.output(3).Reshape(per_channel), c.output());
   GRAPHKIT_RETURN_IF_ERROR(
-      cpu::Reduce(cpu::Reduction::kMean, c.output(), reduced, c.output(4), c.scratch()));
+      cpu::Reduce(Reduction::kMean, c.output(), reduced, c.output(4), c.scratch()));
 
   const int64_t channels = per_channel.num_elements();
   const float factor = c.attr<float>("exponential_avg_factor");

@@ -9,19 +9,19 @@ namespace graphkit {
 namespace {
 
 template <int kRank>
-absl::StatusOr<cpu::Window> PoolingWindow(const ShapeContext& c) {
+absl::StatusOr<Window> PoolingWindow(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims sizes, SpatialEntries(c.attrs(), "ksize", kRank));
   return SlideWindow(c.attrs(), c.shape(0), sizes);
 }
 
-template <cpu::Pool kKind, int kRank>
+template <Pool kKind, int kRank>
 Op Pooling(absl::string_view name) {
   const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window, PoolingWindow<kRank>(c));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Window window, PoolingWindow<kRank>(c));
     return Shapes{window.output_shape()};
   };
   const auto prepare = [](const ShapeContext& c, const Shapes&) -> absl::StatusOr<Kernel> {
-    GRAPHKIT_ASSIGN_OR_RETURN(const cpu::Window window, PoolingWindow<kRank>(c));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Window window, PoolingWindow<kRank>(c));
     return KernelOf(cpu::Pooling(kKind, c.dtype(0), window), 0, 0);
   };
   const auto on_gpu = [](const ShapeContext& c, const Tensors&, const Target& target) {
@@ -37,7 +37,7 @@ Op Pooling(absl::string_view name) {
 }  // namespace
 
 std::vector<Op> PoolingOps() {
-  using enum cpu::Pool;
+  using enum Pool;
   return {
       Pooling<kAverage, 4>("AvgPool"),
       Pooling<kAverage, 5>("AvgPool3D"),

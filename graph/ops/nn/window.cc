@@ -33,7 +33,7 @@ absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, 
   return Spatial(attrs, name, rank, 1, 1);
 }
 
-absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& image, const Dims& sizes) {
+absl::StatusOr<Window> SlideWindow(const Attrs& attrs, const Shape& image, const Dims& sizes) {
   const int rank = static_cast<int>(sizes.size()) + 2;
   GRAPHKIT_REQUIRE(attrs.Get<std::string>("data_format") != "NCHW_VECT_C",
                    "NCHW_VECT_C is not supported");
@@ -46,17 +46,17 @@ absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& image, 
     GRAPHKIT_ASSIGN_OR_RETURN(pads, Spatial(attrs, "explicit_paddings", rank, 2, 0));
   }
 
-  cpu::Window window{.batch = input[0], .channels_first = IsChannelsFirst(attrs)};
+  Window window{.batch = input[0], .channels_first = IsChannelsFirst(attrs)};
   window.in_channels = window.out_channels = input[window.channels_first ? 1 : -1];
   for (int64_t i = 0; i < std::ssize(sizes); ++i) {
     GRAPHKIT_REQUIRE(sizes[i] != 0 && sizes[i] <= kMaxEntry, "the window ", FormatDims(sizes),
                      " is out of range");
-    cpu::WindowAxis axis{.input = input[i + (window.channels_first ? 2 : 1)],
-                         .size = sizes[i],
-                         .stride = strides[i],
-                         .dilation = dilations[i],
-                         .pad_before = pads[2 * i],
-                         .pad_after = pads[2 * i + 1]};
+    WindowAxis axis{.input = input[i + (window.channels_first ? 2 : 1)],
+                    .size = sizes[i],
+                    .stride = strides[i],
+                    .dilation = dilations[i],
+                    .pad_before = pads[2 * i],
+                    .pad_after = pads[2 * i + 1]};
     if (axis.input == kUnknownDim || (axis.size == kUnknownDim && padding != "SAME")) {
       axis.output = kUnknownDim;
     } else if (padding == "SAME") {
@@ -76,12 +76,12 @@ absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& image, 
   return window;
 }
 
-absl::StatusOr<cpu::Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
-                                              const Shape& input, const Shape& weights) {
+absl::StatusOr<Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
+                                         const Shape& input, const Shape& weights) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape filter,
                             WithRank(weights, kind == ConvolutionKind::k3D ? 5 : 4, "the filter"));
   GRAPHKIT_ASSIGN_OR_RETURN(
-      cpu::Window window, SlideWindow(attrs, input, SubShape(filter, 0, filter.rank() - 2).dims()));
+      Window window, SlideWindow(attrs, input, SubShape(filter, 0, filter.rank() - 2).dims()));
   const int64_t channels = window.in_channels;
   const int64_t depth = filter[-2];
   const auto mismatch = [&] {

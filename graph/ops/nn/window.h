@@ -2,20 +2,20 @@
 #pragma once
 
 #include "graphkit/graph/ops/core/rules.h"
-#include "graphkit/kernels/cpu/window.h"
+#include "graphkit/kernels/common/window.h"
 
 namespace graphkit {
 
 // How a window of `sizes` slides over `image`, by the attrs strides, dilations, padding,
 // explicit_paddings and data_format. The output keeps the input's channels.
-absl::StatusOr<cpu::Window> SlideWindow(const Attrs& attrs, const Shape& image, const Dims& sizes);
+absl::StatusOr<Window> SlideWindow(const Attrs& attrs, const Shape& image, const Dims& sizes);
 
 // The spatial entries of an attr that has one for each axis, and 1 for the batch and the channels.
 absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, int rank);
 
 enum class ConvolutionKind : uint8_t { k2D, k3D, kDepthwise };
 
-absl::StatusOr<cpu::Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
-                                              const Shape& input, const Shape& weights);
+absl::StatusOr<Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
+                                         const Shape& input, const Shape& weights);
 
 }  // namespace graphkit

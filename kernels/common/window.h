@@ -4,7 +4,7 @@
 #include "absl/functional/function_ref.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
-namespace graphkit::cpu {
+namespace graphkit {
 
 // How a window slides along one spatial axis.
 struct WindowAxis {
@@ -52,12 +52,4 @@ struct Window {
   Shape ImageShape(int64_t channels, int64_t WindowAxis::* size) const;
 };
 
-// The element of a rank-3 tensor with any strides.
-template <typename T>
-T& At(const Tensor& tensor, int64_t i, int64_t j, int64_t k) {
-  const Dims& strides = tensor.strides();
-  T* first = reinterpret_cast<T*>(const_cast<std::byte*>(tensor.bytes()));
-  return first[i * strides[0] + j * strides[1] + k * strides[2]];
-}
-
-}  // namespace graphkit::cpu
+}  // namespace graphkit

@@ -5,7 +5,7 @@
 
 #include "graphkit/kernels/tensor/scratch.h"
 
-namespace graphkit::cpu {
+namespace graphkit {
 
 // A computation that has been set up for fixed dtypes and shapes. It takes contiguous, aligned
 // tensors, and may be run from several threads at once. It must run with the ThreadCount() that it
@@ -17,4 +17,4 @@ struct Routine {
   double flops = 0;
 };
 
-}  // namespace graphkit::cpu
+}  // namespace graphkit

@@ -1,8 +1,8 @@
-#include "graphkit/kernels/cpu/weight_cache.h"
+#include "graphkit/kernels/common/weight_cache.h"
 
 #include "xxhash.h"
 
-namespace graphkit::cpu {
+namespace graphkit {
 
 absl::StatusOr<WeightCache::Packed> WeightCache::Get(
     const std::string& layout, absl::Span<const Tensor* const> sources,
@@ -22,4 +22,4 @@ absl::StatusOr<WeightCache::Packed> WeightCache::Get(
   return packed;
 }
 
-}  // namespace graphkit::cpu
+}  // namespace graphkit

@@ -1,8 +1,8 @@
-#include "graphkit/kernels/cpu/window.h"
+#include "graphkit/kernels/common/window.h"
 
 #include <array>
 
-namespace graphkit::cpu {
+namespace graphkit {
 
 double Window::flops() const {
   const Shape filter = filter_shape();
@@ -81,4 +81,4 @@ void Window::ForEachTap(int64_t output_position,
   }
 }
 
-}  // namespace graphkit::cpu
+}  // namespace graphkit

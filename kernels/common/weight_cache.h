@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "graphkit/kernels/tensor/tensor.h"
 
-namespace graphkit::cpu {
+namespace graphkit {
 
 // Lets routines for different input shapes share one packed copy of their weights, for as long as
 // any of them lives. Thread-safe.
@@ -26,4 +26,4 @@ class WeightCache {
   std::map<std::string, std::weak_ptr<const Tensor>> entries_;
 };
 
-}  // namespace graphkit::cpu
+}  // namespace graphkit
