@@ -6,6 +6,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/ops/core/families.h"
+#include "graphkit/kernels/cpu/matmul.h"
+#include "graphkit/kernels/cpu/reduce.h"
 #include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
