@@ -15,6 +15,7 @@ add_executable(graphdiff
   run_report.cc
   show.cc)
 graphkit_configure(graphdiff)
+graphkit_group_by_folder(graphdiff)
 target_precompile_headers(graphdiff PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 target_compile_definitions(graphdiff PRIVATE GRAPHKIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(graphdiff PRIVATE graphkit::runtime CLI11::CLI11 nlohmann_json::nlohmann_json

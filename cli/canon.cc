@@ -8,21 +8,21 @@
 namespace graphkit::cli {
 namespace {
 
-struct Arguments {
+struct CanonArguments {
   std::string model;
   LoadOptions load;
   RuleFlags rules;
 };
 
-std::shared_ptr<Arguments> Declare(Flags flags) {
-  auto args = std::make_shared<Arguments>();
+std::shared_ptr<CanonArguments> Declare(Flags flags) {
+  auto args = std::make_shared<CanonArguments>();
   flags.Positional("MODEL", args->model, "The model");
   flags.Tags(args->load);
   args->rules.Declare(flags);
   return args;
 }
 
-absl::StatusOr<Model> Load(const Arguments& args) {
+absl::StatusOr<Model> Load(const CanonArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.model, args.load));
   if (args.rules.ToOptions().scope != DiffOptions::Scope::kEverything) return model;
   if (const auto missing = DescribeMissingVariables(model))

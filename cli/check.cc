@@ -6,7 +6,7 @@
 namespace graphkit::cli {
 namespace {
 
-struct Arguments {
+struct CheckArguments {
   std::string model;
   LoadOptions load;
   std::vector<std::string> nodes;
@@ -53,7 +53,7 @@ absl::StatusOr<std::map<std::string, Signature>> Interfaces(const MetaGraph& met
   return interfaces;
 }
 
-absl::StatusOr<Exit> Check(const Arguments& args) {
+absl::StatusOr<Exit> Check(const CheckArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_ASSIGN_OR_RETURN(const Summary summary, Summarize(model));
@@ -92,7 +92,7 @@ absl::StatusOr<Exit> Check(const Arguments& args) {
 }  // namespace
 
 Action CheckCommand(Flags flags) {
-  const auto args = std::make_shared<Arguments>();
+  const auto args = std::make_shared<CheckArguments>();
   flags.Positional("MODEL", args->model, "The model");
   flags.Tags(args->load);
   flags.Value("--node", args->nodes, "This node, or function/node, has this op").Named("NAME=OP");

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct ConvertArguments {
   std::string in;
   std::string out;
   std::string to;
@@ -25,7 +25,7 @@ struct Arguments {
   std::string checkpoint;
 };
 
-Encoding EncodingFor(const Arguments& args) {
+Encoding EncodingFor(const ConvertArguments& args) {
   if (!args.to.empty()) return args.to == "text" ? Encoding::kText : Encoding::kBinary;
   const std::string extension = absl::AsciiStrToLower(fs::path(args.out).extension().string());
   for (const char* text : {".pbtxt", ".pbtext", ".prototxt", ".textproto", ".txtpb", ".txt"}) {
@@ -35,7 +35,7 @@ Encoding EncodingFor(const Arguments& args) {
 }
 
 // A GraphDef has no signatures, so the note says which tensors the keys stood for.
-absl::StatusOr<Model> FreezeInterface(const Model& model, const Arguments& args) {
+absl::StatusOr<Model> FreezeInterface(const Model& model, const ConvertArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature),
                             model.name());
@@ -59,7 +59,7 @@ absl::StatusOr<Model> FreezeInterface(const Model& model, const Arguments& args)
 }
 
 // A frozen graph no longer knows the files that it was made from, so saving cannot spare them.
-absl::Status ExpectFreezingSparesInputs(const Model& model, const Arguments& args) {
+absl::Status ExpectFreezingSparesInputs(const Model& model, const ConvertArguments& args) {
   std::error_code ignored;
   GRAPHKIT_REQUIRE(!fs::is_directory(args.out, ignored), DisplayName(args.out),
                    ": is a folder, and a frozen graph is a file");
@@ -75,7 +75,7 @@ absl::Status ExpectFreezingSparesInputs(const Model& model, const Arguments& arg
   return absl::OkStatus();
 }
 
-absl::StatusOr<Exit> Convert(const Arguments& args) {
+absl::StatusOr<Exit> Convert(const ConvertArguments& args) {
   GRAPHKIT_REQUIRE(args.freeze || (args.signature.empty() && args.outputs.empty() &&
                                    args.checkpoint.empty() && args.load.tags.empty()),
                    "--signature, --output, --checkpoint and --tags are for --freeze");
@@ -112,7 +112,7 @@ absl::StatusOr<Exit> Convert(const Arguments& args) {
 }  // namespace
 
 Action ConvertCommand(Flags flags) {
-  const auto args = std::make_shared<Arguments>();
+  const auto args = std::make_shared<ConvertArguments>();
   flags.Positional("IN", args->in, "The model");
   flags.Positional("OUT", args->out, "A file; or for a SavedModel, a new folder or its own");
   flags

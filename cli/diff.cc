@@ -18,7 +18,7 @@
 namespace graphkit::cli {
 namespace {
 
-struct Arguments {
+struct DiffArguments {
   std::string a;
   std::string b;
   LoadOptions load;
@@ -32,15 +32,15 @@ struct Arguments {
   bool all = false;
 };
 
-bool UsesColor(const Arguments& args) {
+bool UsesColor(const DiffArguments& args) {
   if (args.color == "always" || args.color == "never") return args.color == "always";
   const char* no_color = std::getenv("NO_COLOR");
   return args.output == "-" && isatty(STDOUT_FILENO) != 0 &&
          (no_color == nullptr || *no_color == '\0');
 }
 
-absl::StatusOr<std::string> Render(const Arguments& args, const Diff& diff, const Model& a,
-                                   const Model& b) {
+absl::StatusOr<std::string> RenderReport(const DiffArguments& args, const Diff& diff,
+                                         const Model& a, const Model& b) {
   if (args.format == "json") return ToJson(diff);
   if (args.format == "dot") return ToDot(diff, a, b);
   if (args.format != "html") return ToText(diff, {.all = args.all, .color = UsesColor(args)});
@@ -51,7 +51,7 @@ absl::StatusOr<std::string> Render(const Arguments& args, const Diff& diff, cons
   return page;
 }
 
-absl::StatusOr<Exit> DiffModels(const Arguments& args) {
+absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
   GRAPHKIT_REQUIRE(args.a != "-" || args.b != "-", "only one model can come from standard input");
   GRAPHKIT_ASSIGN_OR_RETURN(std::optional<RunDiffOptions> run, args.run.ToOptions());
   ShowProgress("loading");
@@ -84,7 +84,7 @@ absl::StatusOr<Exit> DiffModels(const Arguments& args) {
       Note("note: there is no cause, and so no repro");
   }
   if (reports) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const std::string report, Render(args, diff, a, b));
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string report, RenderReport(args, diff, a, b));
     HideProgress();
     GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.output, report));
   }
@@ -97,7 +97,7 @@ absl::StatusOr<Exit> DiffModels(const Arguments& args) {
 }  // namespace
 
 Action DiffCommand(Flags flags) {
-  const auto args = std::make_shared<Arguments>();
+  const auto args = std::make_shared<DiffArguments>();
   flags.Positional("A", args->a, "The old model");
   flags.Positional("B", args->b, "The new model");
   flags.Tags(args->load);

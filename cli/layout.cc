@@ -7,7 +7,7 @@
 namespace graphkit::cli {
 namespace {
 
-struct Arguments {
+struct LayoutArguments {
   std::string in;
   std::string out;
   std::string from;
@@ -15,7 +15,7 @@ struct Arguments {
   LayoutOptions options;
 };
 
-absl::StatusOr<Exit> Convert(const Arguments& args) {
+absl::StatusOr<Exit> ConvertLayout(const LayoutArguments& args) {
   GRAPHKIT_REQUIRE(!args.from.empty() && !args.to.empty(), "--from and --to are required");
   GRAPHKIT_ASSIGN_OR_RETURN(const Layout from, ParseLayout(args.from), "--from");
   GRAPHKIT_ASSIGN_OR_RETURN(const Layout to, ParseLayout(args.to), "--to");
@@ -29,7 +29,7 @@ absl::StatusOr<Exit> Convert(const Arguments& args) {
 }  // namespace
 
 Action LayoutCommand(Flags flags) {
-  const auto args = std::make_shared<Arguments>();
+  const auto args = std::make_shared<LayoutArguments>();
   flags.Positional("IN", args->in, "A .npy file");
   flags.Positional("OUT", args->out, "Where the result goes");
   flags.Value("--from", args->from, "The layout of IN, such as NHWC, NCHW, NCHW_VECT_C or HWIO")
@@ -38,7 +38,7 @@ Action LayoutCommand(Flags flags) {
   flags.Value("--lanes", args->options.lanes, "Of a VECT layout: 4 or 32 (default: 4)").Named("N");
   flags.Switch("--pad", args->options.pad_channels, "Fill the last group of lanes with zeros");
   flags.Example("graphdiff layout image.npy planar.npy --from NHWC --to NCHW");
-  return [args] { return Convert(*args); };
+  return [args] { return ConvertLayout(*args); };
 }
 
 }  // namespace graphkit::cli

@@ -17,7 +17,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-struct Arguments {
+struct RunArguments {
   std::string model;
   LoadOptions load;
   std::string signature;
@@ -43,7 +43,7 @@ double MillisecondsSince(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const Arguments& args,
+absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const RunArguments& args,
                                                              const Graph& graph,
                                                              const Signature& interface) {
   std::vector<RunReport::Output> outputs;
@@ -67,7 +67,7 @@ absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const Arguments& ar
   return outputs;
 }
 
-absl::StatusOr<Feeds> ChooseFeeds(const Arguments& args, const MetaGraph& meta,
+absl::StatusOr<Feeds> ChooseFeeds(const RunArguments& args, const MetaGraph& meta,
                                   const Signature& interface,
                                   const std::vector<std::string>& fetches) {
   Feeds feeds;
@@ -92,7 +92,7 @@ absl::Status Save(const RunReport::Output& output) {
 }
 
 // The first run makes the plan, so it is timed apart from the repeats, and is not profiled.
-absl::Status Measure(const Arguments& args, const Session& session, const Feeds& feeds,
+absl::Status Measure(const RunArguments& args, const Session& session, const Feeds& feeds,
                      const std::vector<std::string>& fetches, RunReport& report) {
   RunOptions options = {.deadline = DeadlineAfter(args.timeout)};
   Clock::time_point start = Clock::now();
@@ -122,7 +122,7 @@ void NoteFallbacks(const std::vector<std::string>& nodes) {
            nodes.size() > kShown ? ", ..." : ""));
 }
 
-absl::StatusOr<Exit> Run(const Arguments& args) {
+absl::StatusOr<Exit> Run(const RunArguments& args) {
   RunReport report;
   const Clock::time_point start = Clock::now();
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
@@ -168,7 +168,7 @@ absl::StatusOr<Exit> Run(const Arguments& args) {
 }  // namespace
 
 Action RunCommand(Flags flags) {
-  const auto args = std::make_shared<Arguments>();
+  const auto args = std::make_shared<RunArguments>();
   flags.Positional("MODEL", args->model, "The model");
   flags.Tags(args->load);
   flags.Value("--signature", args->signature, "Whose keys the names are (default: serving_default)")

@@ -7,7 +7,7 @@
 namespace graphkit::cli {
 namespace {
 
-struct Arguments {
+struct ShowArguments {
   std::string model;
   LoadOptions load;
   std::string format;
@@ -29,7 +29,7 @@ std::vector<Spec> OutputsOf(const MetaGraph& meta, absl::string_view name) {
   return specs;
 }
 
-absl::StatusOr<Exit> Draw(const Arguments& args, const Model& model) {
+absl::StatusOr<Exit> Draw(const ShowArguments& args, const Model& model) {
   GRAPHKIT_REQUIRE(args.node.empty(), "--node goes with text or json");
   std::string warning;
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string picture, args.format == "dot"
@@ -39,7 +39,7 @@ absl::StatusOr<Exit> Draw(const Arguments& args, const Model& model) {
   return Print(picture);
 }
 
-absl::StatusOr<Exit> Show(const Arguments& args) {
+absl::StatusOr<Exit> Show(const ShowArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   if (args.format == "html" || args.format == "dot") return Draw(args, model);
@@ -61,7 +61,7 @@ absl::StatusOr<Exit> Show(const Arguments& args) {
 }  // namespace
 
 Action ShowCommand(Flags flags) {
-  const auto args = std::make_shared<Arguments>();
+  const auto args = std::make_shared<ShowArguments>();
   flags.Positional("MODEL", args->model, "The model");
   flags.Tags(args->load);
   flags.Format(args->format, {"text", "json", "html", "dot"});

@@ -21,10 +21,34 @@ function(graphkit_configure target)
       # False alarms from inside absl::InlinedVector, and from std::string in GCC 12.
       $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict>
       $<$<AND:$<CXX_COMPILER_ID:GNU>,$<VERSION_GREATER:$<CXX_COMPILER_VERSION>,13>>:-Wno-uninitialized>
+      # GCC takes the sources of a unity build for headers.
+      $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
       # From inside libstdc++ 12's stable_sort, and for loops that a sanitizer keeps scalar.
       $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations -Wno-pass-failed>)
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+endfunction()
+
+# With GRAPHKIT_UNITY, the sources of each folder are compiled as one file, so that the inline code
+# that they share is compiled once. A source that Highway includes once for each instruction set
+# stays apart, and so do the CPU's routines, whose speed depends on what the compiler inlines.
+function(graphkit_group_by_folder target)
+  if(NOT GRAPHKIT_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    set(per_instruction_set "")
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+      file(STRINGS ${source} per_instruction_set REGEX "^#define HWY_TARGET_INCLUDE")
+    endif()
+    if(NOT per_instruction_set AND NOT folder STREQUAL "cpu")
+      string(MAKE_C_IDENTIFIER "${folder}_all" group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
 endfunction()
 
 # graphkit_library(name SOURCES...) makes graphkit::name.
@@ -32,6 +56,7 @@ function(graphkit_library name)
   add_library(graphkit_${name} STATIC ${ARGN})
   add_library(graphkit::${name} ALIAS graphkit_${name})
   graphkit_configure(graphkit_${name})
+  graphkit_group_by_folder(graphkit_${name})
   target_precompile_headers(graphkit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
   if(GRAPHKIT_FUZZ)
     target_compile_options(graphkit_${name} PRIVATE -fsanitize=fuzzer-no-link)

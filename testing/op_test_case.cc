@@ -45,7 +45,7 @@ absl::StatusOr<std::vector<Tensor>> OperandsOf(const OpTestCase& test, Location 
   return operands;
 }
 
-absl::Status Check(const OpTestCase& test, const Exprs& outputs) {
+absl::Status CheckOutputs(const OpTestCase& test, const Exprs& outputs) {
   GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> values, EvaluateAll(outputs));
   if (values.front().is_null()) values.clear();
   GRAPHKIT_REQUIRE(values.size() == test.outputs.size(), "it has ",
@@ -75,7 +75,8 @@ std::map<std::string, std::vector<std::string>> FaultsOf(const OpTestCase& test,
         const ModeScope scope({.mode = mode, .session = {.device = device}});
         Exprs inputs;
         for (const Tensor& operand : operands) inputs.push_back(passing.pass(operand));
-        const absl::Status status = Check(test, CallMultiOp(test.op, inputs, test.attrs, location));
+        const absl::Status status =
+            CheckOutputs(test, CallMultiOp(test.op, inputs, test.attrs, location));
         if (!status.ok()) {
           faults[std::string(status.message())].push_back(
               Cat(device, ", ", mode, mode == Mode::kEager ? "" : Cat(" on ", passing.name)));

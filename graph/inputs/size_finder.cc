@@ -12,7 +12,7 @@ namespace {
 
 // A few seconds of work, for all the searches of one finder.
 constexpr int64_t kBudget = 2'000'000;
-constexpr int64_t kLargestSize = 1 << 16;
+constexpr int64_t kLargestUsualSize = 1 << 16;
 // A search never makes an input larger than this.
 constexpr int64_t kMostElements = 1 << 24;
 
@@ -29,7 +29,7 @@ Dims UsualSizes(const Program& program, const std::vector<Knowns>& known) {
         std::ranges::copy(ToInts(tensor), std::inserter(sizes, sizes.end()));
     }
   }
-  return {sizes.upper_bound(1), sizes.upper_bound(kLargestSize)};
+  return {sizes.upper_bound(1), sizes.upper_bound(kLargestUsualSize)};
 }
 
 bool IsEmpty(const Known& known) {

@@ -14,8 +14,8 @@ namespace {
 bool IsEnter(const Node& node) { return node.op == "Enter" || node.op == "RefEnter"; }
 
 // Where a node's outputs are.
-struct Place {
-  friend bool operator==(const Place&, const Place&) = default;
+struct Nesting {
+  friend bool operator==(const Nesting&, const Nesting&) = default;
 
   int depth = 0;
   int loop = -1;  // The outermost.
@@ -65,7 +65,7 @@ class LoopFinder {
   }
 
  private:
-  absl::Status Arrive(NodeId id, Place from) {
+  absl::Status Arrive(NodeId id, Nesting from) {
     if (arrives_[id]) {
       GRAPHKIT_REQUIRE(from == *arrives_[id], "has inputs from inside and from outside a loop");
       return absl::OkStatus();
@@ -78,8 +78,8 @@ class LoopFinder {
     GRAPHKIT_REQUIRE(from.depth > 0 || !is_exit, "is not in a loop");
     GRAPHKIT_REQUIRE(from.depth < kMaxCallDepth, "loops nest deeper than ", kMaxCallDepth);
     arrives_[id] = from;
-    Place& place = places_[id] = {.depth = from.depth + (IsEnter(node) ? 1 : 0) - (is_exit ? 1 : 0),
-                                  .loop = from.loop};
+    Nesting& place = places_[id] = {
+        .depth = from.depth + (IsEnter(node) ? 1 : 0) - (is_exit ? 1 : 0), .loop = from.loop};
     if (from.depth == 0 && place.depth == 1) {
       const std::string name = StringAttr(node, "frame_name").value_or("");
       const auto [entry, is_new] = numbers_.try_emplace(name, loops_.size());
@@ -99,8 +99,8 @@ class LoopFinder {
   }
 
   const Program& program_;
-  std::vector<std::optional<Place>> arrives_;
-  std::vector<Place> places_;
+  std::vector<std::optional<Nesting>> arrives_;
+  std::vector<Nesting> places_;
   std::map<std::string, int> numbers_;
   std::vector<Loop> loops_;
 };

@@ -14,7 +14,7 @@ absl::Status CheckRank(const Shape& shape, MemoryFormat format) {
   return shape.Validate();
 }
 
-Dims Axes(const Tensor& x) {
+Dims AxesOf(const Tensor& x) {
   Dims axes(x.rank());
   std::iota(axes.begin(), axes.end(), 0);
   return axes;
@@ -29,13 +29,13 @@ std::string ToString(MemoryFormat format) {
 }
 
 Tensor WithChannelsLast(const Tensor& x) {
-  Dims order = Axes(x);
+  Dims order = AxesOf(x);
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return x.Permute(order);
 }
 
 Tensor WithChannelsFirst(const Tensor& x) {
-  Dims order = Axes(x);
+  Dims order = AxesOf(x);
   std::rotate(order.begin() + 1, order.end() - 1, order.end());
   return x.Permute(order);
 }

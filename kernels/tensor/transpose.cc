@@ -19,7 +19,7 @@ struct Axis {
 using Axes = absl::InlinedVector<Axis, 6>;
 
 // Innermost in `to` first, without axes of size 1, and with neighbours merged where both allow.
-Axes MergeAxes(const Tensor& from, const Tensor& to) {
+Axes MergeNeighbours(const Tensor& from, const Tensor& to) {
   const int64_t width = SizeOf(to.dtype());
   Axes all;
   for (int i = 0; i < to.rank(); ++i) {
@@ -46,7 +46,7 @@ bool CopyByTransposing(const Tensor& from, const Tensor& to) {
   constexpr int64_t kLeastElements = 256;
   if (to.size() < kLeastElements || from.shape() != to.shape() || to.dtype() == DType::kString)
     return false;
-  Axes outer = MergeAxes(from, to);
+  Axes outer = MergeNeighbours(from, to);
   // A short run that stays together, such as four int8 channels, moves as one element.
   int64_t width = SizeOf(to.dtype());
   if (outer[0].from == width && outer[0].to == width) {

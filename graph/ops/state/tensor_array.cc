@@ -88,13 +88,13 @@ absl::StatusOr<Tensors> Write(const EvaluateContext& c) {
   return WriteAll(c, {index}, {c.input(2)});
 }
 
-absl::StatusOr<Tensors> Scatter(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ArrayScatter(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices, c.IntVector(1, "the indices"));
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> rows, Unstack(c.input(2)));
   return WriteAll(c, indices, rows);
 }
 
-absl::StatusOr<Tensors> Split(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ArraySplit(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims lengths, c.IntVector(2, "the lengths"));
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> parts, SplitRows(c.input(1), lengths));
   Dims indices;
@@ -102,7 +102,7 @@ absl::StatusOr<Tensors> Split(const EvaluateContext& c) {
   return WriteAll(c, indices, parts);
 }
 
-absl::StatusOr<Tensors> Read(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ArrayRead(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ArrayOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t index, c.IntScalar(1, "the index"));
   const auto read = [&] { return array->elements.Get(index, Shape::UnknownRank()); };
@@ -123,14 +123,14 @@ absl::StatusOr<Tensors> Gather(const EvaluateContext& c) {
   return Tensors{std::move(stack)};
 }
 
-absl::StatusOr<Tensors> Concat(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ArrayConcat(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(Array * array, ArrayOf(c));
   return array->Reading(array->elements.AllIndices(), [&] {
     return array->elements.Concat(c.attr<Shape>("element_shape_except0"), {});
   });
 }
 
-absl::StatusOr<Tensors> Size(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ArraySize(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Array* array, ArrayOf(c));
   return Tensors{Tensor::Scalar(static_cast<int32_t>(array->elements.size()))};
 }
@@ -148,12 +148,12 @@ Op ArrayOp(absl::string_view name, decltype(Op::evaluate) evaluate,
 std::vector<Op> TensorArrayOps() {
   return {
       ArrayOp("TensorArrayCloseV3", Close),
-      ArrayOp("TensorArrayConcatV3", Concat),
+      ArrayOp("TensorArrayConcatV3", ArrayConcat),
       ArrayOp("TensorArrayGatherV3", Gather, GatherShape),
-      ArrayOp("TensorArrayReadV3", Read),
-      ArrayOp("TensorArrayScatterV3", Scatter, FlowShape),
-      ArrayOp("TensorArraySizeV3", Size, ScalarShape),
-      ArrayOp("TensorArraySplitV3", Split, FlowShape),
+      ArrayOp("TensorArrayReadV3", ArrayRead),
+      ArrayOp("TensorArrayScatterV3", ArrayScatter, FlowShape),
+      ArrayOp("TensorArraySizeV3", ArraySize, ScalarShape),
+      ArrayOp("TensorArraySplitV3", ArraySplit, FlowShape),
       ArrayOp("TensorArrayV3", Create, CreateShape),
       ArrayOp("TensorArrayWriteV3", Write, FlowShape),
   };

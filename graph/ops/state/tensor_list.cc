@@ -90,7 +90,7 @@ absl::StatusOr<Tensors> FromTensor(const EvaluateContext& c) {
   return Fill(list, list->AllIndices(), rows);
 }
 
-absl::StatusOr<Tensors> Split(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ListSplit(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, ElementShape(c, 1));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims lengths, c.IntVector(2, "the lengths"));
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> parts, SplitRows(c.input(0), lengths));
@@ -99,7 +99,7 @@ absl::StatusOr<Tensors> Split(const EvaluateContext& c) {
   return Fill(list, list->AllIndices(), parts);
 }
 
-absl::StatusOr<Tensors> Scatter(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ListScatter(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> rows, Unstack(c.input(0)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims indices, c.IntVector(1, "the indices"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, ElementShape(c, 2));
@@ -196,7 +196,7 @@ absl::StatusOr<Tensors> Stack(const EvaluateContext& c) {
   return Tensors{std::move(stack)};
 }
 
-absl::StatusOr<Tensors> Concat(const EvaluateContext& c) {
+absl::StatusOr<Tensors> ListConcat(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Elements* list, ElementsOf(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape hint, ElementShape(c, 1));
   GRAPHKIT_REQUIRE(hint != Shape{}, "scalars cannot be joined");
@@ -212,7 +212,7 @@ Shape ItemShape(const Tensor& list) {
 std::vector<Op> TensorListOps() {
   return {
       {.name = "EmptyTensorList", .evaluate = Empty},
-      {.name = "TensorListConcatV2", .evaluate = Concat},
+      {.name = "TensorListConcatV2", .evaluate = ListConcat},
       {.name = "TensorListElementShape", .evaluate = DeclaredShape},
       {.name = "TensorListFromTensor", .evaluate = FromTensor},
       {.name = "TensorListGather", .shape = StackShape, .evaluate = Stack},
@@ -222,11 +222,11 @@ std::vector<Op> TensorListOps() {
       {.name = "TensorListPushBack", .evaluate = PushBack},
       {.name = "TensorListReserve", .evaluate = Reserve},
       {.name = "TensorListResize", .evaluate = Resize},
-      {.name = "TensorListScatter", .evaluate = Scatter},
+      {.name = "TensorListScatter", .evaluate = ListScatter},
       {.name = "TensorListScatterIntoExistingList", .evaluate = ScatterIntoExisting},
-      {.name = "TensorListScatterV2", .evaluate = Scatter},
+      {.name = "TensorListScatterV2", .evaluate = ListScatter},
       {.name = "TensorListSetItem", .evaluate = SetItem},
-      {.name = "TensorListSplit", .evaluate = Split},
+      {.name = "TensorListSplit", .evaluate = ListSplit},
       {.name = "TensorListStack", .shape = StackShape, .evaluate = Stack},
   };
 }
