@@ -58,6 +58,10 @@ TEST_F(Graphdiff, NoResultReplacesWhatItWasMadeFrom) {
     EXPECT_THAT(Shell(Cat("graphdiff ", command)), FieldsAre(2, "", HasSubstr("would overwrite")))
         << command;
   }
+  EXPECT_THAT(Shell("cp -RL testdata/checkpoints/kinds t && echo 'model_checkpoint_path: \"ckpt\"' "
+                    "> t/checkpoint && "
+                    "graphdiff t t -o t/checkpoint"),
+              FieldsAre(2, "", HasSubstr("would overwrite")));
   EXPECT_EQ(
       Shell("cmp b.pbtxt v2.pbtxt && diff -r m before && graphdiff m m -o m/report.txt").status, 0);
 }

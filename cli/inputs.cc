@@ -158,7 +158,6 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta, request));
   const std::vector<inputs::FeedUse> uses = inputs::FindUses(program);
-  for (inputs::Input& input : all) input.table_size = uses[*input.feed].table_size;
   std::erase_if(all, [&](const inputs::Input& input) { return !uses[*input.feed].is_needed; });
 
   const uint64_t seed = std::max<int64_t>(flags.seed, 0);

@@ -45,10 +45,10 @@ void RunDiffFlags::Declare(Flags flags) {
   flags.Value("--output", plain.outputs, "Compare this tensor (default: the evident ones)")
       .Named("NAME");
   flags.Value("--map", pairs, "Pair an input or an output").Named("NAME_IN_A=NAME_IN_B");
-  flags.Value("--rtol", plain.rtol, "Outputs may differ by this share of A's (default: 1e-4)")
+  flags.Value("--rtol", rtol, "Outputs may differ by this share of A's (default: 1e-4)")
       .Named("R")
       .AtLeast(0);
-  flags.Value("--atol", plain.atol, "And by this much more (default: 1e-5)").Named("A").AtLeast(0);
+  flags.Value("--atol", atol, "And by this much more (default: 1e-5)").Named("A").AtLeast(0);
   flags.Switch("--no-optimize", no_optimize, "Neither fold constants nor fuse ops");
   flags.Value("--a-with", a_with, "Run A with any of eager,no-optimize,gpu,tf32")
       .Named("SETTINGS")
@@ -62,6 +62,9 @@ absl::StatusOr<std::optional<RunDiffOptions>> RunDiffFlags::ToOptions() const {
   if (!run) return std::nullopt;
   RunDiffOptions options = plain;
   options.seed = std::max<int64_t>(inputs.seed, 0);
+  if (rtol >= 0) options.rtol = rtol;
+  if (atol >= 0) options.atol = atol;
+  options.allow_rounding_in_wide_ranges = rtol < 0 && atol < 0;
   options.repro = repro;
   options.deadline = DeadlineAfter(timeout);
   options.allow_no_verdict = true;

@@ -16,6 +16,8 @@ struct RunDiffFlags {
   InputFlags inputs;
   int64_t max_memory = 0;
   double timeout = 0;
+  double rtol = -1;  // These two are negative unless given.
+  double atol = -1;
   std::vector<std::string> pairs, ranges, a_with, b_with;
   bool no_optimize = false;
   std::string repro;

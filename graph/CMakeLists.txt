@@ -180,6 +180,7 @@ graphkit_library(runtime
   divergence/evidence.cc
   divergence/experiment.cc
   divergence/explain.cc
+  divergence/landmarks.cc
   divergence/measure.cc
   divergence/pairing.cc
   divergence/recipes.cc

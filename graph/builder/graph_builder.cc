@@ -122,8 +122,16 @@ absl::Status GraphBuilder::Prune(const Exprs& keep) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint root, Locate(*draft_, expr));
     roots.push_back(root.node);
   }
-  ForEachSignatureTensor(
-      *draft_, [&](Endpoint& tensor, bool /*is_output*/) { roots.push_back(tensor.node); });
+  // Imported signatures count only if the caller has asked for nothing else.
+  for (const bool is_imported : {false, true}) {
+    if (is_imported && !roots.empty()) break;
+    for (const auto& [key, signature] : draft_->signatures) {
+      if (signature.declared.has_value() != is_imported) continue;
+      for (const auto* tensors : {&signature.inputs, &signature.outputs}) {
+        for (const auto& [name, tensor] : *tensors) roots.push_back(tensor.node);
+      }
+    }
+  }
   GRAPHKIT_REQUIRE(!roots.empty(),
                    "pruning would remove every node: there is no signature, and nothing to keep");
   internal::PruneTo(std::move(roots), *draft_);

@@ -21,7 +21,7 @@ struct ImportOptions {
   std::string prefix;
   // By tensor name in the model: what its users are to read in its place.
   std::map<std::string, Expr> inputs;
-  // Whether the graph gets the model's signatures, and Prune() so keeps what they need.
+  // Whether the graph gets the model's signatures.
   bool signatures = true;
 };
 
@@ -64,7 +64,8 @@ class GraphBuilder {
   // nothing.
   absl::Status Replace(const Expr& old, const Expr& replacement);
   // Removes the nodes that neither `keep` nor a signature needs. A variable stays whole or goes.
-  // It is an error if that would leave nothing.
+  // Imported signatures count only if there is nothing else to keep, and go if an output does. It
+  // is an error if that would leave nothing.
   absl::Status Prune(const Exprs& keep = {});
 
   void AddToCollection(const std::string& name, const Expr& node,

@@ -31,6 +31,7 @@ struct RunDiff {
     std::optional<std::pair<double, double>> range;  // If it was made up.
     std::string signature;                           // Empty for a model that has none.
     bool is_default = false;  // It was left to the value that each model's signature has for it.
+    std::vector<double> rare_values;  // Those that were put among the random ones.
   };
   struct Output {
     std::string a, b;

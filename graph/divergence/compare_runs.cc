@@ -17,14 +17,19 @@ namespace graphkit {
 namespace divergence {
 namespace {
 
-// Whether the diff proves that no input can tell the two apart.
-bool AreTheSame(const Diff& diff, const RunDiffOptions& options) {
-  const DiffOptions& rules = options.structure;
-  return diff.equal() && diff.ignored_weights.empty() && !rules.ignore_weights &&
-         !rules.ignore_control_edges && rules.ignore_attrs.empty() && rules.ignore_nodes.empty() &&
-         rules.scope == DiffOptions::Scope::kEverything && rules.weight_rtol == 0 &&
-         rules.weight_atol == 0 && !rules.like_tensorflow &&
-         options.a.checkpoint == options.b.checkpoint;
+// Whether these rules can leave out a difference that a run would show.
+bool HideDifferences(const DiffOptions& rules) {
+  return rules.ignore_weights || rules.ignore_control_edges || !rules.ignore_attrs.empty() ||
+         !rules.ignore_nodes.empty() || rules.scope != DiffOptions::Scope::kEverything ||
+         rules.weight_rtol != 0 || rules.weight_atol != 0 || rules.like_tensorflow;
+}
+
+// Whether floats were made up in a range that the usual tolerances were not chosen for.
+bool HasLargeFloats(const Trial& trial) {
+  return std::ranges::any_of(trial.samples, [](const inputs::Sample& sample) {
+    return IsFloat(sample.value.dtype()) && sample.range &&
+           std::max(-sample.range->first, sample.range->second) > 1;
+  });
 }
 
 // One signature's part in the comparison.
@@ -33,7 +38,7 @@ struct Progress {
   std::optional<size_t> first_output;  // Among the RunDiff's.
   std::optional<size_t> differing;     // The first trial that shows a difference.
   bool is_beyond_rounding = false;     // Whether any difference is.
-  int rounded_apart = 0;               // Harder trials that differ, but only by rounding.
+  int rounded_apart = 0;               // Trials that differ, but only by rounding.
   absl::Status status;
 };
 
@@ -52,7 +57,7 @@ class Comparer {
     if (const absl::Status designed = DesignExperiments(); !designed.ok())
       run_.failures.push_back({.error = designed});
     RunOrdinaryTrials();
-    if (!AreTheSame(diff_, options_)) RunHarderTrials();
+    RunHarderTrials();
     for (Progress& each : signatures_) Conclude(each);
     runner_.CloseSession();
     run_.outputs_agree = run_.failures.empty() && !run_.outputs_differ();
@@ -75,10 +80,9 @@ class Comparer {
   }
 
   absl::Status DesignExperiments() {
-    for (const int side : {0, 1}) {
-      GRAPHKIT_ASSIGN_OR_RETURN(metas_[side], models_[side].MainGraph());
-    }
-    for (const RunDiffOptions& options : SplitBySignature(metas_, options_, run_)) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<RunDiffOptions> split,
+                              SplitBySignature(models_, options_, run_));
+    for (const RunDiffOptions& options : split) {
       if (absl::Status added = AddExperiment(options); !added.ok())
         run_.failures.push_back({options.signature, std::move(added)});
     }
@@ -114,8 +118,18 @@ class Comparer {
       return Agrees(each) && each.experiment.is_random();
     };
     if (std::ranges::none_of(signatures_, is_open)) return;
-    const Landmarks landmarks = Landmarks::Find(diff_, metas_);
+    // What the report is to ignore still counts for the outputs.
+    const DiffOptions& rules = options_.structure;
+    const absl::StatusOr<Diff> whole =
+        HideDifferences(rules)
+            ? Compare(models_[0], models_[1], {.ignore_names = rules.ignore_names})
+            : diff_;
+    if (whole.ok() && whole->equal() && options_.a.checkpoint == options_.b.checkpoint) return;
+    const Landmarks landmarks = Landmarks::Find(whole.ok() ? *whole : diff_, models_);
     const Summary summary = Summarize(models_[0]).value_or(Summary());
+    constexpr int64_t kRoomForValues = int64_t{2} << 30;
+    runner_.set_harder_memory(kRoomForValues +
+                              4 * (summary.constants.bytes + summary.variables.bytes));
     std::vector<Series> round;
     for (Progress& each : signatures_) {
       if (!is_open(each)) continue;
@@ -147,6 +161,8 @@ class Comparer {
   absl::Status Judge(Progress& progress) {
     const Trial& trial = trials_.back();
     if (!progress.first_output) AddSignature(progress, trial);
+    const bool allows_rounding =
+        trial.is_harder || (options_.allow_rounding_in_wide_ranges && HasLargeFloats(trial));
     std::optional<Sensitivity> sensitivity;
     bool is_rounded_apart = false;
     for (size_t i = 0; i < trial.results[0].size(); ++i) {
@@ -156,19 +172,20 @@ class Comparer {
       GRAPHKIT_REQUIRE(!IsHandle(a.dtype()) && !IsHandle(b.dtype()), "output ", Quote(output.a),
                        " has no elements to compare");
       GRAPHKIT_ASSIGN_OR_RETURN(const Measurement measured, MeasureOutputs(a, b, tolerances_));
-      const Discrepancy& d = measured.discrepancy;
+      Discrepancy d = measured.discrepancy;
       if (measured.arrangement != Arrangement::kSame)
         run_.warnings.push_back(Cat("output ", Quote(output.a),
                                     " has another layout in B, and is compared across the two"));
-      if (trial.is_harder) {
-        if (d.agrees()) continue;
+      if (trial.is_harder && d.agrees()) continue;
+      if (allows_rounding && !d.agrees()) {
         if (!sensitivity) {
           GRAPHKIT_ASSIGN_OR_RETURN(sensitivity, Sensitivity::Measure(runner_, trial));
         }
-        GRAPHKIT_ASSIGN_OR_RETURN(const bool is_rounding,
-                                  sensitivity->Explains(trial, i, tolerances_));
-        is_rounded_apart = is_rounded_apart || is_rounding;
-        if (is_rounding) continue;
+        if (sensitivity->Explains(trial, i, measured, tolerances_)) {
+          is_rounded_apart = true;
+          d.outside = 0;
+          if (trial.is_harder) continue;
+        }
       }
       const auto severity = [](const Discrepancy& each) {
         return std::pair(!each.agrees(), each.absolute);
@@ -182,7 +199,7 @@ class Comparer {
       if (!progress.differing) progress.differing = trials_.size() - 1;
       progress.is_beyond_rounding |= measured.is_significant;
     }
-    progress.rounded_apart += is_rounded_apart;
+    progress.rounded_apart += is_rounded_apart && !trial.is_repeat;
     return absl::OkStatus();
   }
 
@@ -218,9 +235,9 @@ class Comparer {
         std::vector<std::string> warnings,
         WeakEvidence(TrialsOf(progress), progress.experiment, runner_, tolerances_));
     if (progress.rounded_apart > 0)
-      warnings.push_back(Cat("the outputs are further apart in ",
-                             Plural(progress.rounded_apart, "harder trial"),
-                             ", but no more than rounding, or an overflow in A, explains"));
+      warnings.push_back(
+          Cat("the outputs are beyond the tolerances in ", Plural(progress.rounded_apart, "trial"),
+              " with unusual inputs, but no more than rounding, or an overflow in A, explains"));
     for (const std::string& warning : warnings)
       run_.warnings.push_back(About(progress.experiment.signature, warning));
     return absl::OkStatus();
@@ -317,7 +334,6 @@ class Comparer {
   Diff& diff_;
   RunDiff& run_;
   TrialRunner runner_;
-  Both<const MetaGraph*> metas_{};
   std::list<Progress> signatures_;  // Trials point into it.
   std::vector<Trial> trials_;
 };

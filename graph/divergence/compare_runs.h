@@ -43,6 +43,9 @@ struct RunDiffOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline;
   // Returns the Diff even if there is no verdict, with the reasons in RunDiff::failures.
   bool allow_no_verdict = false;
+  // Where `ranges` go beyond [-1, 1], ordinary trials get the room for rounding that harder ones
+  // do.
+  bool allow_rounding_in_wide_ranges = false;
 };
 
 // Compare(), with Diff::run filled in. Fails if there is no verdict: no output differs, but a

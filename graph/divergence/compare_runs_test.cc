@@ -161,7 +161,7 @@ TEST(CompareRuns, SaysWhenAgreementProvesLittle) {
   EXPECT_THAT(warnings(faint, {.inputs = {{"x", Random({1, 8})}}}),
               ElementsAre(HasSubstr("hardly depends on the inputs")));
   EXPECT_THAT(warnings([](const Expr& x) { return x * RandomUniform({8}); }),
-              ElementsAre(EndsWith(R"(meaningless: "RandomUniform" (RandomUniform))")));
+              ElementsAre(EndsWith(R"(their names: "RandomUniform" (RandomUniform))")));
 }
 
 TEST(CompareRuns, AnOutputMustKeepItsShape) {
@@ -185,8 +185,10 @@ TEST(CompareRuns, KeepsIndicesWithinTheSmallerTable) {
     return Build([&](const Expr& x) { return Gather(Weights({rows, 2}, 1), Reshape(x, {-1})); },
                  {DType::kInt32, {-1, -1}});
   };
+  // Ids that only A has a row for show that B has lost something.
+  EXPECT_THAT(CompareRuns(embedding(50), embedding(30)), FailsWith(HasSubstr("in [0, 50)")));
   const RunDiff run =
-      *Must(CompareRuns(embedding(50), embedding(30), {.shapes = {{"x", {4, 99}}}})).run;
+      *Must(CompareRuns(embedding(30), embedding(50), {.shapes = {{"x", {4, 99}}}})).run;
   EXPECT_TRUE(run.outputs_agree);
   EXPECT_THAT(run.inputs[0].range, ::testing::Optional(::testing::Pair(0, 30)));
   EXPECT_EQ(run.outputs[0].spec.shape, (Shape{396, 2}));

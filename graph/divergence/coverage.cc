@@ -55,6 +55,15 @@ absl::Status FindCoverage(const Both<Model>& models, const RunDiffOptions& optio
     if (!NodesOf(diff.changes[i], 0).empty() || !NodesOf(diff.changes[i], 1).empty())
       reach[i] = Reach::kUnneeded;
   }
+  // The content of a table has no node of its own.
+  const int64_t untraced = std::ranges::count_if(diff.changes, [](const Change& change) {
+    return change.part == Part::kAsset ||
+           (change.part == Part::kVariable && change.holders_a.empty() && change.holders_b.empty());
+  });
+  if (untraced > 0 && diff.run->outputs_agree)
+    diff.run->warnings.push_back(
+        Cat("the trials show no effect of ", Plural(untraced, "change"),
+            " to assets, tables or other stored values, and may not have reached them"));
   if (reach.empty() || trials.empty()) return absl::OkStatus();
   for (const int side : {0, 1}) {
     GRAPHKIT_RETURN_IF_ERROR(CoverSide(models[side], side, options, trials, diff.changes, reach),

@@ -25,6 +25,11 @@ bool AllFloats(const Trials& trials, size_t output, absl::FunctionRef<bool(doubl
   });
 }
 
+bool HasNoNumbers(const Trials& trials, size_t output) {
+  return IsAlwaysEmpty(trials, output) ||
+         AllFloats(trials, output, [](double x) { return !std::isfinite(x); });
+}
+
 // Whether they differ in the elements that both have, since their sizes follow the inputs'.
 absl::StatusOr<bool> Differ(const Tensor& a, const Tensor& b, double rtol) {
   const int64_t count = std::min(a.size(), b.size());
@@ -96,21 +101,18 @@ std::string OneOfMany(const char* noun, const std::vector<std::string>& names) {
 }  // namespace
 
 absl::Status CheckThereIsEvidence(const Trials& trials) {
-  bool has_elements = false;
+  const auto no_evidence = [](const std::string& what) {
+    return absl::FailedPreconditionError(
+        Cat(what, " in both models; give inputs that suit them with --range, --shape or --input"));
+  };
+  bool has_numbers = false;
   for (size_t i = 0; const auto& [a, b] : trials[0]->experiment->outputs) {
-    if (AllFloats(trials, i, [](double x) { return !std::isfinite(x); })) {
-      const bool is_nan = AllFloats(trials, i, [](double x) { return std::isnan(x); });
-      return absl::FailedPreconditionError(
-          Cat("output ", Quote(a.name), " is all NaN", is_nan ? "" : " or infinite",
-              " in both models; give inputs that suit them with --range or --input"));
-    }
-    has_elements = has_elements || !IsAlwaysEmpty(trials, i);
+    if (AllFloats(trials, i, [](double x) { return std::isnan(x); }))
+      return no_evidence(Cat("output ", Quote(a.name), " is all NaN"));
+    has_numbers = has_numbers || !HasNoNumbers(trials, i);
     ++i;
   }
-  return has_elements ? absl::OkStatus()
-                      : absl::FailedPreconditionError(
-                            "the outputs are empty in both models; give inputs that suit them with "
-                            "--shape or --input");
+  return has_numbers ? absl::OkStatus() : no_evidence("the outputs are empty, infinite or NaN");
 }
 
 absl::StatusOr<std::vector<std::string>> WeakEvidence(const Trials& trials, Experiment& experiment,
@@ -124,7 +126,7 @@ absl::StatusOr<std::vector<std::string>> WeakEvidence(const Trials& trials, Expe
   };
   std::map<absl::string_view, std::vector<std::string>> by_weakness;
   for (size_t i = 0; i < experiment.outputs.size(); ++i) {
-    const char* weakness = IsAlwaysEmpty(trials, i) ? "is empty"
+    const char* weakness = HasNoNumbers(trials, i) ? "has no finite number"
                            : std::ranges::binary_search(constant, i)
                                ? "hardly depends on the inputs"
                            : AllFloats(trials, i, is_tiny)      ? "is no larger than atol"

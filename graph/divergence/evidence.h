@@ -6,7 +6,7 @@
 
 namespace graphkit::divergence {
 
-// Fails if an output never holds a finite number, or if all the outputs are always empty.
+// Fails if an output is all NaN, or if no output ever holds a finite number.
 absl::Status CheckThereIsEvidence(const std::vector<const Trial*>& trials);
 
 // A warning for each reason why agreement proves little. It may run A on a few more inputs.

@@ -48,6 +48,8 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
   };
   for (const auto& [name, value] : options.inputs) {
     GRAPHKIT_REQUIRE(value.has_data(), "input ", Quote(name), " has no value");
+    GRAPHKIT_REQUIRE(find(name) != nullptr, "input ", Quote(name),
+                     " is a second key for a tensor; give the value under its other key");
     GRAPHKIT_ASSIGN_OR_RETURN(find(name)->value, value.To(nullptr));
   }
   for (const auto& [name, shape] : options.shapes) {
@@ -84,8 +86,12 @@ absl::Status StudyUses(const MetaGraph& meta, int side, const StopCondition& sto
     const size_t feed = feeds.at(tensor);
     if (!uses[feed].is_needed) tensor.clear();
     if (side == 0) inputs[i].feed = feed;
-    if (const std::optional<int64_t> size = uses[feed].table_size)
-      inputs[i].table_size = std::min(*size, inputs[i].table_size.value_or(*size));
+    inputs::FeedUse& use = inputs[i].use;
+    const std::optional<int64_t> rows = uses[feed].table_size;
+    if (rows && rows < use.table_size) inputs[i].shared_rows = rows;
+    if (!use.table_size) use.table_size = rows;
+    use.is_index |= uses[feed].is_index;
+    use.is_key |= uses[feed].is_key;
   }
   return absl::OkStatus();
 }
@@ -109,8 +115,9 @@ void StudyEffects(const Both<const MetaGraph*>& metas, Experiment& experiment,
   experiment.keeps_state = true;
   const auto end = std::ranges::next(random.begin(), kShown, random.end());
   warnings.push_back(
-      Cat("random ops make this comparison meaningless: ", absl::StrJoin(random.begin(), end, ", "),
-          end == random.end() ? "" : ", ..."));
+      Cat("random ops give both models the same numbers only if their seeds match, or without "
+          "seeds their names: ",
+          absl::StrJoin(random.begin(), end, ", "), end == random.end() ? "" : ", ..."));
 }
 
 absl::StatusOr<Tensor> Adapted(const Tensor& value, const Spec& wanted) {
@@ -184,7 +191,9 @@ absl::StatusOr<Feeds> Experiment::FeedsOf(int side,
     if (terminal.tensor.empty()) continue;
     // Each model has its own default.
     const Tensor& value = samples[i].is_default ? terminal.default_value : samples[i].value;
-    GRAPHKIT_REQUIRE(!value.is_null(), "input ", Quote(terminal.name), " has no default value");
+    if (value.is_null())
+      return absl::FailedPreconditionError(
+          Cat("input ", Quote(terminal.name), " has no default value"));
     GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], Adapted(value, terminal.spec), "input ",
                               Quote(terminal.name));
   }

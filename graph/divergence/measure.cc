@@ -48,7 +48,6 @@ Measurement MeasureNumbers(absl::Span<const T> a, absl::Span<const T> b,
     const double error = std::abs(x - y);
     if (!std::isfinite(error)) {
       if (x == y || (std::isnan(x) && std::isnan(y))) continue;
-      if (tolerances.excuses_overflow && !std::isfinite(x)) continue;
       ++d.outside;
       d.absolute = d.relative = INFINITY;
       continue;

@@ -8,7 +8,6 @@ namespace graphkit::divergence {
 struct Tolerances {
   double rtol = 0;
   double atol = 0;
-  bool excuses_overflow = false;  // Where a is a NaN or an infinity, b may be anything.
 };
 
 // What one op may change by summing in another order, as a share of its largest result.

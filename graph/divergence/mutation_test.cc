@@ -264,7 +264,6 @@ TEST_P(Mutation, EveryEditThatMattersIsCaught) {
 
   std::set<std::string> seen;
   int mattering = 0;
-  int differing = 0;
   for (int seed = 0; mattering < kEditsPerModel; ++seed) {
     ASSERT_LT(seed, 20 * kEditsPerModel);
     proto::GraphDef edited = graph;
@@ -281,12 +280,9 @@ TEST_P(Mutation, EveryEditThatMattersIsCaught) {
                                         .trace = false,
                                         .deadline = After(20'000),
                                         .allow_no_verdict = true}));
-    EXPECT_FALSE(diff.run->outputs_agree) << "seed " << seed << ", " << edit << "\n"
-                                          << ToText(diff);
-    differing += diff.run->outputs_differ();
+    EXPECT_TRUE(diff.run->outputs_differ()) << "seed " << seed << ", " << edit << "\n"
+                                            << ToText(diff);
   }
-  // The few others are mutants that run only at the realistic sizes, which leave no verdict.
-  EXPECT_GE(differing, kEditsPerModel * 95 / 100);
 }
 
 INSTANTIATE_TEST_SUITE_P(Models, Mutation, ::testing::ValuesIn(kSubjects),

@@ -1,11 +1,7 @@
 #include "graphkit/graph/divergence/recipes.h"
 
 #include <cmath>
-#include <set>
 
-#include "absl/strings/numbers.h"
-#include "graphkit/graph/model/edit.h"
-#include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/random.h"
 
 namespace graphkit::divergence {
@@ -14,65 +10,26 @@ namespace {
 using inputs::Range;
 using inputs::Recipe;
 
+constexpr uint64_t kNextInput = uint64_t{1} << 48;
 constexpr uint64_t kNextTrial = uint64_t{1} << 32;
 constexpr uint64_t kFirstHarderTrial = 1 << 15;
 
-constexpr size_t kMostIds = 16;
-constexpr size_t kMostAimedLengths = 3;
-constexpr int64_t kLongestAimedLength = 2048;
-constexpr double kLargestLandmark = 1e6;
+constexpr size_t kFewestAimedLengths = 2;
+constexpr int64_t kLongestAimedLength = 4096;
+constexpr double kLargestLandmark = 1e7;
 constexpr double kLargestInteger = 1000;
 
 // A small model gets many trials, and a large one only the first few of each kind.
 constexpr double kWorkForMoreTrials = 3e7;
 constexpr double kMostRandomTrials = 120;
-constexpr size_t kFewestAimedRanges = 4;
+constexpr size_t kFewestAimedRanges = 2;
+constexpr size_t kFewestExactTrials = 2;
+constexpr size_t kNumbersInATrial = 3;
 
 Choices WithEach(const Recipe& recipe, const std::vector<Dims>& sizes) {
   Choices choices(sizes.size(), recipe);
   for (size_t i = 0; i < sizes.size(); ++i) choices[i].sizes = sizes[i];
   return choices;
-}
-
-void AddChange(const ElementDifferences& elements, Landmarks& landmarks) {
-  // Any input shows a change to most of a table.
-  if (elements.total > 1 && elements.count > elements.total / 2) return;
-  for (const ElementDifferences::Element& element : {elements.first, elements.worst}) {
-    if (!element.index.empty()) landmarks.ids.push_back(element.index[0]);
-    double a = 0;
-    double b = 0;
-    if (!absl::SimpleAtod(element.a, &a) || !absl::SimpleAtod(element.b, &b)) continue;
-    if (elements.total == 1) landmarks.ranges.emplace_back(std::minmax(a, b));
-    // The elements may be the keys of a table.
-    for (const double key : {a, b}) {
-      if (element.index.size() == 1 && key == std::floor(key) && key >= 0 && key < 0x1p53)
-        landmarks.ids.push_back(static_cast<int64_t>(key));
-    }
-  }
-}
-
-void AddThresholds(const Graph& graph, std::vector<Range>& ranges) {
-  constexpr std::array kComparisons = {"Equal", "Greater",   "GreaterEqual",
-                                       "Less",  "LessEqual", "NotEqual"};
-  for (const Node& node : graph.nodes()) {
-    if (std::ranges::count(kComparisons, node.op) == 0) continue;
-    for (const Endpoint input : node.inputs) {
-      const std::optional<Tensor> value = AttrAs<Tensor>(graph, graph.node(input.node), "value");
-      if (!value || value->size() != 1 || !(IsFloat(value->dtype()) || IsInteger(value->dtype())))
-        continue;
-      const double threshold = Cast(*value, DType::kFloat64).value().data<double>()[0];
-      if (std::abs(threshold) < 2) continue;  // Other trials cover these.
-      const double margin = IsInteger(value->dtype()) ? 1 : std::abs(threshold) / 8;
-      ranges.emplace_back(threshold - margin, threshold + margin);
-    }
-  }
-}
-
-template <typename Items>
-void RemoveRepeats(Items& items) {
-  std::set<typename Items::value_type> seen;
-  const auto is_repeat = [&](const auto& item) { return !seen.insert(item).second; };
-  items.erase(std::ranges::remove_if(items, is_repeat).begin(), items.end());
 }
 
 // The integers in `range` and its end, if they are small enough to be sizes or counts.
@@ -103,18 +60,18 @@ class HarderPlanner {
     AddRanges({{-1, 0}}, {-4, 4});
     AddRanges({{-0.05, 0.05}}, {0, 50});
     AddSizes({{2, 260, 230, 40}, {2, 120, 100, 20}, {2, 60, 50, 10}, {2, 30, 24, 6}});
+    AddSizes({{260, 3, 2}});
     AddSizes({{1}});
     AddSizesThatDiffer();
+    // Integers such as times and hashes, which lose digits in a narrower dtype.
+    AddRanges({{-1, 1}}, {0x1p33, 0x1p34});
+    AddRareNumbers({0}, /*axes=*/1, /*share=*/0.3);
+    AddRareNumbers({-1e6, -1e3, 1e3, 1e6}, /*axes=*/0, /*share=*/0.3);
+    if (landmarks_.tests_for_nan) AddRareNumbers({NAN}, /*axes=*/0, /*share=*/0.2);
 
-    // A row of a table of positions is read only by a sequence that long.
-    size_t lengths = 0;
-    for (const int64_t id : landmarks_.ids) {
-      if (id > 2 && id < kLongestAimedLength && lengths++ < kMostAimedLengths)
-        AddSizes({{2, id + 1, 4}});
-    }
-    for (const Range& range :
-         absl::MakeConstSpan(landmarks_.ranges).subspan(0, kFewestAimedRanges + more / 4))
-      AddRanges({range}, IntegersIn(range));
+    AimAtLengths(kFewestAimedLengths + more / 16);
+    AimAtNumbers(kFewestExactTrials + more / 4);
+    AimAtRanges(kFewestAimedRanges + more / 4);
     for (size_t i = 0; i < more; ++i) {
       const uint64_t seed = Next().seed;
       std::vector<Range> floats = {RandomRange(seed)};
@@ -129,27 +86,80 @@ class HarderPlanner {
   Recipe Next() const {
     const size_t count = trials_.size();
     Recipe recipe = {.seed = ordinary_[0].seed + (kFirstHarderTrial + count) * kNextTrial,
+                     .seed_step = kNextInput,
                      .sizes = ordinary_[count % ordinary_.size()].sizes,
                      .masks_are_full = count % 3 != 1,
+                     .uses_all_rows = count % 2 == 1,
                      .uses_defaults = count % 5 == 2};
-    if (count % 4 != 2) recipe.rare_ids = landmarks_.ids;
+    if (count % 4 != 2) recipe.rare_rows = landmarks_.rows;
     // Row 0 is often padding.
-    if (count % 4 == 3) recipe.rare_ids.insert(recipe.rare_ids.end(), {0, -1});
+    if (count % 4 == 3) recipe.rare_rows.insert(recipe.rare_rows.end(), {0, -1});
+    // The first keys are those of changed entries, and every other trial keeps to them.
+    const auto keys = absl::MakeConstSpan(landmarks_.keys);
+    const auto some = keys.subspan(0, count % 2 == 0 ? 4 * landmarks_.rows.size() : keys.size());
+    recipe.rare_keys.assign(some.begin(), some.end());
     return recipe;
+  }
+
+  // A row of a table of positions is read only by a sequence that long, and a cut or a cap shows
+  // only in one that is longer.
+  void AimAtLengths(size_t most) {
+    constexpr int64_t kUsualLength = 12;
+    Dims limits = landmarks_.rows;
+    limits.insert(limits.end(), landmarks_.limits.begin(), landmarks_.limits.end());
+    for (const int64_t limit : limits) {
+      if (limit < kUsualLength || limit > kLongestAimedLength) continue;
+      if (most-- == 0) return;
+      AddSizes({{2, limit + 2, 4}});
+      AddSizes({{limit + 2, 2}});
+    }
+  }
+
+  // Whole rows of one number are how padding and missing data look.
+  void AimAtNumbers(size_t most) {
+    const std::vector<double>& all = landmarks_.numbers;
+    for (size_t i = 0; i < std::min(most, 2 * all.size()); ++i) {
+      std::vector<double> some;
+      for (size_t k = 0; k < kNumbersInATrial; ++k)
+        some.push_back(all[(i / 2 * kNumbersInATrial + k) % all.size()]);
+      AddRareNumbers(some, /*axes=*/i % 2 == 0 ? 1 : 0, /*share=*/0.5);
+    }
+  }
+
+  void AimAtRanges(size_t most) {
+    std::vector<Range> ranges = landmarks_.moves;
+    for (const double x : landmarks_.numbers) {
+      // Other trials cover the small ones.
+      if (std::abs(x) >= 2) ranges.emplace_back(x - std::abs(x) / 8, x + std::abs(x) / 8);
+    }
+    for (const Range& range : ranges) {
+      if (std::abs(range.first) + std::abs(range.second) > kLargestLandmark) continue;
+      if (most-- == 0) return;
+      AddRanges({range}, IntegersIn(range));
+    }
   }
 
   void AddRanges(const std::vector<Range>& floats, Range integers) {
     Choices choices(3, Next());
     choices[0].floats = choices[1].floats = floats;
     choices[0].integers = choices[2].integers = integers;
-    choices[1].rare_ids = choices[2].rare_ids = {};
+    choices[2].rare_rows.clear();
     trials_.push_back(std::move(choices));
+  }
+
+  void AddRareNumbers(std::vector<double> numbers, int axes, double share) {
+    Recipe recipe = Next();
+    recipe.rare_rows.clear();
+    recipe.rare_numbers = std::move(numbers);
+    recipe.rare_axes = axes;
+    recipe.rare_share = share;
+    trials_.push_back({std::move(recipe)});
   }
 
   void AddSizes(const std::vector<Dims>& sizes) {
     Recipe recipe = Next();
     recipe.masks_are_full = true;
-    recipe.rare_ids.clear();
+    recipe.rare_rows.clear();
     trials_.push_back(WithEach(recipe, sizes));
   }
 
@@ -173,37 +183,17 @@ Choices OrdinaryTrial(uint64_t seed, int trial) {
   Dims single = sizes;
   single[0] = 1;
   // The others are for demands that shape rules cannot see, such as those inside a loop.
-  return WithEach({.seed = seed + trial * kNextTrial, .uses_defaults = trial % 3 == 1},
-                  {sizes,
-                   {sizes[0], sizes[1]},
-                   {sizes[1]},
-                   {sizes[0], 64},
-                   usual[0],
-                   {2, 3, 4},
-                   single,
-                   {sizes[0], 1},
-                   {1}});
-}
-
-Landmarks Landmarks::Find(const Diff& diff, const Both<const MetaGraph*>& metas) {
-  Landmarks landmarks;
-  for (const Change& change : diff.changes) {
-    for (const Difference& difference : change.differences) {
-      if (difference.elements) AddChange(*difference.elements, landmarks);
-    }
-  }
-  for (const MetaGraph* meta : metas) {
-    AddThresholds(meta->graph(), landmarks.ranges);
-    for (const Function& function : meta->functions())
-      AddThresholds(function.body, landmarks.ranges);
-  }
-  std::erase_if(landmarks.ranges, [](const Range& range) {
-    return !(std::abs(range.first) + std::abs(range.second) < kLargestLandmark);
-  });
-  RemoveRepeats(landmarks.ranges);
-  RemoveRepeats(landmarks.ids);
-  landmarks.ids.resize(std::min(landmarks.ids.size(), kMostIds));
-  return landmarks;
+  return WithEach(
+      {.seed = seed + trial * kNextTrial, .seed_step = kNextInput, .uses_defaults = trial % 3 == 1},
+      {sizes,
+       {sizes[0], sizes[1]},
+       {sizes[1]},
+       {sizes[0], 64},
+       usual[0],
+       {2, 3, 4},
+       single,
+       {sizes[0], 1},
+       {1}});
 }
 
 std::vector<Choices> HarderTrials(const std::vector<Recipe>& ordinary, const Landmarks& landmarks,

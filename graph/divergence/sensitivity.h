@@ -12,15 +12,13 @@ class Sensitivity {
   // Runs A twice more. A model with state is taken not to move at all.
   static absl::StatusOr<Sensitivity> Measure(TrialRunner& runner, const Trial& trial);
 
-  // Whether that movement, or an overflow in A, explains how one of the trial's outputs differs.
-  absl::StatusOr<bool> Explains(const Trial& trial, size_t output, Tolerances tolerances) const;
+  // Whether that movement, or an infinity in A, explains each element that differs in one of the
+  // trial's outputs.
+  bool Explains(const Trial& trial, size_t output, const Measurement& measured,
+                const Tolerances& tolerances) const;
 
  private:
-  struct Movement {
-    double largest = 0;
-    int64_t count = 0;
-  };
-  std::vector<Movement> movements_;  // By output.
+  std::vector<Values> nudged_results_;
 };
 
 }  // namespace graphkit::divergence

@@ -123,13 +123,19 @@ std::vector<std::string> CallableSignatures(const MetaGraph& meta) {
   return keys;
 }
 
-std::vector<RunDiffOptions> SplitBySignature(const Both<const MetaGraph*>& metas,
-                                             const RunDiffOptions& options, RunDiff& run) {
-  if (!options.signature.empty()) return {options};
+absl::StatusOr<std::vector<RunDiffOptions>> SplitBySignature(const Both<Model>& models,
+                                                             const RunDiffOptions& options,
+                                                             RunDiff& run) {
+  if (!options.signature.empty()) return std::vector{options};
+  Both<const MetaGraph*> metas{};
+  for (const int side : {0, 1}) {
+    GRAPHKIT_ASSIGN_OR_RETURN(metas[side], models[side].MainGraph());
+  }
   const Both<std::vector<std::string>> keys = {CallableSignatures(*metas[0]),
                                                CallableSignatures(*metas[1])};
-  if (keys[0].empty() || keys[1].empty())
-    return {ForOneSignature(keys[keys[0].empty() ? 1 : 0], options, run)};
+  // A frozen graph cannot have signatures, but a SavedModel without any has lost them.
+  if (keys[0].empty() || (keys[1].empty() && models[1].kind() != ModelKind::kSavedModel))
+    return std::vector{ForOneSignature(keys[keys[0].empty() ? 1 : 0], options, run)};
 
   std::vector<Share> shares;
   for (const std::string& key : keys[0]) {
@@ -141,7 +147,8 @@ std::vector<RunDiffOptions> SplitBySignature(const Both<const MetaGraph*>& metas
   } else {
     KeepThoseWithOutputs(metas, options, shares);
   }
-  if (shares.empty()) return {};
+  std::vector<RunDiffOptions> split;
+  if (shares.empty()) return split;
 
   using Name = const std::string&;
   Distribute(&RunDiffOptions::inputs, shares, [](const Names& in, Name name, const Tensor& value) {
@@ -155,7 +162,6 @@ std::vector<RunDiffOptions> SplitBySignature(const Both<const MetaGraph*>& metas
   Distribute(&RunDiffOptions::pairs, shares, [](const Names& in, Name name, Name /*in_b*/) {
     return in.HasInput(name) || in.HasOutput(name);
   });
-  std::vector<RunDiffOptions> split;
   split.reserve(shares.size());
   for (Share& share : shares) split.push_back(std::move(share.options));
   return split;

@@ -10,7 +10,8 @@ std::vector<std::string> CallableSignatures(const MetaGraph& meta);
 // Divides a comparison into one for each signature, with the default signature first. Each gets the
 // inputs, outputs, shapes, ranges and pairs that are meant for it. A signature that only A has goes
 // into `run` as outputs that B lacks.
-std::vector<RunDiffOptions> SplitBySignature(const Both<const MetaGraph*>& metas,
-                                             const RunDiffOptions& options, RunDiff& run);
+absl::StatusOr<std::vector<RunDiffOptions>> SplitBySignature(const Both<Model>& models,
+                                                             const RunDiffOptions& options,
+                                                             RunDiff& run);
 
 }  // namespace graphkit::divergence

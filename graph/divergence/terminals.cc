@@ -231,7 +231,7 @@ class Pairer {
   }
 
   // An evident output is a node's first. Its others, such as TopK's indices, count as well.
-  void AddOtherPorts(Pairs& pairs) const {
+  void AddOtherPorts(Pairs& pairs) {
     Both<std::vector<Knowns>> known;
     for (size_t i = 0, count = pairs.size(); i < count; ++i) {
       Both<NodeId> ids{};
@@ -240,15 +240,19 @@ class Pairer {
       if (ids[1] == kNoNode || !absl::EndsWith(pairs[i][1].tensor, ":0")) continue;
       const Node& a = metas_[0]->graph().node(ids[0]);
       const Node& b = metas_[1]->graph().node(ids[1]);
-      if (a.op != b.op || !MayHaveOtherResults(a)) continue;
+      if (!MayHaveOtherResults(a)) continue;
       for (const int side : {0, 1}) {
         if (known[side].empty()) known[side] = InferShapes(*metas_[side], metas_[side]->graph());
       }
       const Knowns& ports = known[0][ids[0]];
-      for (size_t port = 1; port < std::min(ports.size(), known[1][ids[1]].size()); ++port) {
+      for (size_t port = 1; port < ports.size(); ++port) {
         const Both<std::string> names = {Cat(a.name, ":", port), Cat(b.name, ":", port)};
-        if (!IsHandle(ports[port].spec().dtype))
+        if (IsHandle(ports[port].spec().dtype)) continue;
+        if (port < known[1][ids[1]].size()) {
           pairs.push_back({Terminal{names[0], names[0]}, Terminal{names[1], names[1]}});
+        } else {
+          NoteMissing({.name = names[0]}, {});
+        }
       }
     }
   }

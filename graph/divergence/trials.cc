@@ -11,7 +11,8 @@ constexpr int kPatienceFactor = 200;
 constexpr int kMostTimeouts = 2;
 
 bool AreDrawnAlike(const inputs::Sample& a, const inputs::Sample& b) {
-  return a.value.shape() == b.value.shape() && a.range == b.range;
+  return a.value.shape() == b.value.shape() && a.range == b.range &&
+         a.rare_values.size() == b.rare_values.size();
 }
 
 // Whether other inputs could make this error go away.
@@ -24,13 +25,13 @@ absl::Status WithRemark(const absl::Status& error, const std::string& remark) {
   return {error.code(), Cat(error.message(), " (", remark, ")")};
 }
 
-// Follows the trials by the same ones backwards, so that each signature runs after each other one.
+// Follows the trials by the same ones backwards and then forwards again, so that each signature
+// runs between two runs of each other one.
 void AddRepeats(std::vector<Trial>& trials) {
-  for (size_t i = trials.size(); i-- > 0;) {
-    Trial repeat = trials[i];
-    repeat.is_repeat = true;
-    trials.push_back(std::move(repeat));
-  }
+  std::vector<Trial> repeats = trials;
+  for (Trial& repeat : repeats) repeat.is_repeat = true;
+  trials.insert(trials.end(), repeats.rbegin(), repeats.rend());
+  trials.insert(trials.end(), repeats.begin(), repeats.end());
 }
 
 }  // namespace
@@ -44,7 +45,8 @@ RunDiff::Trial Trial::Record() const {
                              .spec = sample.value.spec(),
                              .range = sample.range,
                              .signature = record.signature,
-                             .is_default = sample.is_default});
+                             .is_default = sample.is_default,
+                             .rare_values = sample.rare_values});
   }
   return record;
 }
@@ -68,8 +70,10 @@ absl::StatusOr<Values> TrialRunner::Run(int side, const Trial& trial) {
   if (!session_ || session_side_ != side) {
     CloseSession();
     if (options_.progress) options_.progress(Cat("running ", model.name()));
-    GRAPHKIT_ASSIGN_OR_RETURN(session_,
-                              Session::Create(model, side == 0 ? options_.a : options_.b));
+    SessionOptions settings = side == 0 ? options_.a : options_.b;
+    // B gets more, so that it does not fail for a little where A did not.
+    if (trial.is_harder && settings.max_memory == 0) settings.max_memory = harder_memory_ << side;
+    GRAPHKIT_ASSIGN_OR_RETURN(session_, Session::Create(model, settings));
     session_side_ = side;
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, trial.experiment->FeedsOf(side, trial.samples),
@@ -115,7 +119,11 @@ absl::StatusOr<Trial> TrialRunner::RunFirstThatWorks(Experiment& experiment, con
           return std::ranges::equal(earlier.samples, trial.samples, AreDrawnAlike);
         }))
       continue;
-    absl::StatusOr<Values> results = Run(0, trial);
+    // B may take a narrower dtype, which the largest integers do not fit.
+    const absl::Status fits =
+        is_harder ? experiment.FeedsOf(1, trial.samples).status() : absl::OkStatus();
+    absl::StatusOr<Values> results =
+        fits.ok() || absl::IsFailedPrecondition(fits) ? Run(0, trial) : fits;
     if (results.ok()) {
       trial.results[0] = *std::move(results);
       return trial;

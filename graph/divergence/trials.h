@@ -41,6 +41,9 @@ class TrialRunner {
 
   // Runs the inputs of `trial` on one model. The session stays open for the next call.
   absl::StatusOr<Values> Run(int side, const Trial& trial);
+  // The most that A's tensors may take in a harder trial, unless the caller has set a limit. An
+  // unusual integer may be the size of a tensor.
+  void set_harder_memory(int64_t bytes) { harder_memory_ = bytes; }
   void CloseSession() { session_.reset(); }
 
  private:
@@ -57,6 +60,7 @@ class TrialRunner {
   std::vector<std::string>& warnings_;
   std::optional<Session> session_;
   int session_side_ = 0;
+  int64_t harder_memory_ = 0;
   Both<Clock::duration> slowest_{};  // Of the ordinary trials.
 };
 

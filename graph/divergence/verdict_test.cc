@@ -108,6 +108,111 @@ TEST(Verdict, HarderTrialsFindWhatPlainInputsHide) {
   EXPECT_EQ(Verdict(above(5000), above(5000.5)), "differ");
 }
 
+TEST(Verdict, HarderTrialsAimAtAChangedRowHoweverIdsReachIt) {
+  const auto table = [](bool is_changed) {
+    const Tensor rows = Random({50'000, 2}, {.seed = 1});
+    if (is_changed) rows.mutable_data<float>()[2 * size_t{41'234}] += 1;
+    return rows;
+  };
+  const std::vector<std::pair<DType, Body>> routes = {
+      {kInt32, [](auto& x) { return x; }},
+      {kInt32, [](auto& x) { return x + 2; }},
+      {kInt64, [](auto& x) { return FloorMod(x, 50'000); }},
+      {kFloat32, [](auto& x) { return Cast(x, kInt32); }}};
+  for (const auto& route : routes) {
+    const auto model = [&](bool is_changed) {
+      return Plain([&](auto& x) { return Sum(Gather(table(is_changed), route.second(x)), 1); },
+                   {route.first, {-1, -1}});
+    };
+    EXPECT_EQ(Verdict(model(false), model(true)), "differ") << route.first;
+    EXPECT_EQ(Verdict(model(false), model(true), {.structure = {.ignore_weights = true}}),
+              "differ");
+  }
+}
+
+TEST(Verdict, HarderTrialsTryExactValues) {
+  const Model plain = Plain([](auto& x) { return Sum(x + 1.0F, 1); });
+  const auto masking = [](float padding) {
+    return Plain([&](const Expr& x) {
+      return Sum(x + 1.0F, 1) * Cast(Any(NotEqual(x, padding), 1), kFloat32);
+    });
+  };
+  EXPECT_EQ(Verdict(masking(0), plain), "differ");
+  EXPECT_THAT(ToText(Compared(plain, masking(-999.1F))), HasSubstr("with some -999.1"));
+  EXPECT_EQ(Verdict(Plain([](auto& x) { return Cast(x > 0.3F, kFloat32); }),
+                    Plain([](auto& x) { return Cast(x >= 0.3F, kFloat32); })),
+            "differ");
+  EXPECT_EQ(
+      Verdict(Plain([](auto& x) { return Select(IsNan(x), ZerosLike(x), x); }), Plain(Times(1))),
+      "differ");
+  const Spec times = {kInt64, {-1}};
+  EXPECT_EQ(Verdict(Plain([](auto& x) { return x; }, times),
+                    Plain([](auto& x) { return Cast(Cast(x, kFloat32), kInt64); }, times)),
+            "differ");
+}
+
+TEST(Verdict, HarderTrialsGoPastALimitOnEitherAxis) {
+  const Spec grid = {kFloat32, {-1, -1}};
+  for (const int axis : {0, 1}) {
+    const Model cut = Plain(
+        [&](const Expr& x) {
+          return Sum(StridedSlice(x, {0, 0}, {700, 700}, {1, 1}, {.end_mask = axis == 0 ? 2 : 1}));
+        },
+        grid);
+    EXPECT_EQ(Verdict(Plain([](auto& x) { return Sum(x); }, grid), cut), "differ") << axis;
+  }
+}
+
+TEST(Verdict, HarderTrialsTryTheKeysOfATable) {
+  const auto model = [](int64_t value) {
+    std::vector<int64_t> keys(5000);
+    for (size_t i = 0; i < keys.size(); ++i) keys[i] = 100'003 + 7919 * static_cast<int64_t>(i);
+    std::vector<int64_t> values(keys.size(), 1);
+    values[777] = value;
+    GraphBuilder graph;
+    const GraphScope scope(graph);
+    const Expr table = CallOp("HashTableV2", {}, {{"key_dtype", kInt64}, {"value_dtype", kInt64}});
+    graph.AddToCollection("table_initializer",
+                          CallOp("LookupTableImportV2",
+                                 {table, Tensor::Of({5000}, keys), Tensor::Of({5000}, values)}));
+    CallOp("LookupTableFindV2",
+           {table, Placeholder("x", kInt64, {-1}), Tensor::Scalar<int64_t>(0)});
+    return Must(graph.ToModel());
+  };
+  EXPECT_EQ(Verdict(model(2), model(3)), "differ");
+}
+
+TEST(Verdict, AJumpExcusesNoOtherElement) {
+  const auto stepped = [](float top) {
+    return Plain([&](auto& x) { return Minimum(Floor(x), top); }, {kFloat32, {-1, 4000}});
+  };
+  EXPECT_EQ(Verdict(stepped(200), stepped(199)), "differ");
+  EXPECT_EQ(Verdict(Plain([](auto& x) { return Sqrt(x + 2.0F); }),
+                    Plain([](auto& x) { return Sqrt(Abs(x + 2.0F)); })),
+            "differ");
+}
+
+TEST(Verdict, AModelAgreesWithItsUnoptimisedRunInAnyRange) {
+  const Model model = Plain(
+      [](Expr x) {
+        for (const uint64_t seed : {1, 2, 3})
+          x = Relu(Conv2D(x, Random({3, 3, 32, 32}, {.low = -0.14, .high = 0.14, .seed = seed})));
+        return x;
+      },
+      {kFloat32, {1, 30, 30, 32}});
+  for (const double high : {1, 4, 10, 30, 60, 255}) {
+    EXPECT_EQ(Verdict(model, model,
+                      {.ranges = {{"x", {0, high}}},
+                       .b = {.optimize = false},
+                       .allow_rounding_in_wide_ranges = true}),
+              "agree")
+        << high;
+  }
+  EXPECT_EQ(Verdict(Plain(Times(1)), Plain(Times(1.001F)),
+                    {.ranges = {{"x", {0, 255}}}, .allow_rounding_in_wide_ranges = true}),
+            "differ");
+}
+
 TEST(Verdict, RoundingOnLargeInputsIsNoDifference) {
   const Tensor left = Random({8, 64}, {.seed = 1});
   const Tensor right = Random({64, 32}, {.seed = 2});
@@ -159,6 +264,12 @@ TEST(Verdict, WhatBLacksIsADifference) {
   EXPECT_EQ(Verdict(both, renamed, {.pairs = {{"q", "r"}}}), "agree");
   EXPECT_EQ(Verdict(more, one), "differ");
   EXPECT_EQ(Verdict(one, more), "agree");
+
+  proto::SavedModel stripped;
+  ASSERT_TRUE(ParseBinary(one.binary(), *stripped.add_meta_graphs()));
+  stripped.mutable_meta_graphs(0)->clear_signature_def();
+  EXPECT_EQ(Verdict(one, Must(Model::FromProto(stripped))), "differ");
+  EXPECT_EQ(Verdict(one, Must(Model::FromProto(stripped.meta_graphs(0).graph_def()))), "agree");
 }
 
 TEST(Verdict, EachModelGetsItsOwnDefaults) {
@@ -198,6 +309,28 @@ TEST(Verdict, SeesWhatOneSignatureLeavesForAnother) {
   const Model model = counter(2);
   EXPECT_EQ(Verdict(model, model), "agree");
   EXPECT_EQ(Verdict(model, counter(3)), "differ");
+}
+
+TEST(Verdict, SeesABrokenReset) {
+  const TempFolder folder;
+  const auto model = [&](float kept) {
+    GraphBuilder graph;
+    const GraphScope scope(graph);
+    const Variable total(0.0F);
+    const TracedFunction reset("reset", [&](const Exprs& /*none*/) {
+      total.Assign(total.Read() * kept);
+      return Exprs{Constant(1.0F)};
+    });
+    const TracedFunction step("step", [&](const Exprs& /*none*/) {
+      total.AssignAdd(1.0F);
+      return Exprs{total.Read()};
+    });
+    graph.AddSignature("reset", {}, {{"done", reset()[0]}});
+    graph.AddSignature("step", {}, {{"total", step()[0]}});
+    EXPECT_THAT(graph.Save(folder.path() / Cat(kept)), IsOk());
+    return Must(Model::Load(folder.path() / Cat(kept)));
+  };
+  EXPECT_EQ(Verdict(model(0), model(0.5)), "differ");
 }
 
 TEST(Verdict, EachOutputOfALastNodeCounts) {

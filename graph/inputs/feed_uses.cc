@@ -21,6 +21,14 @@ bool MovesElements(const Node& node) {
   return others.contains(node.op) || (op != nullptr && op->is_view());
 }
 
+// Whether ids may pass through it on their way to a table.
+bool AdjustsIds(const Node& node) {
+  static const auto& ops =
+      *new std::set<absl::string_view>{"Abs",      "Add",     "AddV2",   "ClipByValue", "FloorDiv",
+                                       "FloorMod", "Maximum", "Minimum", "Mod",         "Sub"};
+  return ops.contains(node.op);
+}
+
 // The node that holds what `endpoint` merely passes on.
 const Node& Holder(const Graph& graph, Endpoint endpoint) {
   for (;;) {
@@ -62,10 +70,13 @@ std::vector<FeedUse> FindUses(const Program& program) {
     const Node& node = program.graph.node(id);
     uses[id].is_needed = true;
     for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
+      const FeedUse passed_on = MovesElements(node) ? uses[id] : FeedUse();
       std::optional<int64_t> size = LimitAt(program.graph, node, slot);
-      if (!(size > 0)) size = MovesElements(node) ? uses[id].table_size : std::nullopt;
-      std::optional<int64_t>& least = uses[node.inputs[slot].node].table_size;
-      if (size) least = std::min(*size, least.value_or(*size));
+      if (!(size > 0)) size = passed_on.table_size;
+      FeedUse& source = uses[node.inputs[slot].node];
+      if (size) source.table_size = std::min(*size, source.table_size.value_or(*size));
+      source.is_index |= size || passed_on.is_index || (AdjustsIds(node) && uses[id].is_index);
+      source.is_key |= passed_on.is_key || (node.op == "LookupTableFindV2" && slot == 1);
     }
   }
   std::vector<FeedUse> of_feeds;

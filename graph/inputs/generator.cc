@@ -17,6 +17,9 @@ constexpr int64_t kSmallSize = 4;
 
 // Of a tensor whose shape is an input.
 constexpr double kLargestSize = 16;
+// Of the rare values for integers of unknown use, which may be lengths or counts.
+constexpr double kLargestRareCount = 1000;
+constexpr int64_t kLargestRareRow = 1 << 17;
 
 // With all that the caller settled.
 Spec SettledSpec(const Input& input) {
@@ -37,12 +40,13 @@ std::vector<Spec> FeedSpecs(const std::vector<Input>& inputs, size_t count) {
 std::vector<bool> FindMasks(const std::vector<Input>& inputs) {
   std::set<Dims> id_shapes;
   for (const Input& input : inputs) {
-    if (input.table_size && input.spec.shape.rank() > 1) id_shapes.insert(input.spec.shape.dims());
+    if (input.use.table_size && input.spec.shape.rank() > 1)
+      id_shapes.insert(input.spec.shape.dims());
   }
   std::vector<bool> is_mask;
   is_mask.reserve(inputs.size());
   for (const Input& input : inputs) {
-    is_mask.push_back(!input.table_size && IsInteger(input.spec.dtype) &&
+    is_mask.push_back(!input.use.is_index && !input.use.is_key && IsInteger(input.spec.dtype) &&
                       (absl::StrContains(absl::AsciiStrToLower(input.name), "mask") ||
                        id_shapes.contains(input.spec.shape.dims())));
   }
@@ -53,20 +57,57 @@ std::vector<bool> FindMasks(const std::vector<Input>& inputs) {
 Range Within(DType dtype, Range range) {
   const bool is_unsigned = absl::StartsWith(ToString(dtype), "u");
   const double end = std::exp2(8 * SizeOf(dtype) - (is_unsigned ? 0 : 1));
-  const double low = std::clamp(range.first, is_unsigned ? 0 : -end, end - 1);
+  if (range.first >= end) return {end / 2, end};
+  const double low = std::max(range.first, is_unsigned ? 0 : -end);
   return {low, std::clamp(range.second, low + 1, end)};
 }
 
-// Sets about half the elements of `values` to those of `ids`.
-absl::StatusOr<Tensor> WithIds(const Tensor& values, const Dims& ids, uint64_t seed) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(values, DType::kInt64));
+// A few integers may well be sizes or counts.
+bool MayBeSizes(const Input& input) {
+  return input.spec.shape.IsKnown() && input.spec.shape.rank() <= 1 && !input.use.is_index &&
+         !input.use.is_key;
+}
+
+// Those of the recipe's that suit an input, as a vector of its dtype.
+absl::StatusOr<Tensor> RareValues(const Input& input, DType dtype, const Recipe& recipe) {
+  const std::optional<int64_t> rows = input.use.table_size;
+  if (IsFloat(dtype) && !rows && !(input.use.is_index && recipe.rare_numbers.empty()))
+    return Cast(Tensor::Of({std::ssize(recipe.rare_numbers)}, recipe.rare_numbers), dtype);
+  std::vector<int64_t> values;
+  if (input.use.is_key) values.assign(recipe.rare_keys.begin(), recipe.rare_keys.end());
+  for (const int64_t row : recipe.rare_rows) {
+    if (rows) {
+      values.push_back(row < 0 ? *rows - 1 : row);
+    } else if (input.use.is_index && row >= 0) {
+      // Ids are often shifted a little, to make room for padding and for unknown words.
+      for (int64_t id = std::max<int64_t>(row - 3, 0); id <= row + 1; ++id) values.push_back(id);
+    } else if (!MayBeSizes(input) && row >= 0 && row <= kLargestRareRow) {
+      values.push_back(row);
+    }
+  }
+  const double largest = rows || input.use.is_key ? 0x1p53 : kLargestRareCount;
+  for (const double x : recipe.rare_numbers) {
+    if (x == std::floor(x) && std::abs(x) <= largest) values.push_back(static_cast<int64_t>(x));
+  }
+  const Range valid = rows ? Range(0, *rows) : Within(dtype, {-INFINITY, INFINITY});
+  std::erase_if(values, [&](double x) { return x < valid.first || x >= valid.second; });
+  return Cast(Tensor::Of({std::ssize(values)}, values), dtype);
+}
+
+// Puts elements of `rare` in the place of some of those of `values`.
+absl::Status Plant(const Tensor& rare, const Recipe& recipe, uint64_t seed, const Tensor& values) {
+  if (values.size() == 0) return absl::OkStatus();
+  const int64_t run =
+      values.shape().num_elements(std::max(values.rank() - recipe.rare_axes, 0), values.rank());
+  const Tensor runs = values.Reshape({values.size() / run, run});
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor picks,
-                            RandomTensor(wide.spec(), ~seed, 0, 2.0 * std::ssize(ids)));
-  for (size_t i = 0; const int64_t pick : picks.data<int64_t>()) {
-    if (pick < std::ssize(ids)) wide.mutable_data<int64_t>()[i] = ids[pick];
+                            RandomTensor({DType::kInt64, {runs.dim(0)}}, seed, 0,
+                                         static_cast<double>(rare.size()) / recipe.rare_share));
+  for (int64_t i = 0; const int64_t pick : picks.data<int64_t>()) {
+    if (pick < rare.size()) Copy(rare.Slice(0, pick, 1), runs.Slice(0, i, 1));
     ++i;
   }
-  return Cast(wide, values.dtype());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -154,36 +195,35 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
   GRAPHKIT_REQUIRE(shape.has_rank(), "its shape is unknown; give it with --input or --shape");
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
 
-  Range range = recipe.floats[index % recipe.floats.size()];
-  Dims ids;
-  if (input.range && !recipe.overrides_values) {
-    range = *input.range;
-  } else if (input.table_size) {
-    range = {0, *input.table_size};
-    for (const int64_t id : recipe.rare_ids) {
-      if (id < *input.table_size) ids.push_back(id < 0 ? *input.table_size - 1 : id);
-    }
-  } else if (is_mask_[index] || dtype == DType::kBool) {
-    range = {is_mask_[index] && recipe.masks_are_full ? 1 : 0, 2};
-  } else if (IsInteger(dtype)) {
-    // A few integers may well be the sizes of a tensor, which must stay small.
-    const bool may_be_ids = !input.spec.shape.IsKnown() || shape.rank() > 1;
-    range = Within(dtype, recipe.integers);
-    if (!may_be_ids && shape.num_elements() > 2)
-      range = {std::min(range.first, kLargestSize - 1), std::min(range.second, kLargestSize)};
-    std::ranges::copy_if(recipe.rare_ids, std::back_inserter(ids), [&](int64_t id) {
-      return may_be_ids && id >= 0 && static_cast<double>(id) < Within(dtype, {0, INFINITY}).second;
-    });
-  }
-  const uint64_t seed = recipe.seed + (uint64_t{index} << 48);
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor value,
-                            RandomTensor({dtype, shape}, seed, range.first, range.second));
-  if (ids.empty()) return Sample{.value = std::move(value), .range = range};
-  GRAPHKIT_ASSIGN_OR_RETURN(value, WithIds(value, ids, seed));
-  const auto [least, most] = std::ranges::minmax(ids);
-  return Sample{.value = std::move(value),
-                .range = Range(std::min<double>(range.first, least),
-                               std::max<double>(range.second, most + 1))};
+  const bool is_chosen = input.range && !recipe.overrides_values;
+  Sample sample = {.range = is_chosen ? *input.range : RangeOf(index, shape, recipe)};
+  const uint64_t seed = recipe.seed + index * recipe.seed_step;
+  // Ids are whole, even where they come as floats.
+  const DType drawn = input.use.table_size && !is_chosen ? DType::kInt64 : dtype;
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      sample.value, RandomTensor({drawn, shape}, seed, sample.range->first, sample.range->second));
+  GRAPHKIT_ASSIGN_OR_RETURN(sample.value, Cast(sample.value, dtype));
+  if (is_chosen || is_mask_[index] || (!IsFloat(dtype) && !IsInteger(dtype))) return sample;
+
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor rare, RareValues(input, dtype, recipe));
+  if (rare.size() == 0) return sample;
+  GRAPHKIT_RETURN_IF_ERROR(Plant(rare, recipe, ~seed, sample.value));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(rare, DType::kFloat64));
+  sample.rare_values = wide.ToVector<double>();
+  return sample;
+}
+
+Range Generator::RangeOf(size_t index, const Shape& shape, const Recipe& recipe) const {
+  const Input& input = inputs_[index];
+  const DType dtype = SettledSpec(input).dtype;
+  if (const std::optional<int64_t> rows = input.use.table_size)
+    return {0, recipe.uses_all_rows ? *rows : input.shared_rows.value_or(*rows)};
+  if (dtype == DType::kBool) return {0, 2};
+  if (is_mask_[index]) return {recipe.masks_are_full ? 1 : 0, 2};
+  if (!IsInteger(dtype)) return recipe.floats[index % recipe.floats.size()];
+  const auto [low, high] = Within(dtype, recipe.integers);
+  if (!MayBeSizes(input) || shape.num_elements() <= 2) return {low, high};
+  return {std::min(low, kLargestSize - 1), std::min(high, kLargestSize)};
 }
 
 }  // namespace graphkit::inputs

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graphkit/graph/inputs/feed_uses.h"
 #include "graphkit/graph/inputs/size_finder.h"
 
 namespace graphkit::inputs {
@@ -18,8 +19,10 @@ struct Input {
   Spec spec;         // As the model declares it.
   // Its position among the program's feeds, unless only another model takes it.
   std::optional<size_t> feed;
-  Tensor default_value;               // Null if it has none.
-  std::optional<int64_t> table_size;  // As in a FeedUse.
+  Tensor default_value;  // Null if it has none.
+  FeedUse use;
+  // Another model's table may have fewer rows than the program's, and then both must have the ids.
+  std::optional<int64_t> shared_rows;
 
   // What the caller chose. A value leaves nothing to make up.
   Tensor value;
@@ -30,6 +33,7 @@ struct Input {
 // How to make up one set of inputs. It settles only what the caller left open.
 struct Recipe {
   uint64_t seed = 0;
+  uint64_t seed_step = 1;  // From each input to the next.
   // The size wanted for an unknown first axis, second axis and so on; the last serves for the rest.
   // Going by position keeps ids and their mask alike.
   Dims sizes = {1};
@@ -39,8 +43,15 @@ struct Recipe {
   std::vector<Range> floats = {{-1, 1}};  // The inputs take these in turn.
   Range integers = {0, 2};                // For those that are neither a mask nor a table's index.
   bool masks_are_full = false;            // Otherwise each element of a mask is 0 or 1.
-  // Ids that half the elements of each integer input are set to. -1 is a table's last row.
-  Dims rare_ids;
+  bool uses_all_rows = false;             // Even those beyond `shared_rows`.
+
+  // Values that take the place of some random ones, in each input that they suit.
+  Dims rare_rows;  // -1 is a table's last.
+  Dims rare_keys;
+  std::vector<double> rare_numbers;
+  double rare_share = 0.5;
+  int rare_axes = 0;  // How many of the last axes share one such value, as padding does.
+
   // Leaves an input to its default, unless it has a shape or a range. A string always is.
   bool uses_defaults = false;
   // Makes up numbers in place of those that the caller chose, with the same shapes.
@@ -51,6 +62,7 @@ struct Sample {
   Tensor value;
   std::optional<Range> range;  // If it was made up.
   bool is_default = false;
+  std::vector<double> rare_values;  // Those that were put among the random ones.
 };
 
 // The value that a signature gives an input by default. Null if it has none that can be read.
@@ -71,6 +83,7 @@ class Generator {
   std::vector<Shape> ChooseShapes(const Recipe& recipe);
   Shape WithSizes(size_t input, const Dims& sizes, bool sizes_differ) const;
   absl::StatusOr<Sample> Draw(size_t input, const Shape& shape, const Recipe& recipe) const;
+  Range RangeOf(size_t input, const Shape& shape, const Recipe& recipe) const;
 
   std::vector<Input> inputs_;
   std::vector<bool> is_mask_;            // By input.

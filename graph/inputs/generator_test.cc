@@ -34,8 +34,7 @@ absl::StatusOr<std::vector<Tensor>> MakeUp(std::vector<inputs::Input> all, const
   Identity(body(placeholders)).Named("y");
   const Model model = Must(graph.ToModel());
   const Program program = Must(Prune(*Must(model.MainGraph()), request));
-  for (inputs::Input& input : all)
-    input.table_size = inputs::FindUses(program)[*input.feed].table_size;
+  for (inputs::Input& input : all) input.use = inputs::FindUses(program)[*input.feed];
 
   GRAPHKIT_ASSIGN_OR_RETURN(const auto samples, inputs::Generator(program, all).Make(recipe));
   Feeds feeds;
@@ -100,7 +99,7 @@ TEST(Generator, TellsIdsMasksAndOtherIntegersApart) {
       [](const Exprs& x) {
         return Gather(Random({50'000}), x[0]) * Cast(x[1], kFloat32) + Sum(Cast(x[2], kFloat32));
       },
-      {.sizes = {4, 30}, .integers = {-8, 1000}, .rare_ids = {41'234, 50'000, -1}}));
+      {.sizes = {4, 30}, .integers = {-8, 1000}, .rare_rows = {41'234, 50'000, -1}}));
   EXPECT_THAT(ToInts(values[0]), AllOf(Contains(41'234), Contains(49'999), Each(Lt(50'000))));
   EXPECT_THAT(ToInts(values[1]), AllOf(Contains(0), Contains(1), Each(Lt(2))));
   EXPECT_THAT(ToInts(values[2]), Contains(Ge(200)));

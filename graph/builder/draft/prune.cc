@@ -85,6 +85,11 @@ void PruneTo(std::vector<NodeId> roots, Draft& draft) {
   std::erase_if(imported.init_ops, [&](NodeId id) { return !needed[id]; });
   std::erase_if(imported.asset_paths,
                 [&](const auto& asset) { return !needed[asset.tensor.node]; });
+  const auto is_cut = [&](const auto& tensor) { return !needed[tensor.second.node]; };
+  std::erase_if(draft.signatures, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.outputs, is_cut);
+  });
+  for (auto& [key, signature] : draft.signatures) std::erase_if(signature.inputs, is_cut);
   for (auto& [name, tensors] : draft.collections)
     std::erase_if(tensors, [&](Endpoint tensor) { return !needed[tensor.node]; });
 }

@@ -145,6 +145,13 @@ TEST_F(ImportedModels, AreNotSavedWithoutTheirWeights) {
   EXPECT_FALSE(fs::exists(folder_.path() / "m"));
 }
 
+TEST_F(ImportedModels, LoseTheirHeadToWhatIsKept) {
+  Must(graph_.Import(Load("testdata/tables/exported")));
+  Must(graph_.Prune({graph_.Find("serving_default_words")}));
+  EXPECT_THAT(graph_.NodeNames(), ElementsAre("serving_default_words"));
+  EXPECT_THAT(Load(Save("m")).meta_graphs()[0].signatures(), Not(Contains(Key("serving_default"))));
+}
+
 TEST_F(ImportedModels, AreNotPrunedToNothing) {
   Must(graph_.Import(Load("testdata/tables/exported"), {.signatures = false}));
   EXPECT_THAT(graph_.Prune(), FailsWith(HasSubstr("would remove every node")));

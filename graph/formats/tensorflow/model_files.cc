@@ -162,7 +162,11 @@ bool IsPartOfCheckpoint(const fs::path& path, const fs::path& prefix) {
   if (prefix.empty()) return false;
   const std::string start = PlacesOf(prefix)[1];
   return std::ranges::any_of(PlacesOf(path), [&](const fs::path& place) {
-    return place == IndexOf(start) || absl::StartsWith(place.string(), start + ".data-");
+    // The file "checkpoint" names the latest one in a training folder.
+    const bool is_listing =
+        place == fs::path(start).replace_filename("checkpoint") && Exists(place);
+    return is_listing || place == IndexOf(start) ||
+           absl::StartsWith(place.string(), start + ".data-");
   });
 }
 
