@@ -5,6 +5,7 @@ set -euo pipefail
 build=$(realpath "$1")
 cd "$(dirname "$0")/.."
 source=$PWD
+RELEASES=(a505eb1)
 work=$build/outside
 rm -rf "$work"
 mkdir "$work"
@@ -25,9 +26,29 @@ outside() {
   fi
 }
 
-echo "find_package, and each installed header on its own"
+echo "find_package, each installed header on its own, and the examples of today and of each release"
 cmake --install "$build" --prefix prefix >/dev/null
-outside found -DCMAKE_PREFIX_PATH="$work/prefix"
+versions=(today)
+cp -R "$source/examples" today
+for release in "${RELEASES[@]}"; do
+  if ! git -C "$source" cat-file -e "$release" 2>/dev/null; then
+    echo "This clone lacks the release $release, so its examples are not checked" >&2
+    continue
+  fi
+  mkdir "$release"
+  git -C "$source" archive "$release:examples" | tar -x -C "$release"
+  versions+=("$release")
+done
+outside found -DCMAKE_PREFIX_PATH="$work/prefix" -DEXAMPLES="$(printf '%s;' "${versions[@]/#/$work/}")"
+for version in "${versions[@]}"; do
+  expect '^float32\[1,10\]' <<<"$("found/${version}_build_cnn" "$version/cnn")"
+  expect 'op: Relu -> Tanh' <<<"$("found/${version}_compare_and_run" "$version"/models/v[12].pbtxt)"
+done
+for release in "${versions[@]:1}"; do
+  ctest --build-and-test "$release/rewrite_test" "$release/build" --build-generator Ninja \
+    --build-options -DCMAKE_PREFIX_PATH="$work/prefix" \
+    --test-command ctest --no-tests=error >"$release.log" || { cat "$release.log" && false; }
+done
 
 echo "FetchContent, from the last commit"
 outside fetched -DGRAPHKIT_URL="file://$source" -DGRAPHKIT_TAG="$(git -C "$source" rev-parse HEAD)"

@@ -1,4 +1,6 @@
 // All threads come from OpenMP, the runtime that oneDNN uses, so that there is one pool.
+//
+// This header is installed because others need it, and is not for new code.
 #pragma once
 
 #include <cstdint>

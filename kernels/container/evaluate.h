@@ -1,5 +1,7 @@
 // UpdateAll(home, out, source, combine) sets each element of a view to the combination of itself
 // with that of a settled expression, which does not overlap it in a way that matters.
+//
+// This header is installed because others need it, and is not for new code.
 #pragma once
 
 #include "graphkit/kernels/base/parallel.h"

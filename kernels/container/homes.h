@@ -1,4 +1,6 @@
 // Where a view or a container has its elements.
+//
+// This header is installed because others need it, and is not for new code.
 #pragma once
 
 #include <stdexcept>

@@ -1,4 +1,6 @@
 // Every call into CUDA goes through Check(), which throws as backend.h describes.
+//
+// This header is installed because others need it, and is not for new code.
 #pragma once
 
 #include <cuda_runtime_api.h>

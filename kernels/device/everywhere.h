@@ -1,3 +1,4 @@
+// This header is installed because others need it, and is not for new code.
 #pragma once
 
 // Marks a function that both a GPU and the host run.

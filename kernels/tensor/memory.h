@@ -1,3 +1,4 @@
+// This header is installed because others need it, and is not for new code.
 #pragma once
 
 #include <cstddef>

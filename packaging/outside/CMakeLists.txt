@@ -22,6 +22,18 @@ else()
   endforeach()
   add_library(each_header OBJECT ${sources})
   target_link_libraries(each_header PRIVATE graphkit::testing)
+
+  # Each example in each of the folders that EXAMPLES lists.
+  foreach(folder IN LISTS EXAMPLES)
+    cmake_path(GET folder FILENAME version)
+    file(GLOB sources ${folder}/*.cc)
+    list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+    foreach(source IN LISTS sources)
+      cmake_path(GET source STEM name)
+      add_executable(${version}_${name} ${source})
+      target_link_libraries(${version}_${name} PRIVATE graphkit::runtime)
+    endforeach()
+  endforeach()
 endif()
 
 add_executable(use use.cc)
