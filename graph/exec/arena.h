@@ -1,3 +1,7 @@
+// A plan keeps all its intermediate tensors in one block of memory, the arena. The planner goes
+// through the instructions in order, placing each output and releasing each tensor after its last
+// use. A new tensor takes the smallest gap that fits, gaps that touch are merged, and the arena
+// grows only when no gap will do. All this happens once, so a run allocates nothing for them.
 #pragma once
 
 #include <cstdint>

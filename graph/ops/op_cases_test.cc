@@ -1,6 +1,7 @@
 // Small graphs with the answers that TensorFlow gave, each run in every mode.
 #include <cmath>
 
+#include "absl/strings/ascii.h"
 #include "graphkit/testing/internal/recorded_cases.h"
 #include "graphkit/testing/internal/support.h"
 
@@ -9,15 +10,25 @@ namespace {
 
 using ::testing::HasSubstr;
 
-TEST(Ops, GiveTensorFlowsAnswersInEveryMode) {
-  for (const RecordedCase& c : RecordedCases()) {
-    SCOPED_TRACE(c.name);
-    for (const SessionOptions& options :
-         {SessionOptions{}, {.optimize = false}, {.mode = RunMode::kEager}})
-      CheckCase(c, options);
-  }
-  EXPECT_GT(RecordedCases().size(), 500);
+// --gtest_filter='*RecordedOp*/Conv2D_*' picks the cases "Conv2D/0", "Conv2D/1" and so on.
+class RecordedOp : public ::testing::TestWithParam<size_t> {};
+
+TEST_P(RecordedOp, GivesTensorFlowsAnswerInEveryMode) {
+  for (const SessionOptions& options :
+       {SessionOptions{}, {.optimize = false}, {.mode = RunMode::kEager}})
+    CheckCase(RecordedCases()[GetParam()], options);
 }
+
+std::string CaseName(const ::testing::TestParamInfo<size_t>& test) {
+  std::string name = RecordedCases()[test.param].name;
+  std::ranges::replace_if(name, std::not_fn(absl::ascii_isalnum), '_');
+  return name;
+}
+
+INSTANTIATE_TEST_SUITE_P(Ops, RecordedOp, ::testing::Range(size_t{0}, RecordedCases().size()),
+                         CaseName);
+
+TEST(Ops, HaveRecordedCases) { EXPECT_GT(RecordedCases().size(), 500); }
 
 absl::StatusOr<std::vector<Tensor>> RunOp(const std::string& op, const std::vector<Tensor>& inputs,
                                           const AttrTexts& attrs = {}) {
