@@ -130,7 +130,8 @@ def main() -> int:
         rows.append([*row, f"{control:.0f}"])
         if (name, batch) in STARTED_COLD:
             starts.append([name, *start_row(case, first_seconds)])
-    ratios = ["On the best peer", "On TensorFlow", "Of peak", "Error / tolerance", "The peers'", "Another input"]
+    ratios = ["On the best peer", "On TensorFlow", "Of peak", "Error / tolerance"]
+    ratios += ["The peers' error / tolerance", "The same against another input"]
     print()
     common.print_table(["Milliseconds", "graphkit", *peers.PEERS, *ratios], rows)
     print()

@@ -1,3 +1,8 @@
+// Matching tries the cheapest ways first, and stops at one that leaves no difference: elements in
+// their order, then by name, then by an exact search for an isomorphism. If there is none, the
+// models differ, and the job is to find a short report. Elements are then paired greedily by
+// similarity, once starting from the names and once without them, and a local search improves each
+// pairing. If one edit could explain everything, that edit is searched for exactly.
 #include "graphkit/graph/diff/match/match.h"
 
 #include <algorithm>
