@@ -49,17 +49,22 @@ absl::StatusOr<std::vector<size_t>> ConstantOutputs(const Trials& trials, Experi
   const Trial& first = *trials[0];
   std::vector<size_t> constant(first.results[0].size());
   std::iota(constant.begin(), constant.end(), 0);
-  const auto keep_same = [&](const Values& others) -> absl::Status {
+  const auto keep_same = [&](const Values& results) -> absl::Status {
     for (const size_t i : std::exchange(constant, {})) {
-      GRAPHKIT_ASSIGN_OR_RETURN(const bool differs, Differ(first.results[0][i], others[i], rtol));
+      GRAPHKIT_ASSIGN_OR_RETURN(const bool differs, Differ(first.results[0][i], results[i], rtol));
       if (!differs) constant.push_back(i);
     }
     return absl::OkStatus();
   };
   for (const Trial* trial : trials) GRAPHKIT_RETURN_IF_ERROR(keep_same(trial->results[0]));
+  if (constant.empty()) return constant;
 
+  // The first harder trials have ordinary values, in many ranges and sizes.
+  constexpr size_t kOtherInputs = 8;
+  const std::vector<Choices> others =
+      HarderTrials({first.recipe}, Landmarks::Find({}, runner.models()), INFINITY);
   bool has_varied = false;
-  for (const Choices& choices : HarderTrials({first.recipe}, {}, INFINITY)) {
+  for (const Choices& choices : absl::MakeSpan(others).subspan(0, kOtherInputs)) {
     if (constant.empty()) break;
     Trial other = {.experiment = &experiment, .recipe = choices[0], .is_harder = true};
     other.recipe.overrides_values = true;

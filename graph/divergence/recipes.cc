@@ -120,7 +120,7 @@ class HarderPlanner {
     const std::vector<double>& all = landmarks_.numbers;
     for (size_t i = 0; i < std::min(most, 2 * all.size()); ++i) {
       std::vector<double> some;
-      for (size_t k = 0; k < kNumbersInATrial; ++k)
+      for (size_t k = 0; k < std::min(kNumbersInATrial, all.size()); ++k)
         some.push_back(all[(i / 2 * kNumbersInATrial + k) % all.size()]);
       AddRareNumbers(some, /*axes=*/i % 2 == 0 ? 1 : 0, /*share=*/0.5);
     }

@@ -35,6 +35,8 @@ class TrialRunner {
               std::vector<std::string>& warnings)
       : models_(models), options_(options), warnings_(warnings) {}
 
+  const Both<Model>& models() const { return models_; }
+
   // Returns the trials that both models ran, in order. A harder trial is left out if A cannot run
   // it. Any other failure goes into the status of its series.
   std::vector<Trial> RunRound(std::vector<Series>& round, bool is_harder);

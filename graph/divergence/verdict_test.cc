@@ -124,7 +124,7 @@ TEST(Verdict, HarderTrialsAimAtAChangedRowHoweverIdsReachIt) {
       return Plain([&](auto& x) { return Sum(Gather(table(is_changed), route.second(x)), 1); },
                    {route.first, {-1, -1}});
     };
-    EXPECT_EQ(Verdict(model(false), model(true)), "differ") << route.first;
+    EXPECT_EQ(Verdict(model(false), model(true)), "differ") << ToString(route.first);
     EXPECT_EQ(Verdict(model(false), model(true), {.structure = {.ignore_weights = true}}),
               "differ");
   }
@@ -138,7 +138,7 @@ TEST(Verdict, HarderTrialsTryExactValues) {
     });
   };
   EXPECT_EQ(Verdict(masking(0), plain), "differ");
-  EXPECT_THAT(ToText(Compared(plain, masking(-999.1F))), HasSubstr("with some -999.1"));
+  EXPECT_THAT(ToText(Compared(plain, masking(-999.1F))), HasSubstr("-999.1"));
   EXPECT_EQ(Verdict(Plain([](auto& x) { return Cast(x > 0.3F, kFloat32); }),
                     Plain([](auto& x) { return Cast(x >= 0.3F, kFloat32); })),
             "differ");

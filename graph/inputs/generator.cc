@@ -17,8 +17,8 @@ constexpr int64_t kSmallSize = 4;
 
 // Of a tensor whose shape is an input.
 constexpr double kLargestSize = 16;
-// Of the rare values for integers of unknown use, which may be lengths or counts.
-constexpr double kLargestRareCount = 1000;
+// Of an integer that may be a length or the count of a loop.
+constexpr double kLargestCount = 1000;
 constexpr int64_t kLargestRareRow = 1 << 17;
 
 // With all that the caller settled.
@@ -85,7 +85,7 @@ absl::StatusOr<Tensor> RareValues(const Input& input, DType dtype, const Recipe&
       values.push_back(row);
     }
   }
-  const double largest = rows || input.use.is_key ? 0x1p53 : kLargestRareCount;
+  const double largest = rows || input.use.is_key ? 0x1p53 : kLargestCount;
   for (const double x : recipe.rare_numbers) {
     if (x == std::floor(x) && std::abs(x) <= largest) values.push_back(static_cast<int64_t>(x));
   }
@@ -222,8 +222,9 @@ Range Generator::RangeOf(size_t index, const Shape& shape, const Recipe& recipe)
   if (is_mask_[index]) return {recipe.masks_are_full ? 1 : 0, 2};
   if (!IsInteger(dtype)) return recipe.floats[index % recipe.floats.size()];
   const auto [low, high] = Within(dtype, recipe.integers);
-  if (!MayBeSizes(input) || shape.num_elements() <= 2) return {low, high};
-  return {std::min(low, kLargestSize - 1), std::min(high, kLargestSize)};
+  if (!MayBeSizes(input)) return {low, high};
+  const double end = shape.num_elements() <= 2 ? kLargestCount + 2 : kLargestSize;
+  return {std::min(low, end - 1), std::min(high, end)};
 }
 
 }  // namespace graphkit::inputs

@@ -94,7 +94,8 @@ std::vector<fs::path> IncludesOf(const fs::path& file) {
 TEST(Layers, IncludesPointOneWay) {
   int checked = 0;
   for (const char* root : {"kernels", "graph", "testing", "cli"}) {
-    for (const fs::path file : fs::recursive_directory_iterator(root)) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root)) {
+      const fs::path& file = entry.path();
       if (!IsProductCode(file)) continue;
       for (const fs::path& included : IncludesOf(file)) {
         EXPECT_LE(LayerOf(included), LayerOf(file)) << file << " includes " << included;
