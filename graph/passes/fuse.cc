@@ -10,8 +10,8 @@
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/nn/window.h"
 #include "graphkit/graph/passes/channel_affine.h"
-#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/cpu/convolution.h"
+#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
