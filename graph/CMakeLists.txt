@@ -175,6 +175,7 @@ graphkit_library(runtime
   inputs/feed_uses.cc
   inputs/generator.cc
   inputs/size_finder.cc
+  divergence/causes.cc
   divergence/compare_runs.cc
   divergence/coverage.cc
   divergence/evidence.cc

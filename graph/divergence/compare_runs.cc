@@ -3,15 +3,13 @@
 #include <list>
 
 #include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/divergence/causes.h"
 #include "graphkit/graph/divergence/coverage.h"
 #include "graphkit/graph/divergence/evidence.h"
-#include "graphkit/graph/divergence/explain.h"
-#include "graphkit/graph/divergence/repro.h"
 #include "graphkit/graph/divergence/sensitivity.h"
 #include "graphkit/graph/divergence/signatures.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/report/wording.h"
-#include "graphkit/kernels/base/parallel.h"
 
 namespace graphkit {
 namespace divergence {
@@ -60,6 +58,8 @@ class Comparer {
     RunHarderTrials();
     for (Progress& each : signatures_) Conclude(each);
     runner_.CloseSession();
+    if (trials_.empty() && run_.failures.empty() && !run_.outputs_differ())
+      run_.failures.push_back({options_.signature, Invalid("there is no output to compare")});
     run_.outputs_agree = run_.failures.empty() && !run_.outputs_differ();
 
     // The verdict stands without these.
@@ -75,10 +75,6 @@ class Comparer {
   }
 
  private:
-  void Announce(absl::string_view stage) const {
-    if (options_.progress) options_.progress(stage);
-  }
-
   absl::Status DesignExperiments() {
     GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<RunDiffOptions> split,
                               SplitBySignature(models_, options_, run_));
@@ -144,6 +140,11 @@ class Comparer {
       round.push_back({&each.experiment, HarderTrials(ordinary, landmarks, work)});
     }
     RunAndJudge(round, /*is_harder=*/true);
+    for (const Progress& each : signatures_) {
+      if (is_open(each) && !TrialsOf(each).back()->is_harder)
+        run_.warnings.push_back(
+            About(each.experiment.signature, "A runs none of the harder trials"));
+    }
   }
 
   void RunAndJudge(std::vector<Series>& round, bool is_harder) {
@@ -254,60 +255,21 @@ class Comparer {
       if (each.differing) chosen.push_back(*each.differing);
     }
     if (chosen.empty() && !trials_.empty()) chosen = {0};
-    for (const size_t trial : chosen) {
-      const size_t known = run_.causes.size();
-      if (const absl::Status traced = LookInside(trials_[trial]); !traced.ok())
-        run_.warnings.push_back(Cat(run_.causes.size() == known ? "the models could not be traced: "
-                                                                : "there is no repro: ",
-                                    traced.message()));
-    }
+    for (const size_t trial : chosen) Trace(trials_[trial]);
   }
 
-  absl::Status LookInside(const Trial& trial) {
-    Announce("tracing");
-    const ThreadCountScope threads(options_.a.threads);
-    const Experiment& experiment = *trial.experiment;
-    Both<Feeds> feeds;
-    for (const int side : {0, 1}) {
-      GRAPHKIT_ASSIGN_OR_RETURN(feeds[side], experiment.FeedsOf(side, trial.samples));
-    }
-    const RunOptions limits = {.deadline = options_.deadline};
-    GRAPHKIT_ASSIGN_OR_RETURN(TracedRun a, TracedRun::Start(models_[0], options_.a, limits,
-                                                            feeds[0], experiment.Fetches(0)));
-    GRAPHKIT_ASSIGN_OR_RETURN(TracedRun b, TracedRun::Start(models_[1], options_.b, limits,
-                                                            feeds[1], experiment.Fetches(1)));
-    const Progress& progress = ProgressOf(&experiment);
-    std::vector<bool> differs(experiment.outputs.size());
+  void Trace(const Trial& trial) {
+    const Progress& progress = ProgressOf(trial.experiment);
+    std::vector<bool> differs(trial.results[0].size());
     for (size_t i = 0; i < differs.size(); ++i)
       differs[i] = !run_.outputs[*progress.first_output + i].discrepancy.agrees();
-    GRAPHKIT_ASSIGN_OR_RETURN(const Pairing pairing, Pairing::Make(experiment, diff_, a, b));
-    GRAPHKIT_ASSIGN_OR_RETURN(Trace trace, TraceRuns(a, b, pairing, differs, tolerances_));
-
-    if (run_.points.empty()) run_.points = std::move(trace.points);
-    if (!run_.first_non_finite_a) run_.first_non_finite_a = a.first_non_finite();
-    if (!run_.first_non_finite_b) run_.first_non_finite_b = b.first_non_finite();
-    if (trace.faults.empty() && progress.differing)
-      run_.warnings.push_back(About(experiment.signature,
+    const absl::StatusOr<bool> found = FindCauses(models_, options_, trial, differs, diff_);
+    if (!found.ok()) {
+      run_.warnings.push_back(Cat("the models could not be traced: ", found.status().message()));
+    } else if (!*found && progress.differing) {
+      run_.warnings.push_back(About(trial.experiment->signature,
                                     "no node differs when they are run one by one, so the "
                                     "difference comes from optimisation or from state"));
-    const bool is_first = run_.causes.empty();
-    AddCauses(Explain(trace.faults, {&a, &b}, diff_));
-    if (!is_first || trace.faults.empty() || options_.repro.empty()) return absl::OkStatus();
-    Announce("writing the repro");
-    return WriteRepro(trace.faults[0], {&a, &b}, feeds, options_);
-  }
-
-  // Signatures often share their layers, or have copies of them that use the same weights.
-  void AddCauses(std::vector<RunDiff::Cause> causes) {
-    absl::flat_hash_set<std::string> nodes;
-    absl::flat_hash_set<std::vector<size_t>> explanations;
-    for (const RunDiff::Cause& known : run_.causes) {
-      nodes.insert(known.a);
-      if (!known.changes.empty()) explanations.insert(known.changes);
-    }
-    for (RunDiff::Cause& cause : causes) {
-      if (!nodes.contains(cause.a) && !explanations.contains(cause.changes))
-        run_.causes.push_back(std::move(cause));
     }
   }
 

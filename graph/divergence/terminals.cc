@@ -167,7 +167,7 @@ class Pairer {
     }
     GRAPHKIT_ASSIGN_OR_RETURN(Pairs pairs, PairAsTold(fed, inputs_[1]));
     PairTheRest(inputs_, pairs);
-    for (const Terminal& b : Unpaired(inputs_[1], pairs)) pairs.push_back({Terminal(), b});
+    for (const Terminal& b : Unpaired(inputs_[1], pairs)) pairs.emplace_back()[1] = b;
     return pairs;
   }
 

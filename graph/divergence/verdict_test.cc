@@ -252,6 +252,12 @@ TEST(Verdict, ASignatureThatCannotRunLeavesNone) {
   EXPECT_EQ(Verdict(model(2), model(2), {.inputs = {{"x", text}}}), "agree");
 }
 
+TEST(Verdict, ASignatureWithoutOutputsLeavesNone) {
+  const Model model = Signed({{"serving_default", {{"p", Times(2)}}}, {"idle", {}}});
+  EXPECT_EQ(Verdict(model, model), "agree");
+  EXPECT_THAT(CompareRuns(model, model, {.signature = "idle"}), FailsWith(HasSubstr("no output")));
+}
+
 TEST(Verdict, WhatBLacksIsADifference) {
   const Model both = Signed({{"serving_default", {{"p", Times(2)}, {"q", Times(3)}}}});
   const Model one = Signed({{"serving_default", {{"p", Times(2)}}}});

@@ -151,7 +151,7 @@ absl::Status DryRun(const Model& model, const Signature& interface) {
   GRAPHKIT_RETURN_IF_ERROR(InferEverywhere(*meta, std::move(task)));
 
   const absl::Status contents = CheckContents(model, resources);
-  if (contents.ok()) return contents;
+  if (contents.ok()) return absl::OkStatus();
   // The caller names the model.
   const std::string message =
       DescribeMissingVariables(model).value_or(std::string(contents.message()));

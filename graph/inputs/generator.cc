@@ -171,7 +171,7 @@ std::vector<Shape> Generator::ChooseShapes(const Recipe& recipe) {
 
 Shape Generator::WithSizes(size_t input, const Dims& sizes, bool sizes_differ) const {
   const Shape settled = SettledSpec(inputs_[input]).shape;
-  if (!settled.has_rank()) return settled;
+  if (!settled.has_rank()) return Shape::UnknownRank();
   Dims dims = settled.dims();
   for (int axis = 0; axis < settled.rank(); ++axis) {
     if (dims[axis] != Shape::kUnknownDim) continue;

@@ -82,8 +82,8 @@ class Generator {
  private:
   std::vector<Shape> ChooseShapes(const Recipe& recipe);
   Shape WithSizes(size_t input, const Dims& sizes, bool sizes_differ) const;
-  absl::StatusOr<Sample> Draw(size_t input, const Shape& shape, const Recipe& recipe) const;
-  Range RangeOf(size_t input, const Shape& shape, const Recipe& recipe) const;
+  absl::StatusOr<Sample> Draw(size_t index, const Shape& shape, const Recipe& recipe) const;
+  Range RangeOf(size_t index, const Shape& shape, const Recipe& recipe) const;
 
   std::vector<Input> inputs_;
   std::vector<bool> is_mask_;            // By input.

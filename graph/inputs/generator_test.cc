@@ -39,6 +39,7 @@ absl::StatusOr<std::vector<Tensor>> MakeUp(std::vector<inputs::Input> all, const
   GRAPHKIT_ASSIGN_OR_RETURN(const auto samples, inputs::Generator(program, all).Make(recipe));
   Feeds feeds;
   std::vector<Tensor> values;
+  values.reserve(all.size());
   for (size_t i = 0; i < all.size(); ++i) values.push_back(feeds[all[i].name] = samples[i].value);
   GRAPHKIT_RETURN_IF_ERROR(Must(Session::Create(model)).Run(feeds, {"y"}).status());
   return values;

@@ -161,8 +161,9 @@ bool SizeFinder::InferNode(NodeId id) {
     return true;
   }
   absl::StatusOr<Knowns> outputs = InferOutputs(call, inputs);
-  known_[id] = outputs.ok() ? *std::move(outputs) : KnownTensors(call.UnknownOutputs());
-  return outputs.ok() && (allows_empty_ || known_[id].empty() || !IsEmpty(known_[id][0]));
+  const bool is_accepted = outputs.ok();
+  known_[id] = is_accepted ? *std::move(outputs) : KnownTensors(call.UnknownOutputs());
+  return is_accepted && (allows_empty_ || known_[id].empty() || !IsEmpty(known_[id][0]));
 }
 
 }  // namespace graphkit::inputs

@@ -196,7 +196,7 @@ TEST_P(Fused, NanAndInfinityReachOnlyTheirWindows) {
 // The bound for each output is a few roundings of the terms in its own window.
 TEST_P(Fused, AnOutlierBlursOnlyItsWindows) {
   const Shape shape = {1, 16, 16, 16};
-  const auto check = [](cpu::ConvolutionLayer layer, const Tensor& x) {
+  const auto check = [](const cpu::ConvolutionLayer& layer, const Tensor& x) {
     FillWithZeros(layer.epilogue.bias);
     WeightCache cache;
     Scratch scratch;

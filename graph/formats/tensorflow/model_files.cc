@@ -86,7 +86,7 @@ absl::StatusOr<fs::path> LatestCheckpoint(const fs::path& folder, const Listing&
                    DisplayName(state),
                    ": does not say which checkpoint is the latest; name one, such as ",
                    DisplayName(listing.checkpoints.back()));
-  const fs::path prefix = folder / path.substr(path.find_last_of("/\\") + 1);
+  fs::path prefix = folder / path.substr(path.find_last_of("/\\") + 1);
   if (std::ranges::count(listing.checkpoints, prefix) > 0) return prefix;
   return NotFound(DisplayName(state), ": the latest checkpoint is ", Quote(path),
                   ", which is not in the folder; name one that is, such as ",

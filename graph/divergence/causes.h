@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graphkit/graph/divergence/trials.h"
+
+namespace graphkit::divergence {
+
+// Runs one trial again, node by node, and adds what that shows to the RunDiff of `diff`: the causes
+// that it does not have yet, and the plot, the first NaNs and the repro if it has none. `differs`
+// has an entry for each of the trial's outputs. Returns whether any node was found at fault.
+absl::StatusOr<bool> FindCauses(const Both<Model>& models, const RunDiffOptions& options,
+                                const Trial& trial, const std::vector<bool>& differs, Diff& diff);
+
+}  // namespace graphkit::divergence
