@@ -18,8 +18,10 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 endif()
 
-# GCC spends a tenth of its time collecting garbage unless it may first use this many kilobytes.
-add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=786432>)
+# On large files, GCC spends a tenth of its time collecting garbage unless it may first use this many kilobytes.
+if(GRAPHKIT_UNITY)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=786432>)
+endif()
 
 # Abseil is dozens of small shared libraries, and each one that is loaded delays start-up.
 if(LINUX)
