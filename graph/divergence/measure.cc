@@ -6,20 +6,22 @@
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/kernels/layout/memory_format.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/kernels/tensor/gap.h"
 
 namespace graphkit::divergence {
 namespace {
 
-// As float32, float64 or int64. A complex number is two floats.
+// As float32, float64, int64 or uint64. A complex number is two floats.
 absl::StatusOr<Tensor> Plain(const Tensor& x, bool is_wide) {
   using enum DType;
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, x.Contiguous());
   const DType part = x.dtype() == kComplex64    ? kFloat32
                      : x.dtype() == kComplex128 ? kFloat64
                                                 : StorageType(x.dtype());
-  return Cast(dense.Bitcast(part, {dense.byte_size() / SizeOf(part)}), !IsFloat(part) ? kInt64
-                                                                       : is_wide      ? kFloat64
-                                                                                      : kFloat32);
+  const DType plain = IsFloat(part)     ? (is_wide ? kFloat64 : kFloat32)
+                      : part == kUInt64 ? kUInt64
+                                        : kInt64;
+  return Cast(dense.Bitcast(part, {dense.byte_size() / SizeOf(part)}), plain);
 }
 
 // A median, since a few huge values, such as those of a mask, must not hide all the others.
@@ -34,8 +36,8 @@ double TypicalMagnitude(absl::Span<const T> values) {
   return sample[sample.size() / 2];
 }
 
-template <typename T>
-Measurement MeasureNumbers(absl::Span<const T> a, absl::Span<const T> b,
+template <typename A, typename B>
+Measurement MeasureNumbers(absl::Span<const A> a, absl::Span<const B> b,
                            const Tolerances& tolerances, double rounding) {
   const double typical = TypicalMagnitude(a);
   Discrepancy d = {.total = std::ssize(a)};
@@ -45,22 +47,23 @@ Measurement MeasureNumbers(absl::Span<const T> a, absl::Span<const T> b,
   for (size_t i = 0; i < a.size(); ++i) {
     const auto x = static_cast<double>(a[i]);
     const auto y = static_cast<double>(b[i]);
-    const double error = std::abs(x - y);
-    if (!std::isfinite(error)) {
-      if (x == y || (std::isnan(x) && std::isnan(y))) continue;
+    const double error = std::is_integral_v<A> ? Gap(a[i], b[i]) : Gap(x, y);
+    if (std::isinf(error)) {
       ++d.outside;
       d.absolute = d.relative = INFINITY;
       continue;
     }
+    if (!std::isfinite(x)) continue;
     largest = std::max(largest, std::abs(x));
     products = {products[0] + x * x, products[1] + x * y, products[2] + y * y};
     d.absolute = std::max(d.absolute, error);
     if (const double size = std::max(std::abs(x), std::abs(y));
         error > d.relative * size && size > tolerances.atol)
       d.relative = error / size;
-    const bool is_outside = std::is_integral_v<T>
-                                ? a[i] != b[i]
-                                : error > tolerances.atol + tolerances.rtol * std::abs(x);
+    const bool is_outside =
+        std::is_integral_v<A>
+            ? error > 0
+            : !IsWithinTolerance(error, std::abs(x), tolerances.rtol, tolerances.atol);
     d.outside += is_outside;
     stands_out |= is_outside & (error >= 10 * rounding * (std::abs(x) + typical));
   }
@@ -69,6 +72,15 @@ Measurement MeasureNumbers(absl::Span<const T> a, absl::Span<const T> b,
   d.scaled = d.absolute == 0 ? 0 : d.absolute / (largest > 0 ? largest : d.absolute);
   if (std::isnan(d.scaled)) d.scaled = INFINITY;
   return {.discrepancy = d, .is_significant = stands_out || d.scaled > rounding};
+}
+
+// No type holds both an int64 and a uint64, so each tensor keeps its own.
+Measurement MeasureIntegers(const Tensor& a, const Tensor& b, const Tolerances& tolerances) {
+  const auto against_b = [&](auto values) {
+    return b.dtype() == DType::kUInt64 ? MeasureNumbers(values, b.data<uint64_t>(), tolerances, 0)
+                                       : MeasureNumbers(values, b.data<int64_t>(), tolerances, 0);
+  };
+  return a.dtype() == DType::kUInt64 ? against_b(a.data<uint64_t>()) : against_b(a.data<int64_t>());
 }
 
 // Of tensors with one shape.
@@ -90,8 +102,7 @@ absl::StatusOr<Measurement> MeasureElements(const Tensor& a, const Tensor& b,
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor x, Plain(a, needs_doubles));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor y, Plain(b, needs_doubles));
   const double rounding = std::max(RoundingOf(a.dtype()), RoundingOf(b.dtype()));
-  if (x.dtype() == DType::kInt64)
-    return MeasureNumbers(x.data<int64_t>(), y.data<int64_t>(), tolerances, 0);
+  if (!IsFloat(x.dtype())) return MeasureIntegers(x, y, tolerances);
   return needs_doubles ? MeasureNumbers(x.data<double>(), y.data<double>(), tolerances, rounding)
                        : MeasureNumbers(x.data<float>(), y.data<float>(), tolerances, rounding);
 }

@@ -7,6 +7,7 @@
 #include "graphkit/kernels/layout/layout.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/format.h"
+#include "graphkit/kernels/tensor/gap.h"
 
 namespace graphkit::test::internal {
 namespace {
@@ -40,7 +41,6 @@ Real Ordinal(Real x, const std::optional<FloatFormat>& format) {
 }
 
 bool IsNan(Number x) { return std::isnan(x.real()) || std::isnan(x.imag()); }
-bool IsFinite(Number x) { return std::isfinite(x.real()) && std::isfinite(x.imag()); }
 
 // Two digits, rounded up, so that a test which copies them passes.
 std::string RoundedUp(Real x) {
@@ -80,9 +80,8 @@ class Judge {
   }
 
   Distance Measure(Number x, Number y) const {
-    if (x == y || (IsNan(x) && IsNan(y) && tolerance_.nan_equals_nan)) return {};
-    if (!IsFinite(x) || !IsFinite(y)) return {kInfinity, kInfinity, kInfinity, kInfinity};
-    const Real absolute = std::abs(x - y);
+    const Real absolute = IsNan(x) && !tolerance_.nan_equals_nan ? kInfinity : Gap(x, y);
+    if (absolute == 0 || absolute == kInfinity) return {absolute, absolute, absolute, absolute};
     return {.absolute = absolute,
             .relative = y == Number() ? kInfinity : absolute / std::abs(y),
             .symmetric = absolute / (std::abs(x) + std::abs(y)),
@@ -94,8 +93,8 @@ class Judge {
     if (d.absolute == 0 || d.absolute == kInfinity) return d.absolute == 0;
     if (relative_) return d.symmetric <= relative_->largest || d.absolute < relative_->min_absolute;
     return d.ulps <= tolerance_.ulps.value_or(0) ||
-           d.absolute <=
-               tolerance_.atol.value_or(0) + tolerance_.rtol.value_or(0) * std::abs(expected);
+           IsWithinTolerance(d.absolute, std::abs(expected), tolerance_.rtol.value_or(0),
+                             tolerance_.atol.value_or(0));
   }
 
   // `all` covers every element, and `failing` those that do not pass.

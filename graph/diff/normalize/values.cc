@@ -8,6 +8,7 @@
 
 #include "graphkit/kernels/tensor/dispatch.h"
 #include "graphkit/kernels/tensor/format.h"
+#include "graphkit/kernels/tensor/gap.h"
 
 namespace graphkit::diff {
 namespace {
@@ -54,20 +55,20 @@ std::optional<double> Distance(const T& a, const T& b, const Equality& equality)
     return real || imaginary ? std::optional(std::hypot(real.value_or(0), imaginary.value_or(0)))
                              : std::nullopt;
   } else if constexpr (std::is_integral_v<T>) {
-    if (a == b) return std::nullopt;
-    return static_cast<double>(static_cast<uint64_t>(std::max(a, b)) -
-                               static_cast<uint64_t>(std::min(a, b)));
+    return a == b ? std::nullopt : std::optional(Gap(a, b));
   } else {
     const double x = AsDouble(a);
     const double y = AsDouble(b);
     if (std::bit_cast<std::array<char, sizeof(T)>>(a) ==
         std::bit_cast<std::array<char, sizeof(T)>>(b))
       return std::nullopt;
-    if (std::isnan(x) && std::isnan(y) && !equality.nans_by_bits) return std::nullopt;
-    if (!std::isfinite(x) || !std::isfinite(y)) return kInfinity;
-    const double allowed = equality.atol + equality.rtol * std::max(std::abs(x), std::abs(y));
-    return !equality.is_exact() && std::abs(x - y) <= allowed ? std::nullopt
-                                                              : std::optional(std::abs(x - y));
+    if (std::isnan(x) && std::isnan(y))
+      return equality.nans_by_bits ? std::optional(kInfinity) : std::nullopt;
+    const double gap = Gap(x, y);
+    const bool passes =
+        !equality.is_exact() &&
+        IsWithinTolerance(gap, std::max(std::abs(x), std::abs(y)), equality.rtol, equality.atol);
+    return passes ? std::nullopt : std::optional(gap);
   }
 }
 
