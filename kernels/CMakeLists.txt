@@ -20,6 +20,7 @@ graphkit_library(tensor
   tensor/format.cc
   tensor/memory.cc
   tensor/npy.cc
+  tensor/product.cc
   tensor/random.cc
   tensor/rows.cc
   tensor/scatter_rows.cc

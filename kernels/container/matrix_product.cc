@@ -1,11 +1,13 @@
+// The container's own product of floats. That of kernels/cpu/gemm.h cannot serve here: it is only
+// for float32 on AVX2 or AVX-512, with contiguous rows in A.
 #include "graphkit/kernels/container/matrix_product.h"
 
 #include <array>
 #include <vector>
 
 #include "graphkit/kernels/base/parallel.h"
-#include "graphkit/kernels/tensor/dispatch.h"
 #include "graphkit/kernels/tensor/enqueue.h"
+#include "graphkit/kernels/tensor/product.h"
 
 // Highway compiles the first half of this file once per instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -120,20 +122,11 @@ absl::Status lazy::MultiplyMatrices(const Tensor& a, const Tensor& b, const Tens
     GRAPHKIT_RETURN_IF_ERROR(gpu::EnqueueProduct(a, b, out, {}, scratch));
     return Await(out);
   }
+  if (out.dtype() != DType::kFloat32 && out.dtype() != DType::kFloat64)
+    return MultiplyInLoops(a, b, out);
   FillWithZeros(out);
-  if (out.dtype() == DType::kFloat32 || out.dtype() == DType::kFloat64)
-    return HWY_DYNAMIC_DISPATCH(AddFloatProduct)(a, b, out), absl::OkStatus();
-  return Dispatch<IntegerTypes::And<Complex64, Complex128>>(out.dtype(), [&]<typename T>() {
-    const auto at = [](const Tensor& matrix, int64_t i, int64_t j) -> T& {
-      return reinterpret_cast<T*>(const_cast<std::byte*>(
-          matrix.bytes()))[i * matrix.strides()[0] + j * matrix.strides()[1]];
-    };
-    for (int64_t i = 0; i < out.dim(0); ++i) {
-      for (int64_t k = 0; k < a.dim(1); ++k) {
-        for (int64_t j = 0; j < out.dim(1); ++j) at(out, i, j) += at(a, i, k) * at(b, k, j);
-      }
-    }
-  });
+  HWY_DYNAMIC_DISPATCH(AddFloatProduct)(a, b, out);
+  return absl::OkStatus();
 }
 
 }  // namespace graphkit

@@ -4,8 +4,7 @@
 
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/onednn.h"
-#include "graphkit/kernels/tensor/dispatch.h"
-#include "graphkit/kernels/tensor/rows.h"
+#include "graphkit/kernels/tensor/product.h"
 
 namespace graphkit::cpu {
 namespace {
@@ -18,35 +17,6 @@ Tensor AsOperand(const Tensor& tensor, int rank, bool transpose) {
   std::iota(order.begin(), order.end(), 0);
   if (transpose) std::swap(order[rank - 2], order[rank - 1]);
   return tensor.Reshape(dims).Permute(order);
-}
-
-template <typename T>
-void MultiplyInLoops(const Tensor& a, const Tensor& b, const Tensor& out) {
-  FillWithZeros(out);
-  if (out.size() == 0) return;
-  const int rank = out.rank();
-  const int64_t columns = out.dim(-1);
-  const int64_t inner = a.dim(-1);
-  const auto* a_data = reinterpret_cast<const T*>(a.bytes());
-  const auto* b_data = reinterpret_cast<const T*>(b.bytes());
-  const Dims a_strides = BroadcastStrides(a, a.shape());
-  const Dims b_strides = BroadcastStrides(b, b.shape());
-  ParallelFor(out.size() / columns, MultiplySizes(inner, columns), [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) {
-      const Dims index = out.shape().IndexOf(row * columns);
-      const T* x = a_data + std::inner_product(index.begin(), index.end() - 1, a_strides.begin(),
-                                               int64_t{0});
-      const T* y = b_data + std::inner_product(index.begin(), index.end() - 2, b_strides.begin(),
-                                               int64_t{0});
-      T* sums = &out.mutable_data<T>()[row * columns];
-      for (int64_t k = 0; k < inner; ++k) {
-        const T factor = x[k * a_strides[rank - 1]];
-        for (int64_t j = 0; j < columns; ++j) {
-          sums[j] += factor * y[k * b_strides[rank - 2] + j * b_strides[rank - 1]];
-        }
-      }
-    }
-  });
 }
 
 }  // namespace
@@ -78,10 +48,8 @@ absl::StatusOr<Routine> MatMul(DType dtype, const MatrixProduct& product) {
     return Routine{.run = run, .implementation = primitive.implementation(), .flops = flops};
   }
   const auto run = [product, rank](const Tensor& a, const Tensor& b, const Tensor& out, Scratch&) {
-    return Dispatch<NumberTypes>(a.dtype(), [&]<typename T>() {
-      MultiplyInLoops<T>(AsOperand(a, rank, product.transpose_a),
-                         AsOperand(b, rank, product.transpose_b), out);
-    });
+    return MultiplyInLoops(AsOperand(a, rank, product.transpose_a),
+                           AsOperand(b, rank, product.transpose_b), out);
   };
   return Routine{.run = run, .implementation = "loops"};
 }
