@@ -26,7 +26,6 @@ add_dependencies(graphkit_generated graphkit_messages)
 graphkit_library(model
   model/attr.cc
   model/attr_data.cc
-  model/checkpoint.cc
   model/edit.cc
   model/file_format.cc
   model/graph.cc
@@ -36,20 +35,26 @@ graphkit_library(model
   model/stored_tensor.cc
   model/summary.cc
   model/topology.cc
-  formats/detect_format.cc
   formats/foreign.cc
+  formats/frontends.cc
   formats/unwrap.cc
   formats/protobuf/serialize.cc
+  formats/protobuf/strings.cc
   formats/protobuf/wire.cc
+  formats/tensorflow/checkpoint.cc
   formats/tensorflow/checkpoint_writer.cc
   formats/tensorflow/crc32c.cc
+  formats/tensorflow/detect_format.cc
   formats/tensorflow/encode.cc
+  formats/tensorflow/frontend.cc
   formats/tensorflow/index.cc
+  formats/tensorflow/index_meta_graph.cc
   formats/tensorflow/model_files.cc
   formats/tensorflow/op_signatures.cc
+  formats/tensorflow/read.cc
+  formats/tensorflow/save_folder.cc
   formats/tensorflow/saver.cc
   formats/tensorflow/sorted_table.cc
-  formats/tensorflow/strings.cc
   diff/canon.cc
   diff/diff.cc
   diff/classify/classify.cc

@@ -11,6 +11,9 @@
 #include "graphkit/kernels/tensor/tensor.h"
 
 namespace graphkit {
+namespace internal {
+class Frontend;
+}
 namespace proto {
 class FunctionDef;
 class MetaGraphDef;
@@ -61,7 +64,7 @@ class MetaGraph {
   // The error lists the keys that there are.
   absl::StatusOr<Signature> FindSignature(absl::string_view key) const;
 
-  // The signature of a function in the library, of one of TensorFlow's ops, or of an op that this
+  // The signature of a function in the library, of one of the format's ops, or of an op that this
   // MetaGraph declares, in that order. Null if there is none.
   const proto::OpDef* FindOpSignature(absl::string_view op) const;
   const proto::OpDef* FindDeclaredOp(absl::string_view op) const;
@@ -70,10 +73,12 @@ class MetaGraph {
   Spec PlaceholderSpec(const Node& placeholder) const;
 
  private:
+  friend class internal::Frontend;
   static absl::StatusOr<MetaGraph> Index(absl::Span<const absl::string_view> graph_defs,
                                          absl::string_view other_fields,
                                          const std::shared_ptr<const void>& owner);
 
+  const internal::Frontend* frontend_ = nullptr;
   Graph graph_;
   std::vector<Function> functions_;
   std::shared_ptr<const proto::MetaGraphDef> header_;

@@ -16,6 +16,9 @@ class Message;
 }
 
 namespace graphkit {
+namespace internal {
+struct ModelParts;
+}
 
 struct LoadOptions {
   // Keeps only the meta graph of a SavedModel that has exactly these tags.
@@ -83,13 +86,9 @@ class Model {
 
  private:
   friend struct internal::Storage;
-  struct Data;
-  explicit Model(Data data);
-  static absl::StatusOr<Model> Read(Data data, const LoadOptions& options);
-  static absl::StatusOr<Model> Decode(Data data, const LoadOptions& options);
-  static absl::StatusOr<Model> Index(Data data, const LoadOptions& options);
+  explicit Model(internal::ModelParts parts);
 
-  std::shared_ptr<const Data> data_;
+  std::shared_ptr<const internal::ModelParts> data_;
 };
 
 }  // namespace graphkit

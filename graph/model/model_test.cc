@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "graphkit/graph/formats/detect_format.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/tensorflow/detect_format.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/proto/meta_graph.pb.h"

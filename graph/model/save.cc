@@ -1,67 +1,11 @@
 #include "graphkit/graph/model/save.h"
 
-#include "google/protobuf/message.h"
-#include "graphkit/graph/formats/detect_format.h"
-#include "graphkit/graph/formats/protobuf/serialize.h"
-#include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"
-#include "graphkit/graph/formats/tensorflow/model_files.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit {
 
 namespace fs = std::filesystem;
-
-namespace {
-
-absl::Status ExpectNoDataAt(const fs::path& path, const Model& model) {
-  GRAPHKIT_REQUIRE(!IsDataOf(path, model), DisplayName(path),
-                   ": is among the variables or assets of ", model.name(),
-                   "; write somewhere else");
-  return absl::OkStatus();
-}
-
-// The old file goes only once the new one is whole.
-absl::Status ReplaceGraph(const Model& model, const fs::path& file, Encoding encoding) {
-  if (file.filename() == model.path().filename()) return SaveFile(model, file, encoding);
-  std::error_code error;
-  GRAPHKIT_REQUIRE(!fs::exists(file, error), DisplayName(file), ": exists beside ",
-                   DisplayName(model.path().filename()), ", and would be lost; remove one of them");
-  GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, file, encoding));
-  fs::remove(model.path(), error);
-  return error ? FileError(model.path(), error) : absl::OkStatus();
-}
-
-absl::Status CopyParts(const fs::path& from, const fs::path& to) {
-  for (const char* part : kSavedModelParts) {
-    std::error_code error;
-    if (!fs::exists(from / part, error)) continue;
-    fs::copy(from / part, to / part, fs::copy_options::recursive, error);
-    if (error) return FileError(from / part, error);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status MakeFolder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  return error ? FileError(folder, error) : absl::OkStatus();
-}
-
-// For a model that is in no folder.
-absl::Status WriteParts(const Model& model, const fs::path& folder) {
-  GRAPHKIT_RETURN_IF_ERROR(MakeFolder(folder / "variables"));
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> checkpoint, model.OpenCheckpoint());
-  if (checkpoint)
-    GRAPHKIT_RETURN_IF_ERROR(WriteCheckpoint(*checkpoint, folder / "variables" / "variables"));
-  GRAPHKIT_ASSIGN_OR_RETURN(const auto assets, model.ReadAssets());
-  for (const auto& [path, content] : assets) {
-    GRAPHKIT_RETURN_IF_ERROR(MakeFolder((folder / path).parent_path()));
-    GRAPHKIT_RETURN_IF_ERROR(WriteFile(folder / path, content.view));
-  }
-  return absl::OkStatus();
-}
-
-}  // namespace
 
 absl::Status ExpectNothingSkipped(const Model& model) {
   GRAPHKIT_REQUIRE(model.skipped_field().empty(), model.name(), ": ", model.skipped_field(),
@@ -71,37 +15,13 @@ absl::Status ExpectNothingSkipped(const Model& model) {
 
 absl::StatusOr<std::string> Serialize(const Model& model, Encoding encoding) {
   GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(model));
-  GRAPHKIT_REQUIRE(model.kind() != ModelKind::kCheckpoint, model.name(),
-                   ": a checkpoint has no other encoding");
-  // An empty file would not load again.
-  GRAPHKIT_REQUIRE(!model.binary().empty(), model.name(), ": there is nothing to write");
-  const auto message = NewMessage(model.kind());
-  GRAPHKIT_REQUIRE(ParseBinary(model.binary(), *message), model.name(),
-                   ": a value is damaged, nested too deeply, or a name is not UTF-8");
-  if (encoding == Encoding::kBinary) return std::string(model.binary());
-  GRAPHKIT_ASSIGN_OR_RETURN(std::string text, SerializeText(*message), model.name());
-  return text;
+  return Frontend::Of(model).Write(model, encoding);
 }
 
 absl::Status SaveFile(const Model& model, const fs::path& path, Encoding encoding) {
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string content, Serialize(model, encoding));
-  GRAPHKIT_RETURN_IF_ERROR(ExpectNoDataAt(path, model));
+  GRAPHKIT_RETURN_IF_ERROR(Frontend::Of(model).ExpectNoDataAt(path, model));
   return WriteFile(path, content);
-}
-
-absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding encoding) {
-  GRAPHKIT_REQUIRE(model.kind() == ModelKind::kSavedModel, model.name(), ": a ", model.kind(),
-                   " is saved as a file, and ", DisplayName(folder), " is a folder");
-  const char* name = encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb";
-  if (std::error_code ignored; model.path().stem() == "saved_model" &&
-                               fs::equivalent(folder, model.path().parent_path() / ".", ignored))
-    return ReplaceGraph(model, folder / name, encoding);
-  GRAPHKIT_RETURN_IF_ERROR(ExpectNoDataAt(folder, model));
-  return WriteFolder(folder, [&](const fs::path& draft) {
-    GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, draft / name, encoding));
-    return model.path().empty() ? WriteParts(model, draft)
-                                : CopyParts(model.path().parent_path(), draft);
-  });
 }
 
 }  // namespace graphkit

@@ -1,4 +1,4 @@
-// Variables and assets that are in no folder, and what else only the library needs of them.
+// What only the library may do with models and checkpoints, such as make them from parts.
 #pragma once
 
 #include <functional>
@@ -10,6 +10,8 @@
 
 namespace graphkit::internal {
 
+class Frontend;
+
 // A tensor that is read only when it is needed. Its spec may have unknown sizes, and
 // its value is contiguous.
 struct LazyTensor {
@@ -18,6 +20,11 @@ struct LazyTensor {
 };
 
 struct Storage {
+  static Model ModelOf(ModelParts parts);
+  // Has one of `frontends` read the bytes of `parts`, which has only those, its name and its path.
+  static absl::StatusOr<Model> Read(ModelParts parts, absl::Span<const Frontend* const> frontends,
+                                    const LoadOptions& options);
+
   // Stands for a checkpoint, by key.
   static Checkpoint CheckpointOf(std::map<std::string, LazyTensor> tensors);
   // `model` with these in place of the files that OpenCheckpoint() and ReadAssets() would read.

@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/protobuf/strings.h"
 #include "graphkit/graph/formats/protobuf/wire.h"
-#include "graphkit/graph/formats/tensorflow/strings.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dispatch.h"

@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
-#include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
 namespace {
@@ -35,45 +33,29 @@ void CountVariable(Spec spec, Summary& summary) {
   Count(spec, spec.shape.num_elements() * width, summary.variables);
 }
 
-absl::Status CountNodes(const Graph& graph, Summary& summary) {
-  absl::flat_hash_map<absl::string_view, int64_t> ops;
+absl::Status CountNodes(const Frontend& frontend, const Graph& graph, Summary& summary) {
+  struct Op {
+    OpTraits traits;
+    int64_t count = 0;
+  };
+  absl::flat_hash_map<absl::string_view, Op> ops;
   for (const Node& node : graph.nodes()) {
     if (node.role != Node::Role::kOp) continue;
-    ++ops[node.op];
-    const Attr* value = node.op == "Const" ? node.FindAttr("value") : nullptr;
+    Op& op = ops[node.op];
+    if (op.count++ == 0) op.traits = frontend.TraitsOf(node.op);
+    const Attr* value = op.traits.is_constant ? node.FindAttr("value") : nullptr;
     if (const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt) {
       GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant,
                                 StoredTensor::Decode({.view = *tensor}), Describe(node));
       Count(constant.spec, ByteSize(constant), summary.constants);
-    } else if (IsVariable(node)) {
+    } else if (op.traits.is_variable) {
       CountVariable({TypeAttr(node, "dtype").value_or(DType::kInvalid),
                      ShapeAttr(node, "shape").value_or(Shape{0})},
                     summary);
     }
   }
-  for (const auto& [op, count] : ops) summary.all_ops[std::string(op)] += count;
+  for (const auto& [name, op] : ops) summary.all_ops[std::string(name)] += op.count;
   return absl::OkStatus();
-}
-
-// Whether a node exists for its effect on state, or has no output at all.
-bool IsForEffect(const MetaGraph& meta, const Node& node) {
-  const proto::OpDef* signature = meta.FindOpSignature(node.op);
-  if (signature == nullptr) return false;
-  return signature->output_arg().empty() ||
-         std::ranges::any_of(signature->input_arg(), &proto::OpDef::ArgDef::is_ref);
-}
-
-// Sorted by name, without the saver's.
-std::vector<NamedTensor> Placeholders(const MetaGraph& meta) {
-  const absl::string_view saver_file =
-      SplitTensorName(meta.header().saver_def().filename_tensor_name()).first;
-  std::vector<NamedTensor> inputs;
-  for (const Node& node : meta.graph().nodes()) {
-    if (IsPlaceholder(node) && node.name != saver_file)
-      inputs.push_back({std::string(node.name), meta.PlaceholderSpec(node)});
-  }
-  std::ranges::sort(inputs, {}, &NamedTensor::name);
-  return inputs;
 }
 
 }  // namespace
@@ -82,22 +64,22 @@ absl::StatusOr<Summary> Summarize(const Model& model) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   Summary summary{.name = model.name(),
                   .format = {.kind = model.kind(), .encoding = model.encoding()},
-                  .tensorflow_version = meta->header().meta_info_def().tensorflow_version(),
-                  .producer_version = meta->producer_version(),
                   .tags = meta->tags(),
                   .functions = std::ssize(meta->functions()),
                   .signatures = meta->signatures()};
+  const Frontend& frontend = Frontend::Of(*meta);
+  frontend.AddToSummary(*meta, summary);
   for (const MetaGraph& other : model.meta_graphs()) {
     if (&other != meta) summary.other_tags.push_back(other.tags());
   }
 
   const Graph& graph = meta->graph();
-  GRAPHKIT_RETURN_IF_ERROR(CountNodes(graph, summary), model.name());
+  GRAPHKIT_RETURN_IF_ERROR(CountNodes(frontend, graph, summary), model.name());
   summary.ops = summary.all_ops;
   for (const auto& [op, count] : summary.ops) summary.nodes += count;
   for (const Function& function : meta->functions()) {
-    GRAPHKIT_RETURN_IF_ERROR(CountNodes(function.body, summary), model.name(), ": function ",
-                             Quote(function.name));
+    GRAPHKIT_RETURN_IF_ERROR(CountNodes(frontend, function.body, summary), model.name(),
+                             ": function ", Quote(function.name));
   }
 
   GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> checkpoint, model.OpenCheckpoint());
@@ -108,7 +90,7 @@ absl::StatusOr<Summary> Summarize(const Model& model) {
     for (const auto& [key, spec] : summary.checkpoint) CountVariable(spec, summary);
   }
 
-  summary.inputs = Placeholders(*meta);
+  summary.inputs = frontend.Inputs(*meta);
   for (const NodeId id : EvidentOutputs(*meta)) {
     summary.outputs.push_back({std::string(graph.node(id).name), std::string(graph.node(id).op)});
   }
@@ -117,25 +99,13 @@ absl::StatusOr<Summary> Summarize(const Model& model) {
 
 std::vector<NodeId> EvidentOutputs(const MetaGraph& meta) {
   const Graph& graph = meta.graph();
-  const proto::SaverDef& saver = meta.header().saver_def();
-  const NodeId save = graph.Find(SplitTensorName(saver.save_tensor_name()).first);
-  const NodeId restore = graph.Find(saver.restore_op_name());
-  const auto is_effect = [&](NodeId id) {
-    return graph.node(id).op != "NoOp" && IsForEffect(meta, graph.node(id));
-  };
-
+  const Frontend& frontend = Frontend::Of(meta);
   const Fanout fanout(graph);
   std::vector<NodeId> outputs;
   std::vector<NodeId> sources;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph.node(id);
-    if (!fanout.of(id).empty() || id == save || id == restore || IsForEffect(meta, node)) continue;
-    // A saver's last step passes its file name on, after the write.
-    if (node.op == "Identity" && std::ranges::any_of(node.controls, is_effect) &&
-        TypeAttr(node, "T") == DType::kString) {
-      continue;
-    }
-    if (node.op == "VarIsInitializedOp" || absl::EndsWith(node.op, "Exit")) continue;
+    if (!fanout.of(id).empty() || !frontend.CanBeOutput(meta, node)) continue;
     (node.inputs.empty() ? sources : outputs).push_back(id);
   }
   if (outputs.empty()) outputs = std::move(sources);
@@ -147,7 +117,8 @@ absl::StatusOr<Signature> FindInterface(const MetaGraph& meta, absl::string_view
   absl::StatusOr<Signature> named = meta.FindSignature(key.empty() ? "serving_default" : key);
   if (named.ok() || !key.empty()) return named;
   Signature evident;
-  for (const NamedTensor& input : Placeholders(meta)) evident.inputs[input.name] = input;
+  for (const NamedTensor& input : Frontend::Of(meta).Inputs(meta))
+    evident.inputs[input.name] = input;
   for (const NodeId id : EvidentOutputs(meta)) {
     const std::string name = meta.graph().TensorName({.node = id});
     evident.outputs[name] = {name, {DType::kInvalid, Shape::UnknownRank()}};

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "graphkit/graph/model/meta_graph.h"
 #include "graphkit/kernels/base/locality.h"
 
 namespace graphkit {
@@ -117,6 +118,14 @@ std::vector<NodeId> DataflowOrder(const Graph& graph) {
   visit_by_name([&](NodeId id) { return !order.is_used(id); });
   visit_by_name([&](NodeId id) { return !order.has_seen(id); });  // Cycles that lead nowhere.
   return order.Take();
+}
+
+std::vector<NodeId> ArgumentsOf(const Function& function) {
+  std::vector<NodeId> arguments;
+  for (NodeId id = 0; id < function.body.size(); ++id) {
+    if (function.body.node(id).role == Node::Role::kArgument) arguments.push_back(id);
+  }
+  return arguments;
 }
 
 }  // namespace graphkit

@@ -7,6 +7,8 @@
 
 namespace graphkit {
 
+struct Function;
+
 // One use of a node: as data input `slot` of `consumer`, or as its control input.
 struct Use {
   static constexpr int32_t kControl = -1;
@@ -35,5 +37,8 @@ std::vector<NodeId> DependencyOrder(const Graph& graph, absl::Span<const NodeId>
 
 // Every node, in an order of that kind that does not depend on the order in the file.
 std::vector<NodeId> DataflowOrder(const Graph& graph);
+
+// The arguments of a function, in order.
+std::vector<NodeId> ArgumentsOf(const Function& function);
 
 }  // namespace graphkit

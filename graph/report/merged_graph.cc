@@ -2,29 +2,15 @@
 
 #include <set>
 
-#include "absl/strings/match.h"
-#include "graphkit/graph/formats/tensorflow/saver.h"
-#include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/summary.h"
+#include "graphkit/graph/model/topology.h"
 
 namespace graphkit::report {
 namespace {
 
 std::string FullName(const Function* function, const Node& node) {
   return function != nullptr ? Cat(function->name, "/", node.name) : std::string(node.name);
-}
-
-std::vector<const Function*> FunctionsOf(const MetaGraph& meta, const Place& place) {
-  std::vector<const Function*> functions = {CalledFunction(meta, place.node())};
-  for (const char* attr : {"then_branch", "else_branch", "body"})
-    functions.push_back(meta.FindFunction(
-        AttrAs<FunctionName>(*place.graph, place.node(), attr).value_or(FunctionName()).name));
-  for (const FunctionName& branch :
-       AttrAs<std::vector<FunctionName>>(*place.graph, place.node(), "branches")
-           .value_or(std::vector<FunctionName>()))
-    functions.push_back(meta.FindFunction(branch.name));
-  std::erase(functions, nullptr);
-  return functions;
 }
 
 class Merger {
@@ -126,7 +112,8 @@ class Merger {
     for (const Endpoint input : place.node().inputs)
       inputs.push_back(Resolve(side, place.function, input.node));
     std::vector<int> results;
-    for (const Function* function : FunctionsOf(*metas_[side], place)) {
+    const MetaGraph& meta = *metas_[side];
+    for (const Function* function : Frontend::Of(meta).BodiesOf(meta, *place.graph, place.node())) {
       const std::vector<NodeId> arguments = ArgumentsOf(*function);
       if (arguments.size() > inputs.size() || !drawn_[side].insert(function).second) continue;
       const size_t first = inputs.size() - arguments.size();  // After a branch's condition.
@@ -159,6 +146,11 @@ class Merger {
     }
   }
 
+  bool CanBeFed(const Vertex& vertex) const {
+    const MetaGraph& meta = *metas_[vertex.places[1].graph != nullptr ? 1 : 0];
+    return Frontend::Of(meta).TraitsOf(vertex.place().node().op).can_be_fed;
+  }
+
   void Visit(const std::vector<int>& roots) {
     seen_.resize(merged_.vertices.size());
     std::vector<std::pair<int, size_t>> stack;
@@ -176,8 +168,8 @@ class Merger {
           enter(vertex.sources[next].vertex);
           continue;
         }
-        vertex.is_weight = !absl::StartsWith(vertex.place().node().op, "Placeholder") &&
-                           !vertex.is_output && std::ranges::all_of(vertex.sources, [&](Link link) {
+        vertex.is_weight = !CanBeFed(vertex) && !vertex.is_output &&
+                           std::ranges::all_of(vertex.sources, [&](Link link) {
                              return merged_.vertices[link.vertex].is_weight;
                            });
         merged_.order.push_back(id);

@@ -148,6 +148,25 @@ fs::path CheckpointPrefixOf(const Model& model) {
   return file.replace_extension();
 }
 
+absl::StatusOr<std::map<std::string, Bytes>> ReadAssetFiles(const Model& model) {
+  std::map<std::string, Bytes> assets;
+  if (model.kind() != ModelKind::kSavedModel) return assets;
+  // The folders are listed, so no name in the model can lead anywhere else.
+  for (const char* name : {"assets", "assets.extra"}) {
+    const fs::path folder = model.path().parent_path() / name;
+    std::error_code error;
+    if (!fs::is_directory(folder, error)) continue;
+    for (fs::recursive_directory_iterator file(folder, error); !error && file != fs::end(file);
+         file.increment(error)) {
+      if (std::error_code ignored; !file->is_regular_file(ignored)) continue;
+      GRAPHKIT_ASSIGN_OR_RETURN(assets[name / file->path().lexically_relative(folder)],
+                                ReadFile(file->path()));
+    }
+    if (error) return FileError(folder, error);
+  }
+  return assets;
+}
+
 std::optional<std::string> DescribeMissingVariables(const Model& model) {
   const fs::path prefix = CheckpointPrefixOf(model);
   const auto restores = [](const MetaGraph& meta) { return !RestoredVariables(meta).empty(); };

@@ -19,6 +19,9 @@ absl::StatusOr<std::filesystem::path> FindCheckpoint(const std::filesystem::path
 // The prefix of the model's own checkpoint, whether or not that exists. Empty if it can have none.
 std::filesystem::path CheckpointPrefixOf(const Model& model);
 
+// The files under a SavedModel's assets/ and assets.extra/. The model has a path.
+absl::StatusOr<std::map<std::string, Bytes>> ReadAssetFiles(const Model& model);
+
 // Says which file is missing, if the model's saver restores variables and there is no checkpoint.
 std::optional<std::string> DescribeMissingVariables(const Model& model);
 

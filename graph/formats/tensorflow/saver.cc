@@ -130,12 +130,4 @@ const Function* CalledFunction(const MetaGraph& meta, const Node& node) {
   return value.ok() ? meta.FindFunction(value->func().name()) : nullptr;
 }
 
-std::vector<NodeId> ArgumentsOf(const Function& function) {
-  std::vector<NodeId> arguments;
-  for (NodeId id = 0; id < function.body.size(); ++id) {
-    if (function.body.node(id).role == Node::Role::kArgument) arguments.push_back(id);
-  }
-  return arguments;
-}
-
 }  // namespace graphkit

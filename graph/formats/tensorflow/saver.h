@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graphkit/graph/model/meta_graph.h"
+#include "graphkit/graph/model/topology.h"
 
 namespace graphkit {
 
@@ -35,8 +36,5 @@ std::map<NodeId, std::string> RestoredVariables(const MetaGraph& meta);
 
 // The function that a (Stateful)PartitionedCall or a direct call runs, or null.
 const Function* CalledFunction(const MetaGraph& meta, const Node& node);
-
-// The arguments of a function, in order.
-std::vector<NodeId> ArgumentsOf(const Function& function);
 
 }  // namespace graphkit

@@ -1,4 +1,4 @@
-#include "graphkit/graph/formats/detect_format.h"
+#include "graphkit/graph/formats/tensorflow/detect_format.h"
 
 #include <algorithm>
 #include <array>

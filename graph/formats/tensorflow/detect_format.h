@@ -1,4 +1,4 @@
-// What a file holds, told from its content alone.
+// Which of TensorFlow's messages a file holds, told from its content alone.
 #pragma once
 
 #include <memory>

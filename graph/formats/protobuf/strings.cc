@@ -1,4 +1,4 @@
-#include "graphkit/graph/formats/tensorflow/strings.h"
+#include "graphkit/graph/formats/protobuf/strings.h"
 
 #include "google/protobuf/io/coded_stream.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
