@@ -56,6 +56,7 @@ graphkit_library(model
   formats/tensorflow/saver.cc
   formats/tensorflow/sorted_table.cc
   diff/canon.cc
+  diff/dialects.cc
   diff/diff.cc
   diff/classify/classify.cc
   diff/classify/wiring.cc
@@ -70,21 +71,22 @@ graphkit_library(model
   diff/match/single_edit.cc
   diff/normalize/bypass.cc
   diff/normalize/canonical_attr.cc
-  diff/normalize/checkpoint_objects.cc
-  diff/normalize/counters.cc
   diff/normalize/digest.cc
   diff/normalize/label.cc
   diff/normalize/node_labels.cc
   diff/normalize/normal_form.cc
   diff/normalize/normalize.cc
   diff/normalize/normalize_graph.cc
-  diff/normalize/normalize_metadata.cc
-  diff/normalize/normalize_objects.cc
-  diff/normalize/normalize_variables.cc
-  diff/normalize/plumbing.cc
   diff/normalize/record.cc
-  diff/normalize/shared_names.cc
   diff/normalize/values.cc
+  diff/tensorflow/checkpoint_objects.cc
+  diff/tensorflow/counters.cc
+  diff/tensorflow/dialect.cc
+  diff/tensorflow/metadata.cc
+  diff/tensorflow/objects.cc
+  diff/tensorflow/plumbing.cc
+  diff/tensorflow/shared_names.cc
+  diff/tensorflow/variables.cc
   report/change_groups.cc
   report/diff_text.cc
   report/graphviz.cc

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "graphkit/graph/diff/dialects.h"
 #include "graphkit/graph/diff/match/comparison.h"
 #include "graphkit/graph/diff/match/partition.h"
 #include "graphkit/graph/diff/normalize/normalize.h"
@@ -151,7 +152,7 @@ absl::StatusOr<std::unique_ptr<NormalForm>> NormalizeAlone(const Model& model,
                    "tolerances and TensorFlow's rules have no canonical form");
   GRAPHKIT_REQUIRE(model.skipped_field().empty(), model.name(), ": ", model.skipped_field(),
                    "; the result would leave that field out");
-  return Normalize(model, options, Extent::kWhole);
+  return Normalize(model, NewDialect(model, options), options, Extent::kWhole);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "graphkit/graph/diff/classify/classify.h"
+#include "graphkit/graph/diff/dialects.h"
 #include "graphkit/graph/diff/match/match.h"
 #include "graphkit/graph/diff/normalize/normalize.h"
 
@@ -64,8 +65,11 @@ absl::StatusOr<Diff> Compare(const Model& a, const Model& b, const DiffOptions& 
   GRAPHKIT_RETURN_IF_ERROR(Validate(options, a, b));
   Diff result{.a = a.name(), .b = b.name()};
   const Extent extent = CommonExtent(a, b, options, result.notes);
-  auto normalizing_b = std::async([&] { return diff::Normalize(b, options, extent); });
-  GRAPHKIT_ASSIGN_OR_RETURN(const auto form_a, diff::Normalize(a, options, extent));
+  const auto normalize = [&](const Model& model) {
+    return diff::Normalize(model, diff::NewDialect(model, options), options, extent);
+  };
+  auto normalizing_b = std::async([&] { return normalize(b); });
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto form_a, normalize(a));
   GRAPHKIT_ASSIGN_OR_RETURN(const auto form_b, normalizing_b.get());
   for (const auto* form : {form_a.get(), form_b.get()})
     std::ranges::copy(form->notes(), std::back_inserter(result.notes));

@@ -2,7 +2,9 @@
 #include <fstream>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
@@ -26,15 +28,17 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     "graph/model/*.h",
     "graph/formats/protobuf",
     "graph/formats/*.h",
-    "graph/formats/tensorflow",
-    "graph/formats/*.cc",
     "graph/model/*.cc",
     "graph/diff/*.h",
     "graph/diff/normalize",
     "graph/diff/match",
     "graph/diff/classify",
-    "graph/diff/*.cc",
     "graph/report",
+    // The formats, which come last so that none of the above can know them; and their two lists.
+    "graph/formats/tensorflow",
+    "graph/diff/tensorflow",
+    "graph/formats/*.cc",
+    "graph/diff/*.cc",
     // graphkit::runtime
     "kernels/common",
     "kernels/gpu",
@@ -108,6 +112,29 @@ TEST(Layers, IncludesPointOneWay) {
     }
   }
   EXPECT_GT(checked, 1000);
+}
+
+// What the code that serves every format needs to know about an op is in its OpTraits.
+TEST(Layers, CommonCodeNamesNoOpOfTensorFlow) {
+  std::vector<std::string> found;
+  for (const char* root : {"graph/model", "graph/formats", "graph/diff", "graph/report"}) {
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root)) {
+      const fs::path& file = entry.path();
+      if (!IsProductCode(file) || file.parent_path().filename() == "tensorflow") continue;
+      std::ifstream source(file);
+      for (std::string line; std::getline(source, line);) {
+        for (const absl::string_view word : absl::StrSplit(line.substr(0, line.find("//")), '"')) {
+          // Those such as "_Arg" stand for a Node::Role in every format.
+          if (!absl::StartsWith(word, "_") && FindBuiltinSignature(word) != nullptr)
+            found.push_back(Cat(file.string(), ": ", word));
+        }
+      }
+    }
+  }
+  // IsPlaceholder() has been released.
+  std::erase(found, "graph/model/graph.h: Placeholder");
+  std::erase(found, "graph/model/graph.h: PlaceholderV2");
+  EXPECT_THAT(found, ::testing::IsEmpty());
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ void Comparison::CompareProperties(const Property* a, const Property* b, LabelVe
         verdict.noise.insert(property->noise);
     }
     const bool same_value = a != nullptr && b != nullptr && a->digest == b->digest;
-    if (!same_value && (either.name == "_XlaMustCompile" || either.name == "config_proto"))
+    if (!same_value && (a != nullptr ? a_ : b_).dialect().IsNoteworthy(either.name))
       verdict.noteworthy.push_back(either.name);
   } else if (Counts(a) && Counts(b) && IsTensor(*a) && IsTensor(*b)) {
     CompareTensors(*a, *b, verdict);

@@ -21,15 +21,13 @@ std::vector<ElementId> SourcesAs(const NormalForm& form, ElementId id,
 }
 
 ElementId Callee(const NormalForm& form, ElementId id) {
-  const absl::string_view op = form.label(id).op;
-  if (op != "(call)" && !absl::EndsWith(op, "PartitionedCall")) return kNoElement;
+  if (!form.label(id).traits.is_call) return kNoElement;
   const std::vector<ElementId> functions = SourcesAs(form, id, "f");
   return functions.empty() ? kNoElement : functions[0];
 }
 
 bool HandsOn(const Label& label) {
-  return label.kind == Kind::kVariableObject || label.op == "VarHandleOp" ||
-         label.op == "VariableV2" || label.op == "ReadVariableOp" || label.op == "Identity";
+  return label.kind == Kind::kVariableObject || label.traits.forwards_weights;
 }
 
 }  // namespace

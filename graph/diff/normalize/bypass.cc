@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/match.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/proto/op.pb.h"
 
@@ -11,15 +11,11 @@ namespace graphkit::diff {
 namespace {
 
 // Whether it can matter that the node runs, apart from its value. An unknown op is taken to.
-bool HasEffect(const MetaGraph& meta, const Node& node) {
-  if (node.inputs.empty() || node.op == "ReadVariableOp") return false;
+bool HasEffect(const MetaGraph& meta, const Node& node, OpTraits traits) {
+  if (node.inputs.empty() || traits.only_reads) return false;
   const proto::OpDef* signature = meta.FindOpSignature(node.op);
   return signature == nullptr || signature->is_stateful() ||
          std::ranges::any_of(signature->input_arg(), &proto::OpDef::ArgDef::is_ref);
-}
-
-size_t InputsPassedOn(const Node& node) {
-  return node.op == "IdentityN" ? node.inputs.size() : std::min<size_t>(1, node.inputs.size());
 }
 
 // The chosen nodes, each after those of them that it uses. That holds even on a loop, as long as
@@ -63,42 +59,51 @@ Bypass::Bypass(const MetaGraph& meta, const Graph& graph, absl::Span<const NodeI
                std::vector<bool> left_out)
     : graph_(graph),
       left_out_(std::move(left_out)),
+      traits_(graph.size()),
       rank_(graph.size()),
       follows_effect_(graph.size(), false) {
+  const Frontend& frontend = Frontend::Of(meta);
   const auto follows = [&](NodeId id) -> bool { return follows_effect_[id]; };
   for (NodeId rank = 0; const NodeId id : order) {
     const Node& node = graph.node(id);
+    traits_[id] = frontend.TraitsOf(node.op);
     rank_[id] = rank++;
     follows_effect_[id] = std::ranges::any_of(node.inputs, follows, &Endpoint::node) ||
                           std::ranges::any_of(node.controls, follows) ||
-                          (!left_out_[id] && HasEffect(meta, node));
+                          (!left_out_[id] && HasEffect(meta, node, traits_[id]));
   }
 
   const std::vector<NodeId> bypassed = OrderAmong(graph, left_out_);
-  for (const NodeId id : bypassed) sources_.emplace(id, FindSources(graph.node(id)));
-  for (const NodeId id : bypassed) waits_.emplace(id, FindWaits(graph.node(id)));
+  for (const NodeId id : bypassed) sources_.emplace(id, FindSources(id));
+  for (const NodeId id : bypassed) waits_.emplace(id, FindWaits(id));
 }
 
-std::vector<Endpoint> Bypass::FindSources(const Node& node) const {
-  std::vector<Endpoint> sources(std::max<size_t>(1, InputsPassedOn(node)));
-  for (size_t slot = 0; slot < InputsPassedOn(node); ++slot)
-    sources[slot] = Source(node.inputs[slot]);
+size_t Bypass::InputsPassedOn(NodeId id) const {
+  const size_t inputs = graph_.node(id).inputs.size();
+  return traits_[id].is_identity_of_list ? inputs : std::min<size_t>(1, inputs);
+}
+
+std::vector<Endpoint> Bypass::FindSources(NodeId id) const {
+  std::vector<Endpoint> sources(std::max<size_t>(1, InputsPassedOn(id)));
+  for (size_t slot = 0; slot < InputsPassedOn(id); ++slot)
+    sources[slot] = Source(graph_.node(id).inputs[slot]);
   return sources;
 }
 
-Bypass::Waits Bypass::FindWaits(const Node& node) const {
+Bypass::Waits Bypass::FindWaits(NodeId user) const {
+  const Node& node = graph_.node(user);
   Waits waits;
   for (const NodeId control : node.controls) AddControlEdge(control, waits);
   // A check or a print may look at any value, and that alone is no dependency worth keeping.
   const auto imply = [&](NodeId id) {
-    if (node.op == "Identity" || follows_effect_[id]) waits.implied.push_back(id);
+    if (traits_[user].is_identity || follows_effect_[id]) waits.implied.push_back(id);
   };
   for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
     const NodeId input = node.inputs[slot].node;
     if (!left_out_[input]) imply(input);
     std::ranges::for_each(WaitsOf(input).implied, imply);
     for (const NodeId id : WaitsOf(input).stated)
-      slot < InputsPassedOn(node) ? waits.stated.push_back(id) : imply(id);
+      slot < InputsPassedOn(user) ? waits.stated.push_back(id) : imply(id);
   }
   SortAndDropRepeats(waits.stated);
   SortAndDropRepeats(waits.implied);
@@ -118,10 +123,10 @@ const Bypass::Waits& Bypass::WaitsOf(NodeId id) const {
 }
 
 void Bypass::AddControlEdge(NodeId control, Waits& waits) const {
-  // A branch's pivot stays, since a control edge cannot say which output of a Switch it follows.
+  // A branch's pivot stays, since a control edge cannot say which output of a switch it follows.
   const NodeId source = Source({.node = control}).node;
-  const bool is_pivot = graph_.node(control).op == "Identity" && source != kNoNode &&
-                        absl::EndsWith(graph_.node(source).op, "Switch");
+  const bool is_pivot =
+      traits_[control].is_identity && source != kNoNode && traits_[source].is_switch;
   if (!left_out_[control] || is_pivot) {
     waits.stated.push_back(control);
   } else {
@@ -158,7 +163,7 @@ std::vector<NodeId> Bypass::Controls(absl::Span<const Endpoint> inputs,
 void Bypass::AddSourcesOf(NodeId id, std::vector<NodeId>& nodes) const {
   // A loop's back edge leads to a later round, which the node does not wait for.
   const auto add = [&](NodeId source) {
-    if (source != kNoNode && graph_.node(source).op != "NextIteration") nodes.push_back(source);
+    if (source != kNoNode && !traits_[source].is_back_edge) nodes.push_back(source);
   };
   for (const Endpoint input : graph_.node(id).inputs) add(Source(input).node);
   for (const NodeId control : graph_.node(id).controls) {

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "graphkit/graph/formats/op_traits.h"
 #include "graphkit/graph/model/meta_graph.h"
 
 namespace graphkit::diff {
@@ -19,8 +20,8 @@ class Bypass {
 
   bool IsLeftOut(NodeId id) const { return left_out_[id]; }
 
-  // What a user of `tensor` reads instead: input k for output k of an IdentityN, and the first
-  // input for any other op's first output. Its node is kNoNode if there is no such input.
+  // What a user of `tensor` reads instead: input k for output k of an identity of a list, and the
+  // first input for any other op's first output. Its node is kNoNode if there is no such input.
   Endpoint Source(Endpoint tensor) const;
 
   // The control inputs of a node that has these edges, in no order and without repeats: those that
@@ -38,8 +39,9 @@ class Bypass {
     std::vector<NodeId> implied;
   };
 
-  std::vector<Endpoint> FindSources(const Node& node) const;
-  Waits FindWaits(const Node& node) const;
+  size_t InputsPassedOn(NodeId id) const;
+  std::vector<Endpoint> FindSources(NodeId id) const;
+  Waits FindWaits(NodeId user) const;
   const Waits& WaitsOf(NodeId id) const;
   void AddControlEdge(NodeId control, Waits& waits) const;
   void AddSourcesOf(NodeId id, std::vector<NodeId>& nodes) const;
@@ -47,6 +49,7 @@ class Bypass {
 
   const Graph& graph_;
   const std::vector<bool> left_out_;
+  std::vector<OpTraits> traits_;
   std::vector<NodeId> rank_;          // The place in dataflow order.
   std::vector<bool> follows_effect_;  // The node has an effect, or depends on one that has.
   // Of the nodes that are left out. There is a source for each output that can be bypassed.

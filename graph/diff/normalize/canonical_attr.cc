@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/values.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/proto/op.pb.h"
@@ -24,26 +23,22 @@ absl::Status CanonicalizeTensor(proto::TensorProto& tensor) {
 
 // NOLINTBEGIN(misc-no-recursion): protobuf's parser has bounded the depth.
 absl::Status CanonicalizeFunction(const std::string& path, proto::NameAttrList& function,
-                                  FunctionTaker take) {
-  function.set_name(take(path, function.name())
-                        ? "<function>"
-                        : StripFunctionName(function.name()).value_or(function.name()));
+                                  FunctionRenamer rename) {
+  function.set_name(rename(path, function.name()));
   for (const auto& [name, value] : SortedByName(function.attr())) {
     GRAPHKIT_RETURN_IF_ERROR(
-        Canonicalize(Cat(path, ".", name), const_cast<proto::AttrValue&>(*value), take));
+        Canonicalize(Cat(path, ".", name), const_cast<proto::AttrValue&>(*value), rename));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, FunctionTaker take) {
+absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, FunctionRenamer rename) {
   if (value.value_case() == proto::AttrValue::kF) value.set_f(OneNan(value.f()));
   if (value.has_tensor()) return CanonicalizeTensor(*value.mutable_tensor());
-  if (value.has_func()) return CanonicalizeFunction(std::string(name), *value.mutable_func(), take);
-  if (value.value_case() == proto::AttrValue::kS && name == "_gradient_op_type") {
-    value.set_s(StripFunctionName(value.s()).value_or(value.s()));
-  }
+  if (value.has_func())
+    return CanonicalizeFunction(std::string(name), *value.mutable_func(), rename);
   if (!value.has_list()) return absl::OkStatus();
   proto::AttrValue::ListValue& list = *value.mutable_list();
   for (float& x : *list.mutable_f()) x = OneNan(x);
@@ -51,7 +46,7 @@ absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, Funct
     GRAPHKIT_RETURN_IF_ERROR(CanonicalizeTensor(tensor));
   for (int i = 0; i < list.func_size(); ++i) {
     GRAPHKIT_RETURN_IF_ERROR(
-        CanonicalizeFunction(Cat(name, "[", i, "]"), *list.mutable_func(i), take));
+        CanonicalizeFunction(Cat(name, "[", i, "]"), *list.mutable_func(i), rename));
   }
   return absl::OkStatus();
 }

@@ -13,13 +13,12 @@ class AttrValue;
 
 namespace graphkit::diff {
 
-// Returns true if it has made a reference of its own to the function `name`, which is at `path`:
-// "f", "branches[1]".
-using FunctionTaker = absl::FunctionRef<bool(const std::string& path, const std::string& name)>;
+// Gives what is to stand for the function `name`, which is at `path`: "f", "branches[1]".
+using FunctionRenamer =
+    absl::FunctionRef<std::string(const std::string& path, const std::string& name)>;
 
-// Rewrites the value of the attr `name` so that equal values serialise alike. The names of
-// functions are replaced by a placeholder if `take` takes them, and else lose their counters.
-absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, FunctionTaker take);
+// Rewrites the value of the attr `name` so that equal values serialise alike.
+absl::Status Canonicalize(absl::string_view name, proto::AttrValue& value, FunctionRenamer rename);
 
 // Whether FormatAttr() shows all that there is to the value.
 bool IsPlain(const proto::AttrValue& value);

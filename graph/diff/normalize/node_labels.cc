@@ -4,11 +4,10 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
-#include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/values.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
-#include "graphkit/graph/model/attr_data.h"
 #include "graphkit/proto/graph.pb.h"
 
 namespace graphkit::diff {
@@ -37,15 +36,14 @@ int64_t RepeatedControls(const Node& node) {
 struct NodeLabeler::Draft {
   Label label;
   Labelled result;
-  NodeTraits traits;
 };
 
-absl::StatusOr<const Labelled*> NodeLabeler::LabelNode(const Node& node, NodeTraits traits) {
-  const bool may_repeat = traits == NodeTraits{} && MakeKey(node);
+absl::StatusOr<const Labelled*> NodeLabeler::LabelNode(const Node& node) {
+  const bool may_repeat = !form_.dialect().NeedsOwnLabel(node) && MakeKey(node);
   if (may_repeat) {
     if (const auto found = seen_.find(key_); found != seen_.end()) return &found->second;
   }
-  Draft draft{.traits = traits};
+  Draft draft;
   GRAPHKIT_RETURN_IF_ERROR(Describe(node, draft), graphkit::Describe(node));
   draft.result.label = form_.AddLabel(std::move(draft.label));
   return &((may_repeat ? seen_[key_] : unique_) = std::move(draft.result));
@@ -64,26 +62,28 @@ bool NodeLabeler::MakeKey(const Node& node) {
   return (node.controls.size() < 2 || !options_.like_tensorflow) && append(node.op) &&
          append(node.device) && append(node.other_fields) &&
          std::ranges::all_of(node.attrs, [&](const Attr& attr) {
-           return attr.name != "shared_name" && append(attr.name) && append(attr.encoded);
+           return append(attr.name) && append(attr.encoded);
          });
 }
 
 absl::Status NodeLabeler::Describe(const Node& node, Draft& draft) {
   Label& label = draft.label;
-  label = {.kind = KindOf(node.role), .op = node.op};
+  label = {
+      .kind = KindOf(node.role), .traits = Frontend::Of(meta_).TraitsOf(node.op), .op = node.op};
   if (const Function* callee = options_.like_tensorflow ? nullptr : meta_.FindFunction(node.op)) {
     label.op = "(call)";
+    label.traits = {.is_call = true};
     draft.result.functions.emplace_back(form_.InternRole("function"), callee);
   }
   for (const Attr& attr : node.attrs) {
     if (label.kind == Kind::kParameter && attr.name == "index") continue;  // An edge says that.
-    GRAPHKIT_ASSIGN_OR_RETURN(Property property,
+    GRAPHKIT_ASSIGN_OR_RETURN(label.properties.emplace_back(),
                               AttrProperty(attr, NoiseOf(node.op, attr.name), draft), "attr ",
                               Quote(attr.name));
-    property.is_weight &= !draft.traits.fills_table;
+  }
+  form_.dialect().Refine(node, label, draft.result, form_);
+  for (Property& property : label.properties) {
     if (!property.is_weight) property.shape_digest = property.digest;
-    if (attr.name == "shared_name" || attr.name == "debug_name") ExplainName(node, property, draft);
-    label.properties.push_back(property);
   }
   if (!options_.keep_default_attrs && !options_.like_tensorflow) AddDefaults(node.op, draft);
 
@@ -103,8 +103,8 @@ absl::Status NodeLabeler::Describe(const Node& node, Draft& draft) {
   return absl::OkStatus();
 }
 
-// The table's defaults come first, so that a GraphDef and a MetaGraph of one graph agree. A
-// MetaGraph from a later TensorFlow may declare more attrs.
+// The format's defaults come first, so that a graph is the same with and without the signatures
+// that a model declares. Those of a later exporter may have more attrs.
 void NodeLabeler::AddDefaults(absl::string_view op, Draft& draft) {
   std::vector<Property>& properties = draft.label.properties;
   std::vector<absl::string_view> settled;
@@ -132,26 +132,30 @@ void NodeLabeler::AddDefaults(absl::string_view op, Draft& draft) {
 Noise NodeLabeler::NoiseOf(absl::string_view op, absl::string_view attr) const {
   if (std::ranges::count(options_.ignore_attrs, attr) > 0) return Noise::kChosenAttrs;
   if (absl::StartsWith(attr, "_") && !options_.keep_internal_attrs) return Noise::kInternalAttr;
-  if (attr == "config_proto" && absl::EndsWith(op, "PartitionedCall") && !options_.like_tensorflow)
-    return Noise::kHostConfig;
-  return Noise::kNone;
+  return form_.dialect().NoiseOf(op, attr);
 }
 
 absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise, Draft& draft) {
   if (const auto tensor = TensorInAttr(attr.encoded))
-    return TensorProperty(attr.name, *tensor, noise, draft);
+    return TensorProperty(attr.name, *tensor, noise);
   GRAPHKIT_ASSIGN_OR_RETURN(proto::AttrValue value, ParseAttr(attr.encoded));
   if (value.has_tensor() && EncodedUnknownFields(value).empty()) {  // It came in several pieces.
-    return TensorProperty(attr.name, form_.Retain(SerializeBinary(value.tensor())), noise, draft);
+    return TensorProperty(attr.name, form_.Retain(SerializeBinary(value.tensor())), noise);
   }
   if (!options_.like_tensorflow) {
+    const auto stem_of = [&](const std::string& name) {
+      return form_.dialect().StemOfFunction(name).value_or(name);
+    };
     GRAPHKIT_RETURN_IF_ERROR(
         Canonicalize(attr.name, value, [&](const std::string& path, const std::string& name) {
           const Function* function = meta_.FindFunction(name);
           if (function != nullptr && noise == Noise::kNone)
             draft.result.functions.emplace_back(form_.InternRole(path), function);
-          return function != nullptr;
+          return function != nullptr ? "<function>" : stem_of(name);
         }));
+    if (value.value_case() == proto::AttrValue::kS &&
+        form_.dialect().HoldsFunctionName(draft.label.kind, attr.name))
+      value.set_s(stem_of(value.s()));
   }
   std::string encoded = SerializeBinary(value);
   return PlainProperty(attr.name, IsPlain(value) ? Type::kAttr : Type::kRichAttr,
@@ -160,21 +164,8 @@ absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise
 }
 
 absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
-                                                     absl::string_view tensor, Noise noise,
-                                                     const Draft& draft) {
-  GRAPHKIT_ASSIGN_OR_RETURN(StoredTensor constant, StoredTensor::Decode({.view = tensor}));
-  if (constant.spec.dtype == DType::kString && constant.stored.size() == 1 &&
-      !options_.keep_temp_names) {
-    std::string& text = constant.stored.mutable_data<std::string>()[0];
-    if (options_.like_tensorflow) {
-      if (TensorFlowIgnoresString(text)) noise = Noise::kCounters;
-    } else if (std::optional<std::string> stripped =
-                   draft.traits.is_saver_temp_name ? StripTempName(text) : std::nullopt) {
-      form_.Omit(Noise::kCounters, Digest::Of(text).low);
-      text = *std::move(stripped);
-      tensor = form_.Retain(EncodeRepeatedString(constant.spec.shape, text) + constant.opaque);
-    }
-  }
+                                                     absl::string_view tensor, Noise noise) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant, StoredTensor::Decode({.view = tensor}));
   return Property{
       .name = name,
       .type = Type::kTensor,
@@ -185,50 +176,14 @@ absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
       .shape_digest = Digest::Of(ToString(constant.spec)).Then(constant.opaque)};
 }
 
-// A variable's own name in an attr is no difference of its own when the node is renamed. A table's
-// generated name matters only for which nodes have it in common, and its folder not at all.
-void NodeLabeler::ExplainName(const Node& node, Property& property, Draft& draft) {
-  const std::string name = StringAttr(node, property.name).value_or("");
-  const bool is_table = absl::StrContains(node.op, "Table");
-  if (name.empty() || !property.counts() || (is_table && options_.keep_table_names)) return;
-  if (options_.like_tensorflow) {
-    if (node.op == "HashTableV2" && TensorFlowIgnoresTableName(name))
-      property.noise = Noise::kCounters;
-    return;
-  }
-  const std::optional<std::string> in_no_folder = is_table ? StripTableFolder(name) : std::nullopt;
-  if (draft.traits.shares_a_nodes_name && property.name == "shared_name") {
-    property = PlainProperty(property.name, Type::kText, "a name that nodes share");
-  } else if (name == node.name || name == Cat(node.name, "/")) {
-    property = PlainProperty(property.name, Type::kText,
-                             name == node.name ? "the node's name" : "the node's scope");
-  } else if (const auto stripped =
-                 is_table ? StripTableName(in_no_folder.value_or(name)) : std::nullopt) {
-    property = PlainProperty(property.name, Type::kText,
-                             form_.Retain(Cat(Quote(*stripped), " and a counter")));
-    form_.Omit(Noise::kCounters, Digest::Of(name).low);
-    draft.result.table = name;
-  } else if (in_no_folder) {
-    property = PlainProperty(property.name, Type::kAttr, form_.Retain(EncodeAttr(*in_no_folder)));
-    form_.Omit(Noise::kHostConfig, Digest::Of(name).low);
-  } else if (property.name == "debug_name" && options_.ignore_names) {
-    property.noise = Noise::kNames;
-  }
-}
-
 absl::StatusOr<Labelled> NodeLabeler::LabelFunction(const Function& function) {
   Draft draft{.label = {.kind = Kind::kFunction, .op = "function"}};
   const std::map<absl::string_view, const proto::AttrValue*> attrs =
       SortedByName(function.header->attr());
-  for (const auto& [name, stored] : attrs) {
-    proto::AttrValue value = *stored;
-    // These hold the names of functions, or a random word that ties two functions together.
-    if (name == "api_implements" || absl::EndsWith(name, "ward_function_name")) {
-      value.set_s(StripFunctionName(value.s()).value_or(value.s()));
-    }
+  for (const auto& [name, value] : attrs) {
     GRAPHKIT_ASSIGN_OR_RETURN(
         draft.label.properties.emplace_back(),
-        AttrProperty({.name = name, .encoded = form_.Retain(SerializeBinary(value))},
+        AttrProperty({.name = name, .encoded = form_.Retain(SerializeBinary(*value))},
                      NoiseOf("", name), draft),
         "attr ", Quote(name));
   }

@@ -1,6 +1,7 @@
 // From a node's op, device and attrs to its Label.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,17 +14,8 @@ namespace graphkit::diff {
 struct Labelled {
   LabelId label = 0;
   std::vector<std::pair<RoleId, const Function*>> functions;
-  // A generated name by which nodes share a table; else empty.
-  std::string table;
-};
-
-// What a node's label depends on that only the rest of the model can tell.
-struct NodeTraits {
-  friend bool operator==(const NodeTraits&, const NodeTraits&) = default;
-
-  bool fills_table = false;          // It is a constant, and then no weight.
-  bool is_saver_temp_name = false;   // It is a constant whose "_temp_<hash>" is random.
-  bool shares_a_nodes_name = false;  // Its shared_name is a node's name, and an edge stands for it.
+  // What the node has in common with others, where its label no longer tells: "table", and a name.
+  std::optional<std::pair<absl::string_view, std::string>> shared;
 };
 
 class NodeLabeler {
@@ -33,7 +25,7 @@ class NodeLabeler {
 
   // Most nodes are like an earlier one, and get its label without any decoding. The result is valid
   // until the next call.
-  absl::StatusOr<const Labelled*> LabelNode(const Node& node, NodeTraits traits);
+  absl::StatusOr<const Labelled*> LabelNode(const Node& node);
 
   absl::StatusOr<Labelled> LabelFunction(const Function& function);
 
@@ -46,8 +38,7 @@ class NodeLabeler {
   Noise NoiseOf(absl::string_view op, absl::string_view attr) const;
   absl::StatusOr<Property> AttrProperty(const Attr& attr, Noise noise, Draft& draft);
   absl::StatusOr<Property> TensorProperty(absl::string_view name, absl::string_view tensor,
-                                          Noise noise, const Draft& draft);
-  void ExplainName(const Node& node, Property& property, Draft& draft);
+                                          Noise noise) const;
 
   const MetaGraph& meta_;
   const DiffOptions& options_;

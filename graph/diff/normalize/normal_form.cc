@@ -6,7 +6,10 @@
 
 namespace graphkit::diff {
 
-NormalForm::NormalForm(Model model) : model_(std::move(model)) { InternRole("member"); }
+NormalForm::NormalForm(Model model, std::unique_ptr<Dialect> dialect)
+    : model_(std::move(model)), dialect_(std::move(dialect)) {
+  InternRole("member");
+}
 
 std::string NormalForm::FullName(ElementId id) const {
   std::string name(element(id).source_name);

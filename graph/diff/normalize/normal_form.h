@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "graphkit/graph/diff/normalize/dialect.h"
 #include "graphkit/graph/diff/normalize/label.h"
 #include "graphkit/graph/model/model.h"
 #include "graphkit/kernels/base/locality.h"
@@ -48,7 +49,7 @@ class NormalForm {
   // From a scope to each element in it.
   static constexpr RoleId kMember = 0;
 
-  explicit NormalForm(Model model);
+  NormalForm(Model model, std::unique_ptr<Dialect> dialect);
 
   ElementId size() const { return static_cast<ElementId>(elements_.size()); }
   const Element& element(ElementId id) const { return elements_[id]; }
@@ -71,6 +72,7 @@ class NormalForm {
   absl::StatusOr<StoredTensor> ValueOf(const Property& property) const;
 
   const Model& model() const { return model_; }
+  const Dialect& dialect() const { return *dialect_; }
   const std::optional<Checkpoint>& checkpoint() const { return checkpoint_; }
   // A digest of what was left out altogether for each reason, to tell whether it differed.
   const std::map<Noise, uint64_t>& omitted() const { return omitted_; }
@@ -81,6 +83,7 @@ class NormalForm {
   const std::vector<std::string>& notes() const { return notes_; }
 
   // For building. A scope comes before its members. Finish() makes the edges visible.
+  Dialect& dialect() { return *dialect_; }
   void Reserve(size_t more_elements);
   LabelId AddLabel(Label label);
   ElementId Add(const Element& element);
@@ -119,6 +122,7 @@ class NormalForm {
   };
 
   Model model_;
+  std::unique_ptr<Dialect> dialect_;
   std::optional<Checkpoint> checkpoint_;
   std::deque<std::string> texts_;
   std::vector<Bytes> files_;

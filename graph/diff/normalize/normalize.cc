@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/diff/normalize/canonical_attr.h"
 #include "graphkit/graph/diff/normalize/normalize_graph.h"
-#include "graphkit/graph/diff/normalize/normalize_metadata.h"
-#include "graphkit/graph/diff/normalize/normalize_objects.h"
-#include "graphkit/graph/diff/normalize/normalize_variables.h"
+#include "graphkit/graph/diff/normalize/record.h"
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit::diff {
 namespace {
@@ -24,6 +25,31 @@ absl::Status AddAssets(const Model& model, NormalForm& form) {
   return absl::OkStatus();
 }
 
+void AddTensorInfo(GraphElements& graph, std::string key, proto::TensorInfo info) {
+  Record record(graph, Kind::kSignature, std::move(key));
+  if (info.encoding_case() == proto::TensorInfo::kName) record.ReferToTensor("tensor", info.name());
+  record.Set("dtype", ToString(static_cast<DType>(info.dtype())));
+  record.Set("shape", ToString(info.has_tensor_shape() ? ToShape(info.tensor_shape())
+                                                       : Shape::UnknownRank()));
+  if (info.encoding_case() == proto::TensorInfo::kName) info.clear_name();
+  info.clear_dtype();
+  info.clear_tensor_shape();
+  record.SetFields(info, Record::Strings::kNameTensors);
+}
+
+void AddSignatures(GraphElements& graph) {
+  for (const auto& [key, signature] : SortedByName(graph.meta().header().signature_def())) {
+    for (const auto& [name, info] : SortedByName(signature->inputs()))
+      AddTensorInfo(graph, Cat(key, "/inputs/", name), *info);
+    for (const auto& [name, info] : SortedByName(signature->outputs()))
+      AddTensorInfo(graph, Cat(key, "/outputs/", name), *info);
+    proto::SignatureDef rest = *signature;
+    rest.clear_inputs();
+    rest.clear_outputs();
+    Record(graph, Kind::kSignature, std::string(key)).SetFields(rest);
+  }
+}
+
 // The main graph first, so that its elements have plain names; the others by their tags.
 std::vector<const MetaGraph*> InOrder(const Model& model) {
   std::vector<const MetaGraph*> metas;
@@ -35,7 +61,7 @@ std::vector<const MetaGraph*> InOrder(const Model& model) {
 }
 
 absl::Status AddMetaGraph(const MetaGraph& meta, const DiffOptions& options, Extent extent,
-                          bool is_main, const Variables& variables, NormalForm& form) {
+                          bool is_main, NormalForm& form) {
   ElementId scope = kNoElement;
   if (!is_main) {
     const absl::string_view key = form.Retain(Cat("[", absl::StrJoin(meta.tags(), ","), "]"));
@@ -49,22 +75,18 @@ absl::Status AddMetaGraph(const MetaGraph& meta, const DiffOptions& options, Ext
     return absl::OkStatus();
   }
   const bool whole = extent == Extent::kWhole && form.model().kind() != ModelKind::kGraphDef;
-  GRAPHKIT_RETURN_IF_ERROR(elements.AddAll(whole ? FindPlumbing(meta) : Plumbing{}));
+  GRAPHKIT_RETURN_IF_ERROR(elements.AddAll(whole));
   if (options.like_tensorflow) return absl::OkStatus();
-  AddGraphHeader(elements);
+  form.dialect().AddGraphHeader(elements);
   if (!whole) return absl::OkStatus();
   AddSignatures(elements);
-  AddMetaGraphHeader(elements);
-  AddCollections(elements);
-  ConnectVariables(variables, elements);
-  return AddObjects(variables, elements);
+  return form.dialect().AddMetadata(elements);
 }
 
 absl::Status Fill(const DiffOptions& options, Extent extent, NormalForm& form) {
   const Model& model = form.model();
-  Variables variables;
   if (extent != Extent::kGraph && options.scope == DiffOptions::Scope::kEverything) {
-    GRAPHKIT_ASSIGN_OR_RETURN(variables, AddVariables(options, form));
+    GRAPHKIT_RETURN_IF_ERROR(form.dialect().AddVariables(form));
     if (extent == Extent::kWhole) GRAPHKIT_RETURN_IF_ERROR(AddAssets(model, form));
   }
   if (extent == Extent::kVariables || model.kind() == ModelKind::kCheckpoint)
@@ -76,19 +98,20 @@ absl::Status Fill(const DiffOptions& options, Extent extent, NormalForm& form) {
     metas = {main};
   }
   for (const MetaGraph* meta : metas) {
-    GRAPHKIT_RETURN_IF_ERROR(
-        AddMetaGraph(*meta, options, extent, meta == metas[0], variables, form), model.name());
+    GRAPHKIT_RETURN_IF_ERROR(AddMetaGraph(*meta, options, extent, meta == metas[0], form),
+                             model.name());
   }
   if (extent == Extent::kWhole && options.scope != DiffOptions::Scope::kSignatures)
-    AddSavedModelHeader(options, form);
+    form.dialect().AddModelHeader(form);
   return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<NormalForm>> Normalize(const Model& model,
+                                                      std::unique_ptr<Dialect> dialect,
                                                       const DiffOptions& options, Extent extent) {
-  auto form = std::make_unique<NormalForm>(model);
+  auto form = std::make_unique<NormalForm>(model, std::move(dialect));
   GRAPHKIT_RETURN_IF_ERROR(Fill(options, extent, *form));
   form->Finish();
   return form;

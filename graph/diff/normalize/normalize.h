@@ -15,6 +15,7 @@ enum class Extent : uint8_t {
 // Looks at one model only. Reads all of its weights, and so finds any damage in them. A
 // missing shard is no error if all that it holds is ignored.
 absl::StatusOr<std::unique_ptr<NormalForm>> Normalize(const Model& model,
+                                                      std::unique_ptr<Dialect> dialect,
                                                       const DiffOptions& options, Extent extent);
 
 }  // namespace graphkit::diff

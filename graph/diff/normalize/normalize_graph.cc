@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "graphkit/graph/diff/normalize/counters.h"
-#include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/kernels/base/locality.h"
 #include "re2/re2.h"
@@ -21,17 +19,13 @@ GraphElements::GraphElements(const MetaGraph& meta, const DiffOptions& options, 
       top_{.graph = &meta.graph(), .scope = scope},
       control_role_(form.InternRole("control")) {}
 
-absl::Status GraphElements::AddAll(const Plumbing& plumbing) {
+absl::Status GraphElements::AddAll(bool is_whole) {
   for (const std::string& pattern : options_.ignore_nodes) {
     ignored_.push_back(std::make_shared<RE2>(pattern, RE2::Quiet));
     GRAPHKIT_REQUIRE(ignored_.back()->ok(), "the pattern ", Quote(pattern),
                      " is wrong: ", Printable(ignored_.back()->error()));
   }
-  table_constants_ = FindTableConstants(meta_);
-  saver_temp_names_ = FindSaverTempNames(meta_);
-  sharing_ = FindSharing(meta_, options_, [&](const Node& node, const Function* function) {
-    return !IsIgnored(node, function);
-  });
+  const Plumbing plumbing = form_.dialect().Survey(*this, is_whole);
   const int64_t kept_before = form_.node_count() - form_.left_out_count();
   const int64_t left_out_before = form_.left_out_count();
 
@@ -39,7 +33,7 @@ absl::Status GraphElements::AddAll(const Plumbing& plumbing) {
   std::vector<const Function*> functions;
   for (const Function& function : meta_.functions()) {
     if (options_.like_tensorflow || plumbing.functions.contains(&function)) continue;
-    const std::optional<std::string> stem = StripFunctionName(function.name);
+    const std::optional<std::string> stem = form_.dialect().StemOfFunction(function.name);
     functions.push_back(&function);
     functions_[&function] = form_.Add({.scope = scope_,
                                        .name = stem ? form_.Retain(*stem) : function.name,
@@ -136,20 +130,13 @@ void GraphElements::Body::Prefetch(NodeId id, const NormalForm& form) const {
 
 absl::Status GraphElements::DescribeNode(NodeId id, Body& body) {
   const Node& node = body.graph->node(id);
-  const auto sharing = sharing_.empty() ? sharing_.end() : sharing_.find(&node);
-  const NodeTraits traits = {
-      .fills_table = table_constants_.contains(&node),
-      .is_saver_temp_name = saver_temp_names_.contains(&node),
-      .shares_a_nodes_name = sharing != sharing_.end() && sharing->second.follows_a_node};
-  GRAPHKIT_ASSIGN_OR_RETURN(const Labelled* labelled, labeler_.LabelNode(node, traits));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Labelled* labelled, labeler_.LabelNode(node));
   form_.Set(body.elements[id], {.label = labelled->label,
                                 .scope = body.scope,
                                 .position = node.role == Node::Role::kOp ? id : kNoNode,
                                 .name = NameOf(node, body),
                                 .source_name = node.name});
   ConnectReferences(body.elements[id], *labelled);
-  if (sharing != sharing_.end() && labelled->table.empty())
-    ConnectToResource(body.elements[id], "resource", sharing->second.resource);
   return absl::OkStatus();
 }
 
@@ -203,7 +190,7 @@ void GraphElements::AddInheritedControlResults(Body& body) {
   for (const NodeId id : body.bypass->Controls(results, awaited)) {
     if (!body.IsLeftOut(id) && std::ranges::binary_search(awaited, id)) continue;
     const Node& node = body.graph->node(id);
-    const ElementId result = form_.Add({.label = labeler_.LabelNode(*example, {}).value()->label,
+    const ElementId result = form_.Add({.label = labeler_.LabelNode(*example).value()->label,
                                         .scope = body.scope,
                                         .name = NameOf(node, body),
                                         .source_name = node.name});
@@ -251,7 +238,7 @@ void GraphElements::ConnectReferences(ElementId from, const Labelled& labelled) 
     if (const auto found = functions_.find(function); found != functions_.end())
       form_.Connect(from, found->second, role);
   }
-  if (!labelled.table.empty()) ConnectToResource(from, "table", labelled.table);
+  if (labelled.shared) ConnectToResource(from, labelled.shared->first, labelled.shared->second);
 }
 
 bool GraphElements::IsIgnored(const Node& node, const Function* function) const {
@@ -270,8 +257,7 @@ absl::string_view GraphElements::NameOf(const Node& node, const Body& body) {
   const absl::string_view name =
       node.role == Node::Role::kControlResult ? body.graph->node(node.controls[0]).name : node.name;
   std::optional<std::string> stripped =
-      is_parameter ? StripParameterName(name, TypeAttr(node, "T") == DType::kResource)
-                   : StripNodeName(name);
+      is_parameter ? form_.dialect().StemOfParameter(node) : form_.dialect().StemOfNode(name);
   return stripped ? form_.Retain(*std::move(stripped)) : name;
 }
 

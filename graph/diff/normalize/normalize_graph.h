@@ -7,8 +7,6 @@
 
 #include "graphkit/graph/diff/normalize/bypass.h"
 #include "graphkit/graph/diff/normalize/node_labels.h"
-#include "graphkit/graph/diff/normalize/plumbing.h"
-#include "graphkit/graph/diff/normalize/shared_names.h"
 #include "graphkit/kernels/base/locality.h"
 
 namespace re2 {
@@ -23,14 +21,17 @@ class GraphElements {
   GraphElements(const MetaGraph& meta, const DiffOptions& options, ElementId scope,
                 NormalForm& form);
 
-  // In dataflow order, so that the order in the file leaves no trace.
-  absl::Status AddAll(const Plumbing& plumbing);
+  // In dataflow order, so that the order in the file leaves no trace. If `is_whole`, the rest of
+  // the model will be added too.
+  absl::Status AddAll(bool is_whole);
 
   // These add an edge and return true, if the graph has such a tensor or function. One that was
   // left out counts as found, and is bypassed as a node's input would be.
   bool ConnectToTensor(ElementId from, absl::string_view role, absl::string_view tensor);
   bool ConnectToFunction(ElementId from, absl::string_view role, absl::string_view name);
   bool IsLeftOut(absl::string_view tensor) const;
+  // Whether DiffOptions::ignore_nodes matches the node. `function` is null for the graph.
+  bool IsIgnored(const Node& node, const Function* function) const;
   // kNoElement if the node was left out.
   ElementId element_of(NodeId node) const {
     return top_.IsLeftOut(node) ? kNoElement : top_.elements[node];
@@ -67,7 +68,6 @@ class GraphElements {
   void ConnectTo(ElementId from, RoleId role, Endpoint source, Body& body);
   void ConnectToResource(ElementId from, absl::string_view kind, const std::string& name);
   void ConnectReferences(ElementId from, const Labelled& labelled);
-  bool IsIgnored(const Node& node, const Function* function) const;
   absl::string_view NameOf(const Node& node, const Body& body);
   RoleId InputRole(size_t slot);
 
@@ -77,9 +77,6 @@ class GraphElements {
   NormalForm& form_;
   NodeLabeler labeler_;
   std::vector<std::shared_ptr<re2::RE2>> ignored_;
-  std::set<const Node*> table_constants_;
-  std::set<const Node*> saver_temp_names_;
-  absl::flat_hash_map<const Node*, Sharing> sharing_;
   Body top_;
   absl::flat_hash_map<const Function*, ElementId> functions_;
   std::map<std::pair<absl::string_view, std::string>, ElementId> resources_;

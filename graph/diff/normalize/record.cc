@@ -3,7 +3,6 @@
 #include "absl/strings/match.h"
 #include "google/protobuf/any.pb.h"
 #include "google/protobuf/text_format.h"
-#include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/values.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
@@ -62,7 +61,7 @@ void Record::ReferToTensor(const std::string& role, const std::string& tensor) {
 
 void Record::ReferToFunction(const std::string& role, const std::string& function) {
   if (!graph_.ConnectToFunction(id_, role, function))
-    Set(role, Quote(StripFunctionName(function).value_or(function)));
+    Set(role, Quote(form_.dialect().StemOfFunction(function).value_or(function)));
 }
 
 // NOLINTBEGIN(misc-no-recursion): protobuf's parser has bounded the depth, and an Any is opened

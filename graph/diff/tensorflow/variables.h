@@ -18,7 +18,7 @@ struct Variables {
 };
 
 // Adds the model's checkpoint, if it has one. A weight that Keras stored twice is one element.
-absl::StatusOr<Variables> AddVariables(const DiffOptions& options, NormalForm& form);
+absl::StatusOr<Variables> AddCheckpoint(const DiffOptions& options, NormalForm& form);
 
 // Ties each variable node to the value that it is restored from, so that variables are paired by
 // how the model uses them.

@@ -1,13 +1,12 @@
-#include "graphkit/graph/diff/normalize/normalize_metadata.h"
+#include "graphkit/graph/diff/tensorflow/metadata.h"
 
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
-#include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/record.h"
+#include "graphkit/graph/diff/tensorflow/counters.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
-#include "graphkit/graph/model/attr.h"
 #include "graphkit/proto/collection.pb.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
@@ -30,18 +29,6 @@ void AddUnknownFields(GraphElements& graph, const char* key, const pb::Message& 
   if (const std::string unknown = EncodedUnknownFields(message); !unknown.empty()) {
     Record(graph, Kind::kMetadata, key).Set("(other fields)", Quote(unknown));
   }
-}
-
-void AddTensorInfo(GraphElements& graph, std::string key, proto::TensorInfo info) {
-  Record record(graph, Kind::kSignature, std::move(key));
-  if (info.encoding_case() == proto::TensorInfo::kName) record.ReferToTensor("tensor", info.name());
-  record.Set("dtype", ToString(static_cast<DType>(info.dtype())));
-  record.Set("shape", ToString(info.has_tensor_shape() ? ToShape(info.tensor_shape())
-                                                       : Shape::UnknownRank()));
-  if (info.encoding_case() == proto::TensorInfo::kName) info.clear_name();
-  info.clear_dtype();
-  info.clear_tensor_shape();
-  record.SetFields(info, Strings::kNameTensors);
 }
 
 // What the bytes in the collection `key` are, or null.
@@ -83,7 +70,7 @@ void AddCollection(GraphElements& graph, absl::string_view key, proto::Collectio
 
 }  // namespace
 
-void AddGraphHeader(GraphElements& graph) {
+void AddGraphDefHeader(GraphElements& graph) {
   const proto::GraphDef& header = graph.meta().header().graph_def();
   proto::GraphDef versions;
   versions.set_version(header.version());
@@ -137,19 +124,6 @@ void AddMetaGraphHeader(GraphElements& graph) {
   for (const proto::AssetFileDef& asset : header.asset_file_def()) {
     Record(graph, Kind::kMetadata, Cat("asset ", asset.filename()))
         .SetFields(asset, Strings::kNameTensors);
-  }
-}
-
-void AddSignatures(GraphElements& graph) {
-  for (const auto& [key, signature] : SortedByName(graph.meta().header().signature_def())) {
-    for (const auto& [name, info] : SortedByName(signature->inputs()))
-      AddTensorInfo(graph, Cat(key, "/inputs/", name), *info);
-    for (const auto& [name, info] : SortedByName(signature->outputs()))
-      AddTensorInfo(graph, Cat(key, "/outputs/", name), *info);
-    proto::SignatureDef rest = *signature;
-    rest.clear_inputs();
-    rest.clear_outputs();
-    Record(graph, Kind::kSignature, std::string(key)).SetFields(rest);
   }
 }
 

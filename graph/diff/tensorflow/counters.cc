@@ -1,4 +1,4 @@
-#include "graphkit/graph/diff/normalize/counters.h"
+#include "graphkit/graph/diff/tensorflow/counters.h"
 
 #include "absl/strings/match.h"
 #include "graphkit/kernels/base/text.h"

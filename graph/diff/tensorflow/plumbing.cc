@@ -1,10 +1,10 @@
-#include "graphkit/graph/diff/normalize/plumbing.h"
+#include "graphkit/graph/diff/tensorflow/plumbing.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "absl/strings/match.h"
-#include "graphkit/graph/diff/normalize/counters.h"
+#include "graphkit/graph/diff/tensorflow/counters.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/stored_tensor.h"

@@ -6,12 +6,10 @@
 namespace graphkit::diff {
 
 // What a GraphDef has besides nodes and functions: versions, gradients, unknown fields.
-void AddGraphHeader(GraphElements& graph);
+void AddGraphDefHeader(GraphElements& graph);
 
 // Tags, the saver, the list of assets, and the signatures of custom ops.
 void AddMetaGraphHeader(GraphElements& graph);
-
-void AddSignatures(GraphElements& graph);
 
 // Parsed where their type is known, so that neither encoding nor renaming makes them differ.
 void AddCollections(GraphElements& graph);

@@ -1,4 +1,4 @@
-#include "graphkit/graph/diff/normalize/checkpoint_objects.h"
+#include "graphkit/graph/diff/tensorflow/checkpoint_objects.h"
 
 #include <map>
 

@@ -1,10 +1,10 @@
-#include "graphkit/graph/diff/normalize/normalize_variables.h"
+#include "graphkit/graph/diff/tensorflow/variables.h"
 
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "graphkit/graph/diff/normalize/checkpoint_objects.h"
 #include "graphkit/graph/diff/normalize/values.h"
+#include "graphkit/graph/diff/tensorflow/checkpoint_objects.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/storage.h"
@@ -38,7 +38,7 @@ absl::StatusOr<Digest> DigestOfVariable(const Checkpoint& checkpoint, const std:
 
 }  // namespace
 
-absl::StatusOr<Variables> AddVariables(const DiffOptions& options, NormalForm& form) {
+absl::StatusOr<Variables> AddCheckpoint(const DiffOptions& options, NormalForm& form) {
   const Model& model = form.model();
   GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Checkpoint> checkpoint, model.OpenCheckpoint());
   if (!checkpoint) {

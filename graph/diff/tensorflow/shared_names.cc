@@ -1,10 +1,10 @@
-#include "graphkit/graph/diff/normalize/shared_names.h"
+#include "graphkit/graph/diff/tensorflow/shared_names.h"
 
 #include <algorithm>
 #include <map>
 
 #include "absl/strings/match.h"
-#include "graphkit/graph/diff/normalize/counters.h"
+#include "graphkit/graph/diff/tensorflow/counters.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphkit/graph/diff/normalize/normalize_variables.h"
+#include "graphkit/graph/diff/tensorflow/variables.h"
 
 namespace graphkit::diff {
 

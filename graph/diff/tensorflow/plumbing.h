@@ -2,21 +2,14 @@
 #pragma once
 
 #include <set>
-#include <vector>
 
-#include "graphkit/graph/model/meta_graph.h"
+#include "graphkit/graph/diff/normalize/dialect.h"
 
 namespace graphkit::diff {
 
-// What a TensorFlow 2 SavedModel has only in order to save and restore itself. Its order, and with
-// it its names, change from one export to the next.
-struct Plumbing {
-  std::vector<bool> nodes;  // By NodeId; empty if there is none.
-  std::set<const Function*> functions;
-};
-
-// The traced save and restore functions, their calls and what only they use; and the reads, checks
-// and copies of variables that lead nowhere.
+// A TensorFlow 2 SavedModel's traced save and restore functions, their calls and what only they
+// use; and the reads, checks and copies of variables that lead nowhere. Their order, and with it
+// their names, change from one export to the next.
 Plumbing FindPlumbing(const MetaGraph& meta);
 
 // The constants, in the graph or in a function, that a lookup table is filled from.

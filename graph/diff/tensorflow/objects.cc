@@ -1,11 +1,11 @@
-#include "graphkit/graph/diff/normalize/normalize_objects.h"
+#include "graphkit/graph/diff/tensorflow/objects.h"
 
 #include <algorithm>
 #include <deque>
 
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
-#include "graphkit/graph/diff/normalize/counters.h"
 #include "graphkit/graph/diff/normalize/record.h"
+#include "graphkit/graph/diff/tensorflow/counters.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

@@ -1,0 +1,14 @@
+// The list of the formats that have rules of their own for comparing.
+#include "graphkit/graph/diff/dialects.h"
+
+#include "graphkit/graph/diff/tensorflow/dialect.h"
+#include "graphkit/graph/formats/tensorflow/frontend.h"
+
+namespace graphkit::diff {
+
+std::unique_ptr<Dialect> NewDialect(const Model& model, const DiffOptions& options) {
+  if (&Frontend::Of(model) == &TensorFlowFrontend()) return NewTensorFlowDialect(options);
+  return std::make_unique<Dialect>();
+}
+
+}  // namespace graphkit::diff

@@ -1,0 +1,163 @@
+#include "graphkit/graph/diff/tensorflow/dialect.h"
+
+#include "absl/strings/match.h"
+#include "graphkit/graph/diff/normalize/canonical_attr.h"
+#include "graphkit/graph/diff/normalize/values.h"
+#include "graphkit/graph/diff/tensorflow/counters.h"
+#include "graphkit/graph/diff/tensorflow/metadata.h"
+#include "graphkit/graph/diff/tensorflow/objects.h"
+#include "graphkit/graph/diff/tensorflow/plumbing.h"
+#include "graphkit/graph/diff/tensorflow/shared_names.h"
+#include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/attr_data.h"
+
+namespace graphkit::diff {
+namespace {
+
+class TensorFlowDialect final : public Dialect {
+ public:
+  explicit TensorFlowDialect(const DiffOptions& options) : options_(options) {}
+
+  absl::Status AddVariables(NormalForm& form) override {
+    GRAPHKIT_ASSIGN_OR_RETURN(variables_, AddCheckpoint(options_, form));
+    return absl::OkStatus();
+  }
+
+  Plumbing Survey(const GraphElements& graph, bool is_whole) override {
+    table_constants_ = FindTableConstants(graph.meta());
+    saver_temp_names_ = FindSaverTempNames(graph.meta());
+    sharing_ = FindSharing(graph.meta(), options_, [&](const Node& node, const Function* function) {
+      return !graph.IsIgnored(node, function);
+    });
+    return is_whole ? FindPlumbing(graph.meta()) : Plumbing{};
+  }
+
+  void AddGraphHeader(GraphElements& graph) const override { AddGraphDefHeader(graph); }
+
+  absl::Status AddMetadata(GraphElements& graph) const override {
+    AddMetaGraphHeader(graph);
+    AddCollections(graph);
+    ConnectVariables(variables_, graph);
+    return AddObjects(variables_, graph);
+  }
+
+  void AddModelHeader(NormalForm& form) const override { AddSavedModelHeader(options_, form); }
+
+  std::optional<std::string> StemOfFunction(absl::string_view name) const override {
+    return StripFunctionName(name);
+  }
+  std::optional<std::string> StemOfNode(absl::string_view name) const override {
+    return StripNodeName(name);
+  }
+  std::optional<std::string> StemOfParameter(const Node& parameter) const override {
+    return StripParameterName(parameter.name, TypeAttr(parameter, "T") == DType::kResource);
+  }
+
+  Noise NoiseOf(absl::string_view op, absl::string_view attr) const override {
+    const bool is_host_config = attr == "config_proto" && absl::EndsWith(op, "PartitionedCall");
+    return is_host_config && !options_.like_tensorflow ? Noise::kHostConfig : Noise::kNone;
+  }
+
+  bool IsNoteworthy(absl::string_view attr) const override {
+    return attr == "_XlaMustCompile" || attr == "config_proto";
+  }
+
+  // In api_implements it is a random word that ties two functions together.
+  bool HoldsFunctionName(Kind holder, absl::string_view attr) const override {
+    return attr == "_gradient_op_type" ||
+           (holder == Kind::kFunction &&
+            (attr == "api_implements" || absl::EndsWith(attr, "ward_function_name")));
+  }
+
+  void Refine(const Node& node, Label& label, Labelled& references,
+              NormalForm& form) const override {
+    const auto sharing = sharing_.find(&node);
+    if (sharing != sharing_.end()) references.shared = {"resource", sharing->second.resource};
+    const bool follows_a_node = sharing != sharing_.end() && sharing->second.follows_a_node;
+    const bool fills_table = table_constants_.contains(&node);
+    for (Property& property : label.properties) {
+      if (property.type == Property::Type::kTensor) ExplainTempName(node, property, form);
+      property.is_weight &= !fills_table;
+      if (property.name == "shared_name" || property.name == "debug_name")
+        ExplainName(node, follows_a_node, property, references, form);
+    }
+  }
+
+  bool NeedsOwnLabel(const Node& node) const override {
+    return table_constants_.contains(&node) || saver_temp_names_.contains(&node) ||
+           (!sharing_.empty() && sharing_.contains(&node)) ||
+           std::ranges::count(node.attrs, "shared_name", &Attr::name) > 0;
+  }
+
+ private:
+  // A saver's "_temp_<hash>" is random.
+  void ExplainTempName(const Node& node, Property& property, NormalForm& form) const {
+    if (options_.keep_temp_names || property.is_weight ||
+        !(options_.like_tensorflow || saver_temp_names_.contains(&node)) ||
+        !absl::StrContains(property.value, "_temp_"))
+      return;
+    absl::StatusOr<StoredTensor> constant = form.ValueOf(property);
+    if (!constant.ok() || constant->spec.dtype != DType::kString || constant->stored.size() != 1)
+      return;
+    std::string& text = constant->stored.mutable_data<std::string>()[0];
+    if (options_.like_tensorflow) {
+      if (TensorFlowIgnoresString(text)) property.noise = Noise::kCounters;
+    } else if (std::optional<std::string> stripped = StripTempName(text)) {
+      form.Omit(Noise::kCounters, Digest::Of(text).low);
+      text = *std::move(stripped);
+      property.value =
+          form.Retain(EncodeRepeatedString(constant->spec.shape, text) + constant->opaque);
+      property.digest = DigestOf(*constant);
+    }
+  }
+
+  // A variable's own name in an attr is no difference of its own when the node is renamed. A
+  // table's generated name matters only for which nodes have it in common, and its folder not at
+  // all.
+  void ExplainName(const Node& node, bool follows_a_node, Property& property, Labelled& references,
+                   NormalForm& form) const {
+    using enum Property::Type;
+    const std::string name = StringAttr(node, property.name).value_or("");
+    const bool is_table = absl::StrContains(node.op, "Table");
+    if (name.empty() || !property.counts() || (is_table && options_.keep_table_names)) return;
+    if (options_.like_tensorflow) {
+      if (node.op == "HashTableV2" && TensorFlowIgnoresTableName(name))
+        property.noise = Noise::kCounters;
+      return;
+    }
+    const std::optional<std::string> in_no_folder =
+        is_table ? StripTableFolder(name) : std::nullopt;
+    if (follows_a_node && property.name == "shared_name") {
+      property = PlainProperty(property.name, kText, "a name that nodes share");
+    } else if (name == node.name || name == Cat(node.name, "/")) {
+      property = PlainProperty(property.name, kText,
+                               name == node.name ? "the node's name" : "the node's scope");
+    } else if (const auto stripped =
+                   is_table ? StripTableName(in_no_folder.value_or(name)) : std::nullopt) {
+      property =
+          PlainProperty(property.name, kText, form.Retain(Cat(Quote(*stripped), " and a counter")));
+      form.Omit(Noise::kCounters, Digest::Of(name).low);
+      references.shared = {"table", name};
+    } else if (in_no_folder) {
+      property = PlainProperty(property.name, kAttr, form.Retain(EncodeAttr(*in_no_folder)));
+      form.Omit(Noise::kHostConfig, Digest::Of(name).low);
+    } else if (property.name == "debug_name" && options_.ignore_names) {
+      property.noise = Noise::kNames;
+    }
+  }
+
+  const DiffOptions& options_;
+  Variables variables_;
+  // Of the meta graph that is being added.
+  std::set<const Node*> table_constants_;
+  std::set<const Node*> saver_temp_names_;
+  absl::flat_hash_map<const Node*, Sharing> sharing_;
+};
+
+}  // namespace
+
+std::unique_ptr<Dialect> NewTensorFlowDialect(const DiffOptions& options) {
+  return std::make_unique<TensorFlowDialect>(options);
+}
+
+}  // namespace graphkit::diff
