@@ -29,6 +29,7 @@ set(headers
   graph/exec/session.h
   graph/model/attr_data.h
   graph/model/checkpoint.h
+  graph/model/editor.h
   graph/model/file_format.h
   graph/model/graph.h
   graph/model/meta_graph.h

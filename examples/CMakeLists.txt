@@ -4,12 +4,19 @@ foreach(example build_cnn compare_and_run)
   target_link_libraries(${example} PRIVATE graphkit::runtime)
 endforeach()
 
+add_executable(swap_activation swap_activation.cc)
+graphkit_configure(swap_activation)
+target_link_libraries(swap_activation PRIVATE graphkit::model)
+
 add_test(NAME compare_and_run COMMAND compare_and_run models/v1.pbtxt models/v2.pbtxt
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 add_test(NAME build_cnn COMMAND sh -c "rm -rf cnn && $<TARGET_FILE:build_cnn> cnn")
 set_tests_properties(build_cnn PROPERTIES PASS_REGULAR_EXPRESSION "^float32\\[1,10\\] {0\\.")
+add_test(NAME swap_activation COMMAND sh -c
+  "rm -rf elu && $<TARGET_FILE:swap_activation> ${PROJECT_SOURCE_DIR}/testdata/keras/dense elu Relu Elu")
+set_tests_properties(swap_activation PROPERTIES PASS_REGULAR_EXPRESSION "op: Relu -> Elu")
 
-graphkit_test_program(manual_test manual_test.cc)
+graphkit_test_program(manual_test manual_test.cc swap_activation_test.cc)
 
 # A project of its own, which sees only what is installed.
 if(GRAPHKIT_INSTALL)

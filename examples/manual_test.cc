@@ -2,6 +2,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/divergence/compare_runs.h"
+#include "graphkit/graph/model/editor.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/container/container.h"
 #include "graphkit/kernels/layout/layout.h"
@@ -46,6 +47,27 @@ TEST(Building, OpOfYourOwn) {
                  {.inputs = {"x: float32"}, .outputs = {"y: float32"}, .attrs = {{"factor", 2.0}}});
   Must(status);
   EXPECT_THAT(CallOp("Scale", {Constant({1.0, 2.0})}), TensorEq({2, 4}));
+}
+
+absl::Status CapAtSix(ModelEditor& editor, const NodeRef& relu) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const NodeRef six,
+                            editor.AddNode(relu.function(), Cat(relu.name(), "/six"), "Const", {},
+                                           {{"value", Tensor::Scalar(6.0F)}}));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const NodeRef cap,
+      editor.AddNode(relu.function(), Cat(relu.name(), "/cap"), "Minimum", {relu, six}));
+  return editor.ReplaceUses(relu, cap);
+}
+
+TEST(Rewriting, InsertsNodes) {
+  ModelEditor editor = Must(ModelEditor::Create(Must(Model::Load("testdata/keras/dense"))));
+  for (const NodeRef& node : editor.Nodes()) {
+    if (node.op() == "Relu") Must(CapAtSix(editor, node));
+  }
+  EXPECT_THAT(
+      editor.Finish(),
+      AllOf(HasNode(OpIs("MatMul"), HasInput(NodeWith(OpIs("Minimum"), HasInput(OpIs("Relu"))))),
+            Not(HasNode(OpIs("MatMul"), HasInput(OpIs("Relu"))))));
 }
 
 TEST(Container, Expressions) {
@@ -161,7 +183,9 @@ std::string Squeezed(absl::string_view code) {
 
 TEST(Manual, HasNoCodeThatIsNotCompiled) {
   std::string compiled;
-  for (const char* file : {"examples/manual_test.cc", "examples/compare_and_run.cc"})
+  for (const char* file :
+       {"examples/manual_test.cc", "examples/compare_and_run.cc", "examples/swap_activation.cc",
+        "examples/swap_activation.h", "examples/swap_activation_test.cc"})
     compiled += Squeezed(Contents(file));
   std::vector<fs::path> pages = {"README.md", "CONTRIBUTING.md"};
   std::ranges::copy(fs::directory_iterator("docs"), std::back_inserter(pages));

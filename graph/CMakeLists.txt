@@ -27,10 +27,13 @@ graphkit_library(model
   model/attr.cc
   model/attr_data.cc
   model/edit.cc
+  model/editor.cc
   model/file_format.cc
   model/graph.cc
   model/meta_graph.cc
   model/model.cc
+  model/node_rules.cc
+  model/references.cc
   model/save.cc
   model/stored_tensor.cc
   model/summary.cc

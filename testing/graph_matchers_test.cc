@@ -154,5 +154,22 @@ TEST(HasNode, KnowsAttrsDevicesPortsAndControlInputs) {
   EXPECT_THAT(miss(HasControlInput(NameIs("s"))), HasSubstr(R"(the nearest is "c")"));
 }
 
+TEST(HasNode, TellsFunctionsApartAndFollowsCalls) {
+  const Model model = Must(Model::Load("testdata/keras/exported"));
+  const NodePattern in_loop = FunctionIs(HasSubstr("while_body"));
+  EXPECT_THAT(model, HasNode(OpIs("Tanh"), in_loop, Not(IsReturned())));
+  EXPECT_THAT(model, HasNode(OpIs("Identity"), in_loop, IsReturned()));
+  EXPECT_THAT(model, HasNode(FunctionIs(""), Calls(Calls(Calls(NodeWith(OpIs("Tanh"), in_loop))))));
+  EXPECT_THAT(FailureOf(model, HasNode(OpIs("VarHandleOp"), in_loop)),
+              HasSubstr("(VarHandleOp), which is in the main graph"));
+  EXPECT_THAT(FailureOf(model, HasNode(OpIs("Tanh"), FunctionIs(""))),
+              HasSubstr(R"((Tanh), whose function is "__inference___call___743")"));
+  EXPECT_THAT(FailureOf(model, HasNode(OpIs("Tanh"), IsReturned())),
+              HasSubstr("(Tanh), which is not returned"));
+  EXPECT_THAT(FailureOf(model, HasNode(OpIs("While"), Calls(OpIs("Elu")))),
+              HasSubstr("(While), among the nodes that it calls the nearest is"));
+  EXPECT_THAT(FailureOf(model, Not(HasNode(Calls(OpIs("Tanh"))))), HasSubstr(") fits"));
+}
+
 }  // namespace
 }  // namespace graphkit::test

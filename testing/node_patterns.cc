@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/ops/registry.h"
@@ -63,6 +64,14 @@ NodePattern Field(const std::string& what, int weight, absl::string_view Node::*
 GraphNode At(GraphNode node, Endpoint at) {
   node.at = at;
   return node;
+}
+
+// Without arguments and results. A null `function` is the main graph.
+void AddNodesOf(const MetaGraph& meta, const Function* function, std::vector<GraphNode>& nodes) {
+  for (GraphNode node = {.meta = &meta, .function = function, .at = {.node = 0}};
+       node.at.node < node.graph().size(); ++node.at.node) {
+    if (node.node().role == Node::Role::kOp) nodes.push_back(node);
+  }
 }
 
 // Whether one of `candidates` fits. If none does, it tells of the nearest.
@@ -133,14 +142,8 @@ absl::StatusOr<std::vector<GraphNode>> internal::NodesOf(const AnyGraph& graph) 
   GRAPHKIT_RETURN_IF_ERROR(graph.model().status());
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, graph.model()->MainGraph());
   std::vector<GraphNode> nodes;
-  const auto add = [&](const Function* function) {
-    for (GraphNode node = {.meta = meta, .function = function, .at = {.node = 0}};
-         node.at.node < node.graph().size(); ++node.at.node) {
-      if (node.node().role == Node::Role::kOp) nodes.push_back(node);
-    }
-  };
-  add(nullptr);
-  for (const Function& function : meta->functions()) add(&function);
+  AddNodesOf(*meta, nullptr, nodes);
+  for (const Function& function : meta->functions()) AddNodesOf(*meta, &function, nodes);
   return nodes;
 }
 
@@ -202,6 +205,40 @@ NodePattern OpIs(const TextMatcher& op) { return Field("op", kOp, &Node::op, op)
 NodePattern NameIs(const TextMatcher& name) { return Field("name", kName, &Node::name, name); }
 NodePattern DeviceIs(const TextMatcher& device) {
   return Field("device", kDetail, &Node::device, device);
+}
+
+NodePattern FunctionIs(const TextMatcher& name) {
+  const std::string wanted = ::testing::DescribeMatcher<const std::string&>(name);
+  return Pattern("whose function " + wanted, kDetail, [name](const GraphNode& node) {
+    if (node.function == nullptr)
+      return Verdict{.matches = name.Matches(""), .why = "which is in the main graph"};
+    return Verdict{.matches = name.Matches(node.function->name),
+                   .why = "whose function is " + Quote(node.function->name)};
+  });
+}
+
+NodePattern IsReturned() {
+  return Pattern("that its function returns", kDetail, [](const GraphNode& node) {
+    for (const Node& user : node.graph().nodes()) {
+      if (user.role == Node::Role::kResult && !user.inputs.empty() &&
+          user.inputs[0].node == node.at.node)
+        return Verdict{.matches = true, .why = "which is returned as " + Quote(user.name)};
+    }
+    return Verdict{.why = "which is not returned"};
+  });
+}
+
+NodePattern Calls(const NodePattern& pattern) {
+  const auto check = [pattern](const GraphNode& node) {
+    std::vector<GraphNode> inner;
+    for (const Function* body :
+         Frontend::Of(*node.meta).BodiesOf(*node.meta, node.graph(), node.node()))
+      AddNodesOf(*node.meta, body, inner);
+    Verdict verdict = Search(inner, pattern, node.likeness);
+    verdict.why.insert(0, "among the nodes that it calls ");
+    return verdict;
+  };
+  return Pattern(Cat("that calls a node (", Text(pattern), ")"), kDetail, check);
 }
 
 NodePattern HasInput(const NodePattern& pattern) {

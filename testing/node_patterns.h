@@ -58,6 +58,14 @@ NodePattern OpIs(const TextMatcher& op);
 NodePattern NameIs(const TextMatcher& name);
 NodePattern DeviceIs(const TextMatcher& device);
 
+// The function that the node is in; "" for the main graph. TensorFlow ends each name with a
+// counter, so match a part of it: FunctionIs(HasSubstr("while_body")).
+NodePattern FunctionIs(const TextMatcher& name);
+// The node's function returns one of its outputs.
+NodePattern IsReturned();
+// A node fits `pattern` in a function that this one runs: as a call, a branch or a loop's body.
+NodePattern Calls(const NodePattern& pattern);
+
 // One pattern for each data input, in order.
 template <typename... Patterns>
 NodePattern InputsAre(const Patterns&... patterns) {

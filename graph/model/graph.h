@@ -32,7 +32,7 @@ struct Endpoint {
 
 struct Attr {
   absl::string_view name;
-  absl::string_view encoded;  // An AttrValue in wire format; attr.h decodes it.
+  absl::string_view encoded;  // An AttrValue in wire format, for DecodeAttr() in attr_data.h.
 };
 
 // All views in a Node point into memory that its Graph keeps alive, usually the mapped file.

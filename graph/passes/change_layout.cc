@@ -1,12 +1,9 @@
 #include "graphkit/graph/passes/change_layout.h"
 
-#include "graphkit/graph/formats/protobuf/serialize.h"
-#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/flip_layout.h"
-#include "graphkit/graph/passes/functions.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {
@@ -31,27 +28,6 @@ std::vector<NodeId> NamedNodes(const MetaGraph& meta) {
   return ids;
 }
 
-absl::StatusOr<std::string> Rewrite(const MetaGraph& meta, ModelKind kind, bool to_channels_first) {
-  const auto find_signature = [&](absl::string_view op) {
-    return meta.FindOpSignature(op) ? meta.FindOpSignature(op) : FindSignature(op);
-  };
-  ShapeInference inference(meta);
-  Graph graph = meta.graph();
-  FlipLayout(inference, to_channels_first, NamedNodes(meta), graph);
-  std::string graph_def = EncodeNodes(graph, NodesWithRole(graph, Node::Role::kOp));
-  for (Function function : meta.functions()) {
-    FlipLayout(inference, to_channels_first, {}, function.body);
-    GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded, EncodeFunction(function, find_signature));
-    graph_def += encoded;
-  }
-  proto::MetaGraphDef header = meta.header();
-  if (header.graph_def().library().ByteSizeLong() == 0) header.mutable_graph_def()->clear_library();
-  graph_def += SerializeBinary(header.graph_def());
-  if (kind == ModelKind::kGraphDef) return graph_def;
-  header.clear_graph_def();
-  return EncodeMetaGraph(header, graph_def);
-}
-
 }  // namespace
 
 absl::StatusOr<Model> ChangeLayout(const Model& model, Layout layout) {
@@ -60,21 +36,15 @@ absl::StatusOr<Model> ChangeLayout(const Model& model, Layout layout) {
   GRAPHKIT_REQUIRE(model.kind() != ModelKind::kCheckpoint, model.name(),
                    ": a checkpoint has no layout");
   GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(model));
-  std::string encoded;
-  if (model.kind() == ModelKind::kSavedModel) {
-    GRAPHKIT_ASSIGN_OR_RETURN(
-        const SplitFields fields,
-        SplitMessage({model.binary()}, proto::SavedModel::kMetaGraphsFieldNumber));
-    encoded = fields.rest;
-  }
-  for (const MetaGraph& meta : model.meta_graphs()) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const std::string part,
-                              Rewrite(meta, model.kind(), layout == Layout::kNCHW), model.name());
-    encoded += model.kind() == ModelKind::kSavedModel
-                   ? DelimitedField(proto::SavedModel::kMetaGraphsFieldNumber, part)
-                   : part;
-  }
-  return model.WithBinary(Bytes::Own(std::move(encoded)));
+  const auto flip = [to_channels_first = layout == Layout::kNCHW](
+                        const MetaGraph& meta, Graph& graph, std::vector<Function>& functions,
+                        proto::MetaGraphDef& /*header*/) {
+    ShapeInference inference(meta);
+    FlipLayout(inference, to_channels_first, NamedNodes(meta), graph);
+    for (Function& function : functions)
+      FlipLayout(inference, to_channels_first, {}, function.body);
+  };
+  return RewriteModel(model, flip, FindSignature);
 }
 
 }  // namespace graphkit

@@ -62,6 +62,10 @@ void Declare(const Node& node, proto::OpDef::ArgDef& arg) {
 absl::StatusOr<std::string> EncodeBody(proto::FunctionDef header, const Graph& body,
                                        SignatureFinder find_signature) {
   for (const Node& node : body.nodes()) {
+    if (node.role == Role::kControlResult) {
+      (*header.mutable_control_ret())[std::string(node.name)] =
+          std::string(body.node(node.controls[0]).name);
+    }
     if (node.role != Role::kResult || node.inputs.empty()) continue;
     GRAPHKIT_ASSIGN_OR_RETURN((*header.mutable_ret())[std::string(node.name)],
                               NameInBody(body, node.inputs[0], find_signature), "function ",
@@ -79,6 +83,34 @@ absl::StatusOr<std::string> EncodeBody(proto::FunctionDef header, const Graph& b
   }
   return DelimitedField(proto::GraphDef::kLibraryFieldNumber,
                         DelimitedField(proto::FunctionDefLibrary::kFunctionFieldNumber, function));
+}
+
+// A GraphDef if `kind` says so, and else a MetaGraphDef.
+absl::StatusOr<std::string> EncodeEdited(const MetaGraph& meta, ModelKind kind, MetaGraphEdit edit,
+                                         SignatureFinder other_ops) {
+  Graph graph = meta.graph();
+  std::vector<Function> functions = meta.functions();
+  proto::MetaGraphDef header = meta.header();
+  edit(meta, graph, functions, header);
+
+  std::vector<NodeId> ops;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph.node(id).role == Role::kOp) ops.push_back(id);
+  }
+  std::string graph_def = EncodeNodes(graph, ops);
+  const auto find_signature = [&](absl::string_view op) {
+    const proto::OpDef* signature = meta.FindOpSignature(op);
+    return signature != nullptr ? signature : other_ops(op);
+  };
+  for (const Function& function : functions) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string encoded, EncodeFunction(function, find_signature));
+    graph_def += encoded;
+  }
+  if (header.graph_def().library().ByteSizeLong() == 0) header.mutable_graph_def()->clear_library();
+  graph_def += SerializeBinary(header.graph_def());
+  if (kind == ModelKind::kGraphDef) return graph_def;
+  header.clear_graph_def();
+  return EncodeMetaGraph(std::move(header), graph_def);
 }
 
 }  // namespace
@@ -110,8 +142,6 @@ absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& 
       Declare(node, *signature.add_output_arg());
     } else if (node.role == Role::kControlResult) {
       signature.add_control_output(std::string(node.name));
-      (*header.mutable_control_ret())[std::string(node.name)] =
-          std::string(body.node(node.controls[0]).name);
     }
   }
   return EncodeBody(std::move(header), body, find_signature);
@@ -132,6 +162,24 @@ std::string EncodeMetaGraph(proto::MetaGraphDef header, absl::string_view graph_
   encoded += FieldHeader(proto::MetaGraphDef::kGraphDefFieldNumber, graph_def.size());
   encoded.append(graph_def.data(), graph_def.size());
   return encoded += SerializeBinary(header);
+}
+
+absl::StatusOr<Model> RewriteModel(const Model& model, MetaGraphEdit edit,
+                                   SignatureFinder other_ops) {
+  const bool is_saved_model = model.kind() == ModelKind::kSavedModel;
+  constexpr int kField = proto::SavedModel::kMetaGraphsFieldNumber;
+  std::string encoded;
+  if (is_saved_model) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const SplitFields fields, SplitMessage({model.binary()}, kField));
+    encoded = fields.rest;
+  }
+  for (const MetaGraph& meta : model.meta_graphs()) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string part,
+                              EncodeEdited(meta, model.kind(), edit, other_ops), model.name());
+    if (is_saved_model) encoded += FieldHeader(kField, part.size());
+    encoded += part;
+  }
+  return model.WithBinary(Bytes::Own(std::move(encoded)));
 }
 
 std::string EncodeProducerVersion(int producer) {

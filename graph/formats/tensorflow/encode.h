@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "graphkit/graph/model/meta_graph.h"
+#include "graphkit/graph/model/model.h"
 
 namespace graphkit {
 
@@ -19,13 +19,21 @@ std::string EncodeNodes(const Graph& graph, absl::Span<const NodeId> nodes);
 absl::StatusOr<std::string> EncodeFunction(absl::string_view name, const Graph& body,
                                            SignatureFinder find_signature);
 
-// The same for one that was loaded, with all that its header says. Its results may have been
-// rewired.
+// The same for one that was loaded, with all that its header says. Its results and control
+// results may have been rewired.
 absl::StatusOr<std::string> EncodeFunction(const Function& function,
                                            SignatureFinder find_signature);
 
 // A MetaGraphDef of `header`, which has no graph, and an encoded GraphDef.
 std::string EncodeMetaGraph(proto::MetaGraphDef header, absl::string_view graph_def);
+
+// The model after `edit` has changed a copy of the parts of each meta graph. It keeps its variables
+// and assets, but not its debug info. `other_ops` knows the ops that the model itself does not.
+using MetaGraphEdit =
+    absl::FunctionRef<void(const MetaGraph& meta, Graph& graph, std::vector<Function>& functions,
+                           proto::MetaGraphDef& header)>;
+absl::StatusOr<Model> RewriteModel(const Model& model, MetaGraphEdit edit,
+                                   SignatureFinder other_ops);
 
 // The part of a GraphDef that holds its version.
 std::string EncodeProducerVersion(int producer);
