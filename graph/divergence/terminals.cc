@@ -5,6 +5,7 @@
 #include "graphkit/graph/divergence/signatures.h"
 #include "graphkit/graph/inputs/generator.h"
 #include "graphkit/graph/model/summary.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/shapes.h"
 #include "graphkit/proto/op.pb.h"
@@ -117,7 +118,9 @@ class Pairer {
   // Each of `from_a`, with the partner that the caller named for it, if there is one.
   absl::StatusOr<Pairs> PairAsTold(const std::vector<Terminal>& from_a, const Listing& in_b) const {
     absl::flat_hash_map<std::string, std::string> told;
-    for (const auto& [a, b] : options_.pairs) told[a] = told[WithPort(a)] = b;
+    for (const auto& [a, b] : options_.pairs) {
+      for (const std::string& name : {a, WithPort(a)}) told[name] = b;
+    }
     Pairs pairs;
     for (const Terminal& a : from_a) {
       pairs.push_back({a, {}});
@@ -261,7 +264,7 @@ class Pairer {
   bool MayHaveOtherResults(const Node& node) const {
     const proto::OpDef* signature = metas_[0]->FindOpSignature(node.op);
     if (signature == nullptr || signature->output_arg().empty() ||
-        absl::EndsWith(node.op, "Switch") || absl::StartsWith(node.op, "FusedBatchNorm"))
+        KindOf(node) == OpKind::kSwitch || KindOf(node) == OpKind::kBatchNorm)
       return false;
     const proto::OpDef::ArgDef& first = signature->output_arg(0);
     return signature->output_arg_size() > 1 || !first.number_attr().empty() ||
