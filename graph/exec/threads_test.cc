@@ -29,12 +29,17 @@ TEST(Threads, GetTheResultsOfOne) {
     for (const RunMode mode : {RunMode::kGraph, RunMode::kEager}) {
       const SessionOptions options = {.mode = mode, .threads = 1, .max_plans = 1};
       const Session alone = Must(Session::Create(model, options));
-      const std::array expected = {run(alone, 0), run(alone, 1)};
+      // A loop that outgrows `max_plans` goes on with one plan for all shapes, which may round
+      // otherwise. So a first run need not have the bits of a later one.
+      const std::array expected = {std::array{run(alone, 0), run(alone, 0)},
+                                   std::array{run(alone, 1), run(alone, 1)}};
       const Session shared = Must(Session::Create(model, options));
       OnEightThreads([&](int thread) {
         for (int i = 0; i < 6; ++i) {
           const int variant = (thread + i / 3) % 2;
-          EXPECT_THAT(run(shared, variant), TensorEq(expected.at(variant))) << folder;
+          const auto& [first, later] = expected.at(variant);
+          EXPECT_THAT(run(shared, variant), ::testing::AnyOf(TensorEq(first), TensorEq(later)))
+              << folder;
         }
       });
     }
