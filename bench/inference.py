@@ -131,7 +131,7 @@ def main() -> int:
         if (name, batch) in STARTED_COLD:
             starts.append([name, *start_row(case, first_seconds)])
     ratios = ["On the best peer", "On TensorFlow", "Of peak", "Error / tolerance"]
-    ratios += ["The peers' error / tolerance", "The same against another input"]
+    ratios += ["Worst peer's error / tolerance", "Error / tolerance on a wrong input"]
     print()
     common.print_table(["Milliseconds", "graphkit", *peers.PEERS, *ratios], rows)
     print()

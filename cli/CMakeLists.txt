@@ -16,9 +16,12 @@ add_executable(graphdiff
   show.cc)
 graphkit_configure(graphdiff)
 graphkit_group_by_folder(graphdiff)
-target_precompile_headers(graphdiff PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
+graphkit_optimize_lightly(graphdiff)
+if(NOT GRAPHKIT_UNITY)
+  target_precompile_headers(graphdiff PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
+endif()
 target_compile_definitions(graphdiff PRIVATE GRAPHKIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(graphdiff PRIVATE graphkit::runtime CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(graphdiff PRIVATE graphkit::executor CLI11::CLI11 nlohmann_json::nlohmann_json
                                         PkgConfig::zip)
 
 graphkit_test(cli_test nlohmann_json::nlohmann_json)

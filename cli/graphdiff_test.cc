@@ -184,6 +184,16 @@ TEST_F(Graphdiff, RunsWithNothingGivenAndSaysSo) {
   EXPECT_GT(json["timing"]["median_ms"], 0);
 }
 
+TEST_F(Graphdiff, DumpsThePlanAndItsKernels) {
+  const Outcome outcome =
+      Shell("graphdiff run v1.pbtxt --dump-plan --kernels onednn --format json");
+  const auto plans = nlohmann::json::parse(outcome.out)["plans"];
+  ASSERT_EQ(plans.size(), 1);
+  EXPECT_THAT(plans[0].get<std::string>(),
+              ::testing::ContainsRegex("for MatMul.BiasAdd.Relu, by [a-z0-9_]+:"));
+  EXPECT_EQ(Shell("graphdiff v1.pbtxt v1.pbtxt --run --b-with onednn").status, 0);
+}
+
 TEST_F(Graphdiff, WritesAChromeTrace) {
   const Outcome outcome = Shell("graphdiff run v1.pbtxt --trace t.json >/dev/null && cat t.json");
   const auto events = nlohmann::json::parse(outcome.out)["traceEvents"];

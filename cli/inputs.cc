@@ -11,6 +11,7 @@
 #include "graphkit/cli/npz.h"
 #include "graphkit/graph/inputs/feed_uses.h"
 #include "graphkit/graph/inputs/generator.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/file.h"
@@ -186,8 +187,8 @@ absl::StatusOr<std::string> ResolveName(const std::string& name,
   for (size_t slash = name.find('/'); slash != std::string::npos;
        slash = name.find('/', slash + 1)) {
     const NodeId id = graph.Find(name.substr(0, slash));
-    if (id != kNoNode && (absl::EndsWith(graph.node(id).op, "PartitionedCall") ||
-                          FindSignature(graph.node(id).op) == nullptr))
+    if (id != kNoNode &&
+        (KindOf(graph.node(id)) == OpKind::kCall || FindSignature(graph.node(id).op) == nullptr))
       return name;
   }
   std::vector<absl::string_view> keys;

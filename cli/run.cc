@@ -26,6 +26,7 @@ struct RunArguments {
   std::vector<std::string> outputs;
   std::string mode;
   bool no_optimize = false;
+  std::string kernels;
   std::string device = "cpu";
   bool no_fallback = false;
   bool allow_tf32 = false;
@@ -34,6 +35,7 @@ struct RunArguments {
   int repeat = 0;
   bool profile = false;
   std::string trace;
+  bool dump_plan = false;
   double timeout = 0;
   int64_t max_memory = 0;
   std::string format;
@@ -94,12 +96,14 @@ absl::Status Save(const RunReport::Output& output) {
 // The first run makes the plan, so it is timed apart from the repeats, and is not profiled.
 absl::Status Measure(const RunArguments& args, const Session& session, const Feeds& feeds,
                      const std::vector<std::string>& fetches, RunReport& report) {
-  RunOptions options = {.deadline = DeadlineAfter(args.timeout)};
+  RunOptions options = {.deadline = DeadlineAfter(args.timeout),
+                        .plans = args.dump_plan ? &report.plans : nullptr};
   Clock::time_point start = Clock::now();
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> values, session.Run(feeds, fetches, options));
   report.first_run_ms = MillisecondsSince(start);
   for (size_t i = 0; i < values.size(); ++i) report.outputs[i].value = values[i];
 
+  options.plans = nullptr;
   const bool profiles = args.profile || !args.trace.empty();
   for (int i = 0; i < std::max<int>(args.repeat, profiles); ++i) {
     std::vector<StepProfile> steps;
@@ -128,15 +132,17 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(
       const Session session,
-      Session::Create(model, {.mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
-                              .optimize = !args.no_optimize,
-                              .device = args.device,
-                              .cpu_fallback = !args.no_fallback,
-                              .deterministic = args.deterministic,
-                              .allow_tf32 = args.allow_tf32,
-                              .threads = args.threads,
-                              .max_memory = args.max_memory,
-                              .checkpoint = args.checkpoint}));
+      Session::Create(
+          model, {.mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
+                  .optimize = !args.no_optimize,
+                  .device = args.device,
+                  .cpu_fallback = !args.no_fallback,
+                  .deterministic = args.deterministic,
+                  .allow_tf32 = args.allow_tf32,
+                  .threads = args.threads,
+                  .max_memory = args.max_memory,
+                  .checkpoint = args.checkpoint,
+                  .kernels = args.kernels == "onednn" ? CpuKernels::kOneDnn : CpuKernels::kAuto}));
   report.load_ms = MillisecondsSince(start);
 
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
@@ -181,6 +187,8 @@ Action RunCommand(Flags flags) {
   flags.Value("--mode", args->mode, "Plan ahead, or run one op at a time (default: graph)")
       .OneOf({"graph", "eager"});
   flags.Switch("--no-optimize", args->no_optimize, "Neither fold constants nor fuse ops");
+  flags.Value("--kernels", args->kernels, "What runs convolutions and products (default: auto)")
+      .OneOf({"auto", "onednn"});
   flags.Value("--device", args->device, "cpu, gpu or gpu:N (default: cpu)").Named("DEVICE");
   flags.Switch("--no-fallback", args->no_fallback, "Fail if the GPU lacks an op");
   flags.Switch("--allow-tf32", args->allow_tf32, "Let the GPU trade precision for speed");
@@ -197,6 +205,8 @@ Action RunCommand(Flags flags) {
   flags.Switch("--profile", args->profile,
                "Print the time, the FLOP/s and the kernel of each step");
   flags.Value("--trace", args->trace, "Write that as a Chrome trace").Named("FILE");
+  flags.Switch("--dump-plan", args->dump_plan,
+               "Print the steps that are left after folding and fusing");
   flags.Timeout(args->timeout);
   flags.MaxMemory(args->max_memory);
   flags.Format(args->format);

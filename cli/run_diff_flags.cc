@@ -14,11 +14,13 @@ absl::StatusOr<SessionOptions> ParseSettings(const std::vector<std::string>& wor
       options.mode = RunMode::kEager;
     } else if (word == "no-optimize") {
       options.optimize = false;
+    } else if (word == "onednn") {
+      options.kernels = CpuKernels::kOneDnn;
     } else if (word == "tf32") {
       options.allow_tf32 = true;
     } else {
       GRAPHKIT_REQUIRE(absl::StartsWith(word, "gpu"), Quote(word),
-                       " is not a setting: use eager, no-optimize, gpu, gpu:N or tf32");
+                       " is not a setting: use eager, no-optimize, onednn, gpu, gpu:N or tf32");
       options.device = word;
     }
   }
@@ -50,7 +52,7 @@ void RunDiffFlags::Declare(Flags flags) {
       .AtLeast(0);
   flags.Value("--atol", atol, "And by this much more (default: 1e-5)").Named("A").AtLeast(0);
   flags.Switch("--no-optimize", no_optimize, "Neither fold constants nor fuse ops");
-  flags.Value("--a-with", a_with, "Run A with any of eager,no-optimize,gpu,tf32")
+  flags.Value("--a-with", a_with, "Run A with any of eager,no-optimize,onednn,gpu,tf32")
       .Named("SETTINGS")
       .CommaSeparated();
   flags.Value("--b-with", b_with, "The same for B").Named("SETTINGS").CommaSeparated();

@@ -30,6 +30,7 @@ std::string ToText(const RunReport& report) {
   for (const RunReport::Output& output : report.outputs) {
     text += Cat(Printable(output.name), ": ", output.value, "\n");
   }
+  for (const std::string& plan : report.plans) text += "\n" + plan;
   if (!report.steps.empty()) text += "\n";
   for (const StepProfile& step : report.steps) {
     const std::string rate =
@@ -66,6 +67,7 @@ std::string ToJson(const RunReport& report) {
                                {"ms", Milliseconds(step)},
                                {"flops", step.flops}});
   }
+  if (!report.plans.empty()) json["plans"] = report.plans;
   return Render(json);
 }
 

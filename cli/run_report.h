@@ -18,6 +18,7 @@ struct RunReport {
   };
 
   std::vector<Output> outputs;
+  std::vector<std::string> plans;
   double load_ms = 0;
   double first_run_ms = 0;
   std::vector<double> repeat_ms;

@@ -87,6 +87,7 @@ set(headers
   testing/tolerance.h)
 # These are installed only because those include them, or once did. They are not for new code.
 set(helper_headers
+  graph/ops/traits.h
   kernels/base/parallel.h
   kernels/container/evaluate.h
   kernels/container/homes.h
@@ -108,7 +109,7 @@ function(graphkit_export file)
   install(EXPORT ${file} NAMESPACE graphkit:: DESTINATION ${package_folder})
 endfunction()
 
-graphkit_export(graphkitTargets tensor cpu proto model runtime)
+graphkit_export(graphkitTargets tensor cpu proto model executor runtime)
 if(TARGET graphkit_testing)
   graphkit_export(graphkitTestingTargets testing testing_main)
 endif()

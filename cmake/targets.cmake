@@ -51,6 +51,11 @@ function(graphkit_group_by_folder target)
   endforeach()
 endfunction()
 
+# For code that is slow to compile and in which no run spends its time.
+function(graphkit_optimize_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
 # graphkit_library(name SOURCES...) makes graphkit::name.
 function(graphkit_library name)
   add_library(graphkit_${name} STATIC ${ARGN})

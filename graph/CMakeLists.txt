@@ -109,7 +109,8 @@ target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
   PRIVATE absl::str_format $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::isal PkgConfig::re2
           PkgConfig::xxhash Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
 
-graphkit_library(runtime
+# Part of graphkit::runtime: all of it that the command needs.
+graphkit_library(executor
   ops/op.cc
   ops/registry.cc
   ops/array/gather.cc
@@ -124,7 +125,7 @@ graphkit_library(runtime
   ops/control/host.cc
   ops/core/bind.cc
   ops/core/call.cc
-  ops/core/elementwise_gpu.cc
+  ops/core/elementwise.cc
   ops/core/placement.cc
   ops/core/resources.cc
   ops/core/rules.cc
@@ -140,6 +141,7 @@ graphkit_library(runtime
   ops/math/unary.cc
   ops/nn/convolution.cc
   ops/nn/data_format.cc
+  ops/nn/fused.cc
   ops/nn/normalization.cc
   ops/nn/pooling.cc
   ops/nn/quantization.cc
@@ -158,20 +160,26 @@ graphkit_library(runtime
   ops/text/string.cc
   passes/bind_resources.cc
   passes/change_layout.cc
-  passes/channel_affine.cc
+  passes/deduce.cc
   passes/flip_layout.cc
   passes/functions.cc
-  passes/fuse.cc
-  passes/fuse_rows.cc
   passes/guards.cc
   passes/infer.cc
   passes/inline.cc
   passes/loops.cc
+  passes/pick_kernels.cc
+  passes/pipeline.cc
   passes/place.cc
+  passes/print.cc
   passes/program.cc
   passes/prune.cc
   passes/shapes.cc
   passes/simplify.cc
+  passes/verify.cc
+  passes/fuse/channel_affine.cc
+  passes/fuse/convolutions.cc
+  passes/fuse/rewriter.cc
+  passes/fuse/rows.cc
   exec/arena.cc
   exec/dry_run.cc
   exec/frame.cc
@@ -202,7 +210,10 @@ graphkit_library(runtime
   divergence/trace.cc
   divergence/traced_run.cc
   divergence/trials.cc
-  divergence/walker.cc
+  divergence/walker.cc)
+target_link_libraries(graphkit_executor PUBLIC graphkit::model graphkit::cpu)
+
+graphkit_library(runtime
   builder/call_op.cc
   builder/control_flow.cc
   builder/expr.cc
@@ -222,7 +233,7 @@ graphkit_library(runtime
   builder/transfer/import_state.cc
   builder/transfer/save_variables.cc
   builder/transfer/signatures.cc)
-target_link_libraries(graphkit_runtime PUBLIC graphkit::model graphkit::cpu)
+target_link_libraries(graphkit_runtime PUBLIC graphkit::executor)
 
 graphkit_test(graph_test graphkit::runtime nlohmann_json::nlohmann_json Snappy::snappy)
 graphkit_test_uses_openmp(exec/host_process_test.cc)

@@ -15,6 +15,7 @@ add_custom_target(graphkit_messages DEPENDS ${headers})
 
 add_library(graphkit_proto STATIC ${sources})
 add_dependencies(graphkit_proto graphkit_messages)
+graphkit_optimize_lightly(graphkit_proto)
 target_compile_features(graphkit_proto PUBLIC cxx_std_20)
 target_include_directories(graphkit_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${GRAPHKIT_GENERATED_DIR}>)
 target_link_libraries(graphkit_proto PUBLIC protobuf::libprotobuf)

@@ -130,7 +130,7 @@ absl::StatusOr<Exprs> RunEagerly(const Call& call, const Exprs& operands,
     values.push_back(&operand.tensor());
   }
   const bool is_channels_last =
-      IsChannelsFirst(call.attrs) && ImageInput(call.name) == 0 &&
+      IsChannelsFirst(call.attrs) && call.op->traits.layout == LayoutRule::kImage &&
       MemoryFormatOf(*values[0]).value_or(MemoryFormat::kContiguous) != MemoryFormat::kContiguous;
   // The rule sees the call as it was written first, so that its errors do too.
   if (is_channels_last) GRAPHKIT_RETURN_IF_ERROR(call.Infer({call.attrs, values}).status());

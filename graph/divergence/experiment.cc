@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/inputs/feed_uses.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -104,11 +105,10 @@ void StudyEffects(const Both<const MetaGraph*>& metas, Experiment& experiment,
   for (const int side : {0, 1}) {
     ForEachReachableOp(*metas[side], experiment.programs[side], [&](const Node& node, bool) {
       const Op* op = FindOp(node.op);
-      if (absl::StartsWith(node.op, "Random") || node.op == "TruncatedNormal")
+      if (KindOf(node) == OpKind::kRandom)
         random.insert(Cat(Quote(node.name), " (", Printable(node.op), ")"));
       experiment.keeps_state |= (op != nullptr && op->effect == Effect::kWritesVariable) ||
-                                absl::StartsWith(node.op, "LookupTableInsert") ||
-                                absl::StartsWith(node.op, "LookupTableRemove");
+                                KindOf(node) == OpKind::kTableUpdate;
     });
   }
   if (random.empty()) return;

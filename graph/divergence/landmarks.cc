@@ -8,6 +8,8 @@
 #include "graphkit/graph/exec/restore.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/ops/core/node_traits.h"
+#include "graphkit/kernels/device/scalar_functions.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit::divergence {
@@ -103,11 +105,13 @@ class LandmarkFinder {
   }
 
   void AddComparisons(const Graph& graph) {
-    constexpr std::array kComparisons = {"Equal", "Greater",   "GreaterEqual",
-                                         "Less",  "LessEqual", "NotEqual"};
+    using enum ScalarFunction;
+    constexpr std::array kComparisons = {kEqual, kGreater,   kGreaterEqual,
+                                         kLess,  kLessEqual, kNotEqual};
     for (const Node& node : graph.nodes()) {
-      found_.tests_for_nan |= node.op == "IsNan" || node.op == "IsFinite";
-      if (std::ranges::count(kComparisons, node.op) == 0) continue;
+      const std::optional<ScalarFunction> function = TraitsOf(node).function;
+      found_.tests_for_nan |= function == kIsNan || function == kIsFinite;
+      if (std::ranges::count(kComparisons, function) == 0) continue;
       for (const Endpoint input : node.inputs) {
         if (const auto constant = ConstantOf(graph, graph.node(input.node))) AddNumbers(*constant);
       }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/divergence/measure.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/inline.h"
@@ -19,8 +20,7 @@ TracedRun::TracedRun(std::unique_ptr<Stepper> stepper)
   ForEachReachableOp(stepper_->meta(), program(), [&](const Node& each, bool /*is_nested*/) {
     const Op* op = FindOp(each.op);
     has_writes_ = has_writes_ || (op != nullptr && op->effect == Effect::kWritesVariable) ||
-                  absl::StartsWith(each.op, "LookupTableInsert") ||
-                  absl::StartsWith(each.op, "TensorArray");
+                  KindOf(each) == OpKind::kTableUpdate || KindOf(each) == OpKind::kTensorArray;
   });
   for (const NodeId id : program().order) {
     for (const Endpoint input : node(id).inputs) Hold(input.node);

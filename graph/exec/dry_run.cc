@@ -9,6 +9,7 @@
 #include "graphkit/graph/exec/session.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/ops/state/lookup_table.h"
 #include "graphkit/graph/passes/bind_resources.h"
@@ -68,11 +69,6 @@ absl::Status InferEverywhere(const MetaGraph& meta, Task first) {
   return absl::OkStatus();
 }
 
-bool GivesContent(const Node& node) {
-  return node.op == "Assign" || node.op == "AssignVariableOp" || node.op == "LookupTableImportV2" ||
-         absl::StartsWith(node.op, "InitializeTable");
-}
-
 // The nodes that name a variable or a table whose content is used before the program gives it any.
 std::vector<std::string> ResourcesRead(const Program& program) {
   std::map<Endpoint, NodeId> origins;
@@ -88,7 +84,7 @@ std::vector<std::string> ResourcesRead(const Program& program) {
     const Node& node = program.graph.node(id);
     const Op* op = FindOp(node.op);
     if (op != nullptr && op->effect == Effect::kNamesResource) origins[{.node = id}] = id;
-    if (node.op == "VarIsInitializedOp" || node.op == "IsVariableInitialized") continue;
+    if (KindOf(node) == OpKind::kIsInitialized) continue;
     for (int32_t slot = 0; slot < std::ssize(node.inputs); ++slot) {
       const auto origin = origins.find(node.inputs[slot]);
       if (origin == origins.end()) continue;
@@ -97,7 +93,7 @@ std::vector<std::string> ResourcesRead(const Program& program) {
       if (!is_reference && op != nullptr && internal::ForwardsInputs(*op)) {
         origins[{.node = id, .port = slot}] = origin->second;
       } else {
-        use(origin->second, /*reads=*/slot > 0 || !GivesContent(node));
+        use(origin->second, /*reads=*/slot > 0 || KindOf(node) != OpKind::kSetContent);
       }
     }
   }

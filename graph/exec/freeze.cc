@@ -12,6 +12,7 @@
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/functions.h"
@@ -24,37 +25,33 @@ namespace {
 using Role = Node::Role;
 
 // For each tensor that was a resource and is now a value, its dtype.
-using Thawed = std::map<Endpoint, DType>;
+using FrozenTensors = std::map<Endpoint, DType>;
 
-bool IsLoop(const Node& node) { return node.op == "While" || node.op == "StatelessWhile"; }
-bool IsBranch(const Node& node) {
-  return absl::EndsWith(node.op, "If") || absl::EndsWith(node.op, "Case");
-}
+bool IsLoop(const Node& node) { return KindOf(node) == OpKind::kLoop; }
 bool PassesOn(const Node& node) {
   const Op* op = FindOp(node.op);
-  return IsLoop(node) || node.op == "Switch" || node.op == "Merge" ||
+  return IsLoop(node) || KindOf(node) == OpKind::kSwitch || KindOf(node) == OpKind::kMerge ||
          (op != nullptr && internal::ForwardsInputs(*op));
 }
 
 // TensorFlow can run some ops only through XLA, such as a grouped convolution on the CPU.
 bool IsForXla(const Node& call) {
   const Attr* attr = call.FindAttr("_XlaMustCompile");
-  return absl::EndsWith(call.op, "PartitionedCall") && attr != nullptr &&
-         attr->encoded == EncodeAttr(true);
+  return KindOf(call) == OpKind::kCall && attr != nullptr && attr->encoded == EncodeAttr(true);
 }
 
-void Spread(const Graph& graph, Thawed& thawed) {
+void Spread(const Graph& graph, FrozenTensors& frozen) {
   const Fanout fanout(graph);
-  for (std::vector<std::pair<Endpoint, DType>> pending(thawed.begin(), thawed.end());
+  for (std::vector<std::pair<Endpoint, DType>> pending(frozen.begin(), frozen.end());
        !pending.empty();) {
     const auto [source, dtype] = pending.back();
     pending.pop_back();
     for (const auto [id, slot] : fanout.of(source.node)) {
       const Node& node = graph.node(id);
       if (slot == Use::kControl || node.inputs[slot] != source || !PassesOn(node)) continue;
-      const int32_t first = node.op == "Merge" ? 0 : slot;
-      for (int32_t port = first; port <= (node.op == "Switch" ? 1 : first); ++port) {
-        if (thawed.try_emplace({.node = id, .port = port}, dtype).second)
+      const int32_t first = KindOf(node) == OpKind::kMerge ? 0 : slot;
+      for (int32_t port = first; port <= (KindOf(node) == OpKind::kSwitch ? 1 : first); ++port) {
+        if (frozen.try_emplace({.node = id, .port = port}, dtype).second)
           pending.push_back({{.node = id, .port = port}, dtype});
       }
     }
@@ -82,21 +79,21 @@ class Freezer {
   // Encoded, as a part of a GraphDef.
   const std::string& library() const { return library_; }
 
-  absl::Status Rewrite(Graph& graph, absl::Span<const NodeId> order, Thawed& thawed) {
-    Spread(graph, thawed);
+  absl::Status Rewrite(Graph& graph, absl::Span<const NodeId> order, FrozenTensors& frozen) {
+    Spread(graph, frozen);
     std::vector<bool> is_read(graph.size(), false);
     for (const NodeId id : order) {
-      is_read[id] = graph.node(id).op == "ReadVariableOp";
+      is_read[id] = KindOf(graph.node(id)) == OpKind::kReadVariable;
       const std::string context = Describe(graph.node(id));
       if (graph.node(id).role == Role::kOp)
-        GRAPHKIT_RETURN_IF_ERROR(RewriteNode(graph, id, thawed), context);
+        GRAPHKIT_RETURN_IF_ERROR(RewriteNode(graph, id, frozen), context);
     }
     DropIdleControls(graph, order, std::move(is_read));
     return absl::OkStatus();
   }
 
  private:
-  absl::Status RewriteNode(Graph& graph, NodeId id, const Thawed& thawed) {
+  absl::Status RewriteNode(Graph& graph, NodeId id, const FrozenTensors& frozen) {
     Node& node = graph.node(id);
     const Op* op = FindOp(node.op);
     GRAPHKIT_REQUIRE(op == nullptr || op->effect != Effect::kWritesVariable,
@@ -110,9 +107,11 @@ class Freezer {
 
     std::vector<DType> dtypes;
     for (const Endpoint input : node.inputs)
-      dtypes.push_back(thawed.contains(input) ? thawed.at(input) : DType::kInvalid);
+      dtypes.push_back(frozen.contains(input) ? frozen.at(input) : DType::kInvalid);
     GRAPHKIT_RETURN_IF_ERROR(RewriteFunctions(
-        graph, id, absl::MakeSpan(dtypes).subspan(IsBranch(node) && !dtypes.empty() ? 1 : 0)));
+        graph, id,
+        absl::MakeSpan(dtypes).subspan(KindOf(node) == OpKind::kBranch && !dtypes.empty() ? 1
+                                                                                          : 0)));
     if (std::ranges::count(dtypes, DType::kInvalid) == std::ssize(dtypes)) return absl::OkStatus();
     node.other_fields = {};
     for (const char* name : {"_output_shapes", "_read_only_resource_inputs"})
@@ -133,7 +132,7 @@ class Freezer {
     const Node& node = graph.node(id);
     const DType indices = TypeAttr(node, "Tindices").value_or(DType::kInt32);
     if (node.op == "VarIsInitializedOp") return AnswerInitialized(graph, id);
-    if (node.op == "ReadVariableOp") {
+    if (KindOf(node) == OpKind::kReadVariable) {
       ChangeOp(graph, id, "Identity", {{"T", dtype}});
     } else if (node.op == "VariableShape") {
       ChangeOp(graph, id, "Shape",
@@ -215,16 +214,16 @@ class Freezer {
 
   absl::Status RewriteBody(Graph& body, const std::vector<DType>& arguments, bool is_loop) {
     GRAPHKIT_RETURN_IF_ERROR(Inliner(meta_, body, IsForXla).InlineBefore(DataflowOrder(body)));
-    Thawed thawed;
+    FrozenTensors frozen;
     for (size_t i = 0; const NodeId id : NodesWithRole(body, Role::kArgument)) {
       if (i < arguments.size() && arguments[i] != DType::kInvalid)
-        SetAttr(body, id, "T", thawed[{.node = id}] = arguments[i]);
+        SetAttr(body, id, "T", frozen[{.node = id}] = arguments[i]);
       ++i;
     }
-    GRAPHKIT_RETURN_IF_ERROR(Rewrite(body, DataflowOrder(body), thawed));
+    GRAPHKIT_RETURN_IF_ERROR(Rewrite(body, DataflowOrder(body), frozen));
     for (const NodeId id : NodesWithRole(body, Role::kResult)) {
-      const auto found = thawed.find(body.node(id).inputs[0]);
-      if (found == thawed.end()) continue;
+      const auto found = frozen.find(body.node(id).inputs[0]);
+      if (found == frozen.end()) continue;
       if (!is_loop) return Unimplemented("returns a variable, which cannot be frozen");
       SetAttr(body, id, "T", found->second);
     }
@@ -241,8 +240,8 @@ class Freezer {
 // NOLINTEND(misc-no-recursion)
 
 // Turns the variables among `nodes` into constants.
-absl::StatusOr<Thawed> EmbedVariables(const Session& session, absl::Span<const NodeId> nodes,
-                                      Graph& graph) {
+absl::StatusOr<FrozenTensors> EmbedVariables(const Session& session, absl::Span<const NodeId> nodes,
+                                             Graph& graph) {
   std::vector<NodeId> variables;
   std::vector<std::string> names;
   for (const NodeId id : nodes) {
@@ -251,17 +250,17 @@ absl::StatusOr<Thawed> EmbedVariables(const Session& session, absl::Span<const N
     names.push_back(graph.TensorName({.node = id}));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> values, session.Run({}, names));
-  Thawed thawed;
+  FrozenTensors frozen;
   for (size_t i = 0; i < values.size(); ++i) {
     if (auto* cell = values[i].object<VariableCell>()) {
       GRAPHKIT_ASSIGN_OR_RETURN(values[i], cell->Read());
-      thawed[{.node = variables[i]}] = values[i].dtype();
+      frozen[{.node = variables[i]}] = values[i].dtype();
     }
     GRAPHKIT_REQUIRE(!IsHandle(values[i].dtype()), "variable ", Quote(names[i]), " holds a ",
                      values[i].dtype());
     ChangeOp(graph, variables[i], "Const", {{"dtype", values[i].dtype()}, {"value", values[i]}});
   }
-  return thawed;
+  return frozen;
 }
 
 absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta,
@@ -300,9 +299,9 @@ absl::StatusOr<Model> Freeze(const Model& model, const FreezeOptions& options) {
   GRAPHKIT_ASSIGN_OR_RETURN(
       const Session session,
       Session::Create(model, {.optimize = false, .checkpoint = options.checkpoint}));
-  GRAPHKIT_ASSIGN_OR_RETURN(Thawed thawed, EmbedVariables(session, order, graph));
+  GRAPHKIT_ASSIGN_OR_RETURN(FrozenTensors frozen, EmbedVariables(session, order, graph));
   Freezer freezer(*meta);
-  GRAPHKIT_RETURN_IF_ERROR(freezer.Rewrite(graph, order, thawed), model.name());
+  GRAPHKIT_RETURN_IF_ERROR(freezer.Rewrite(graph, order, frozen), model.name());
 
   std::string encoded = EncodeNodes(graph, DependencyOrder(graph, roots));
   encoded += freezer.library() + EncodeProducerVersion(meta->producer_version());

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graphkit/graph/exec/arena.h"
+#include "graphkit/graph/ops/nn/fused.h"
 
 namespace graphkit {
 namespace {
@@ -57,7 +58,7 @@ class Lowering {
     Step& step = program_.steps[id];
     Instruction instruction{.kind = Instruction::Kind::kKernel,
                             .node = std::string(node.name),
-                            .op = std::string(node.op),
+                            .op = LabelOf(node.op, step.call),
                             .loop_body = step.loop_body};
     if (step.guard.node != kNoNode) instruction.guard = slots_.at(step.guard);
     absl::InlinedVector<const Tensor*, 4> inputs;
@@ -67,21 +68,18 @@ class Lowering {
     }
     instruction.outputs = NewSlots(id);
 
-    // Strings own memory, so they cannot live in the arena.
-    if (step.kind == Step::Kind::kDynamic ||
-        std::ranges::count(step.call.output_dtypes, DType::kString) > 0) {
-      instruction.kind = Instruction::Kind::kEvaluate;
-    } else if (step.kernel) {
+    if (step.kernel) {
       instruction.kernel = *std::move(step.kernel);
       instruction.device = step.device;
       instruction.is_repeatable =
           step.device != nullptr && !instruction.kernel.transfers && instruction.guard == kNoSlot &&
           std::ranges::all_of(inputs, [](auto* x) { return x->device() || x->has_data(); });
-    } else if (step.call.op->is_view()) {
-      instruction.kind = Instruction::Kind::kView;
     } else {
-      GRAPHKIT_ASSIGN_OR_RETURN(instruction.kernel, step.call.Prepare(inputs, step.outputs));
+      const bool is_view = step.kind == Step::Kind::kStatic && !step.gives_strings();
+      instruction.kind = is_view ? Instruction::Kind::kView : Instruction::Kind::kEvaluate;
     }
+    // A fused kernel has its own, packed copy of the weights.
+    if (IsFused(step.call)) step.call.attrs = {};
     instruction.call = std::move(step.call);
     plan_.instructions.push_back(std::move(instruction));
     return absl::OkStatus();

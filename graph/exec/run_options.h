@@ -29,6 +29,9 @@ struct RunOptions {
   std::vector<StepProfile>* profile = nullptr;
   // Results stay wherever they were computed. By default they come to the CPU.
   bool keep_on_device = false;
+  // If set, gets the text of each plan that this run has to make. It is for people, and its form
+  // may change.
+  std::vector<std::string>* plans = nullptr;
 };
 
 }  // namespace graphkit

@@ -43,6 +43,8 @@ class Session::Impl {
                      "the thread count must be between 0 and ", kMaxThreads);
     GRAPHKIT_REQUIRE(options.max_plans > 0, "max_plans must be positive");
     GRAPHKIT_REQUIRE(options.max_memory >= 0, "max_memory must not be negative");
+    GRAPHKIT_REQUIRE(options.kernels == CpuKernels::kAuto || options.device == "cpu",
+                     "oneDNN's kernels run on the CPU, not on ", Quote(options.device));
     GRAPHKIT_ASSIGN_OR_RETURN(std::unique_ptr<Placer> placer, PlacerFor(options));
     GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
     return std::make_shared<Impl>(model, *meta, options, std::move(shared), std::move(placer));
@@ -59,6 +61,7 @@ class Session::Impl {
         executor_{.meta = meta,
                   .level = LevelFor(options),
                   .fuses = options.optimize && options.fuse,
+                  .only_onednn = options.kernels == CpuKernels::kOneDnn,
                   .max_plans = options.max_plans,
                   .resources = *resources_,
                   .placer = std::move(placer)} {}

@@ -16,6 +16,12 @@ enum class RunMode : uint8_t {
   kEager,  // One op at a time, each finding its shapes and its memory as it comes.
 };
 
+// What runs the convolutions and matrix products of float32 on the CPU.
+enum class CpuKernels : uint8_t {
+  kAuto,    // graphkit's own kernels for constant weights with channels last, and else oneDNN's.
+  kOneDnn,  // oneDNN's for all. Fusions and results stay the same, up to float rounding.
+};
+
 struct SessionOptions {
   friend bool operator==(const SessionOptions&, const SessionOptions&) = default;
 
@@ -41,6 +47,7 @@ struct SessionOptions {
   int64_t max_memory = 0;
   // The prefix of a checkpoint to restore from, in place of the model's own.
   std::filesystem::path checkpoint;
+  CpuKernels kernels = CpuKernels::kAuto;
 };
 
 // Values by tensor name: "x", or "x:1" for another output. Any tensor can be fed, and what would

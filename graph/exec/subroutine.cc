@@ -3,11 +3,8 @@
 #include <algorithm>
 
 #include "graphkit/graph/ops/state/elements.h"
-#include "graphkit/graph/passes/fuse.h"
-#include "graphkit/graph/passes/fuse_rows.h"
-#include "graphkit/graph/passes/place.h"
+#include "graphkit/graph/passes/print.h"
 #include "graphkit/graph/passes/prune.h"
-#include "graphkit/graph/passes/simplify.h"
 #include "graphkit/kernels/base/float_mode.h"
 #include "graphkit/kernels/base/parallel.h"
 
@@ -32,6 +29,20 @@ std::string RoleOf(const FunctionName& function, const Attrs& attrs) {
   return function.name;
 }
 
+std::string HeadingOf(const Plan& plan, bool is_callee, const std::string& scope) {
+  const std::string subject = !is_callee      ? ""
+                              : scope.empty() ? " of a loop"
+                                              : " of " + Printable(scope);
+  return Cat("plan", subject, ": ", Plural(std::ssize(plan.instructions), "step"), ", ",
+             plan.arena_bytes + plan.device_arena_bytes, " bytes of arena\n");
+}
+
+#ifdef NDEBUG
+constexpr bool kIsDebugBuild = false;
+#else
+constexpr bool kIsDebugBuild = true;
+#endif
+
 }  // namespace
 
 // A plan, with the frames of its finished runs for later ones to borrow.
@@ -54,7 +65,8 @@ absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state
   const StopCondition stop = StopConditionOf(state.options);
   std::unique_lock lock(mutex_, std::defer_lock);
   GRAPHKIT_RETURN_IF_ERROR(stop.Acquire(lock));
-  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Variant> variant, FindVariant(arguments, stop));
+  GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Variant> variant,
+                            FindVariant(arguments, state.options));
   std::unique_ptr<Frame> frame;
   if (!variant->idle.empty()) {
     frame = std::move(variant->idle.back());
@@ -76,7 +88,7 @@ absl::StatusOr<Tensors> Subroutine::Run(Tensors arguments, const RunState& state
 }
 
 absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
-    const Tensors& arguments, const StopCondition& stop) {
+    const Tensors& arguments, const RunOptions& options) {
   const int threads = ThreadCount();
   const int64_t epoch = *executor_.resources.epoch;
   variants_.remove_if([&](const auto& variant) { return variant->epoch != epoch; });
@@ -94,7 +106,7 @@ absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
   Shapes items;
   for (const Tensor& argument : arguments)
     items.push_back(Generalizes() ? Shape::UnknownRank() : ItemShape(argument));
-  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds, items, stop));
+  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, MakePlan(feeds, items, options));
   auto variant = std::make_shared<Variant>(std::move(feeds), std::move(items), epoch, threads,
                                            std::move(plan));
   variants_.push_front(variant);
@@ -123,21 +135,25 @@ Tensors Subroutine::FeedsFor(const Tensors& arguments) {
 }
 
 absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds, const Shapes& items,
-                                          const StopCondition& stop) const {
+                                          const RunOptions& options) const {
   Program program = program_;
   for (size_t i = 0; i < std::min(items.size(), program.feeds.size()); ++i)
     program.feeds[i].item = items[i];
-  Placer* placer = executor_.placer.get();
-  GRAPHKIT_RETURN_IF_ERROR(Infer(executor_.level, feeds, program, stop));
-  if (executor_.level == Inference::kValues) {
-    BypassIdentities(program);
-    const Target target = placer != nullptr ? placer->target() : Target();
-    if (executor_.fuses)
-      GRAPHKIT_RETURN_IF_ERROR(FuseConvolutions(program, executor_.weights, target, stop));
-    if (executor_.fuses && placer == nullptr) FuseRows(program);
-  }
-  if (placer != nullptr) GRAPHKIT_RETURN_IF_ERROR(Place(program, *placer, executor_.weights, stop));
-  return Plan::Make(std::move(program), stop);
+  const StopCondition stop = StopConditionOf(options);
+  GRAPHKIT_RETURN_IF_ERROR(RunPasses({.feeds = feeds,
+                                      .level = executor_.level,
+                                      .fuses = executor_.fuses,
+                                      .only_onednn = executor_.only_onednn,
+                                      .placer = executor_.placer.get(),
+                                      .weights = executor_.weights,
+                                      .stop = stop,
+                                      .verifies = kIsDebugBuild || options.plans != nullptr},
+                                     program));
+  const std::string steps = options.plans != nullptr ? ToString(program) : "";
+  GRAPHKIT_ASSIGN_OR_RETURN(Plan plan, Plan::Make(std::move(program), stop));
+  if (options.plans != nullptr)
+    options.plans->push_back(Cat(HeadingOf(plan, caller_ != nullptr, scope_), steps));
+  return plan;
 }
 
 absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const CallSite& site,

@@ -7,7 +7,7 @@
 #include "graphkit/graph/exec/frame.h"
 #include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/ops/core/resources.h"
-#include "graphkit/graph/passes/infer.h"
+#include "graphkit/graph/passes/pipeline.h"
 #include "graphkit/kernels/common/weight_cache.h"
 
 namespace graphkit {
@@ -21,6 +21,7 @@ struct Executor {
   const MetaGraph& meta;
   Inference level;
   bool fuses;
+  bool only_onednn = false;
   int max_plans;
   Resources& resources;
   std::unique_ptr<Placer> placer;  // Null without a GPU.
@@ -59,11 +60,11 @@ class Subroutine {
   struct Variant;
 
   absl::StatusOr<std::shared_ptr<Variant>> FindVariant(const Tensors& arguments,
-                                                       const StopCondition& stop);
+                                                       const RunOptions& options);
   bool Generalizes() const;
   Tensors FeedsFor(const Tensors& arguments);
   absl::StatusOr<Plan> MakePlan(const Tensors& feeds, const Shapes& items,
-                                const StopCondition& stop) const;
+                                const RunOptions& options) const;
 
   Executor& executor_;
   const Program program_;

@@ -5,12 +5,18 @@
 // AttrValue, an op's signature is an OpDef, and a function's header is a FunctionDef.
 #pragma once
 
-#include "graphkit/graph/formats/op_traits.h"
+#include <functional>
+
+#include "graphkit/graph/formats/op_meaning.h"
 #include "graphkit/graph/model/model.h"
 
 namespace graphkit {
 
 struct Summary;
+
+using MetaGraphEdit =
+    std::function<void(const MetaGraph& meta, Graph& graph, std::vector<Function>& functions,
+                       proto::MetaGraphDef& header)>;
 
 namespace internal {
 
@@ -48,6 +54,11 @@ class Frontend {
   // is replaced with its binary form.
   virtual absl::Status Read(ModelParts& model, const LoadOptions& options) const = 0;
   virtual absl::StatusOr<std::string> Write(const Model& model, Encoding encoding) const = 0;
+  // The model after `edit` has changed a copy of the parts of each meta graph. It keeps its
+  // variables and assets, but not its debug info.
+  virtual absl::StatusOr<Model> Rewrite(const Model& model, const MetaGraphEdit& /*edit*/) const {
+    return Unimplemented(model.name(), ": a model in this format cannot be edited");
+  }
 
   // The files beside a model that has a path.
 
@@ -67,7 +78,7 @@ class Frontend {
 
   // With the defaults of its attrs. Null if the format has no such op.
   virtual const proto::OpDef* FindSignature(absl::string_view op) const = 0;
-  virtual OpTraits TraitsOf(absl::string_view op) const = 0;
+  virtual OpMeaning MeaningOf(absl::string_view op) const = 0;
   // What a caller of the top-level graph must feed, sorted by name.
   virtual std::vector<NamedTensor> Inputs(const MetaGraph& meta) const = 0;
   // Whether a top-level node that nothing uses is a result, and not there for housekeeping.

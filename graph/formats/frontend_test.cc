@@ -44,7 +44,7 @@ class Toy final : public Frontend {
 
   const proto::OpDef* FindSignature(absl::string_view /*op*/) const override { return nullptr; }
 
-  OpTraits TraitsOf(absl::string_view op) const override {
+  OpMeaning MeaningOf(absl::string_view op) const override {
     return {.can_be_fed = op == "input", .must_be_fed = op == "input", .is_constant = op == "pair"};
   }
 

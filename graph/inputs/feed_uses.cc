@@ -1,32 +1,23 @@
 #include "graphkit/graph/inputs/feed_uses.h"
 
 #include <ranges>
-#include <set>
 
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/ops/core/node_traits.h"
+#include "graphkit/kernels/device/scalar_functions.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit::inputs {
 namespace {
 
-// Whether its results hold only elements of its inputs.
-bool MovesElements(const Node& node) {
-  static const auto& others = *new std::set<absl::string_view>{
-      "Cast",  "ConcatV2", "GatherV2", "Pack",         "Pad",  "ReverseV2", "Select", "SelectV2",
-      "Slice", "Split",    "SplitV",   "StridedSlice", "Tile", "Transpose", "Unique", "Unpack"};
-  const Op* op = FindOp(node.op);
-  return others.contains(node.op) || (op != nullptr && op->is_view());
-}
-
 // Whether ids may pass through it on their way to a table.
 bool AdjustsIds(const Node& node) {
-  static const auto& ops =
-      *new std::set<absl::string_view>{"Abs",      "Add",     "AddV2",   "ClipByValue", "FloorDiv",
-                                       "FloorMod", "Maximum", "Minimum", "Mod",         "Sub"};
-  return ops.contains(node.op);
+  using enum ScalarFunction;
+  constexpr std::array kAdjustments = {kAbs, kAdd, kClip, kFloorDiv, kFloorMod,
+                                       kMax, kMin, kMod,  kSub};
+  return std::ranges::count(kAdjustments, TraitsOf(node).function) > 0;
 }
 
 // The node that holds what `endpoint` merely passes on.
@@ -34,7 +25,7 @@ const Node& Holder(const Graph& graph, Endpoint endpoint) {
   for (;;) {
     const Node& node = graph.node(endpoint.node);
     const Op* op = FindOp(node.op);
-    const bool passes_on = node.op == "ReadVariableOp" || node.op == "Cast" ||
+    const bool passes_on = KindOf(node) == OpKind::kReadVariable || KindOf(node) == OpKind::kCast ||
                            (op != nullptr && internal::ForwardsInputs(*op));
     if (!passes_on || endpoint.port >= std::ssize(node.inputs)) return node;
     endpoint = node.inputs[endpoint.port];
@@ -48,10 +39,9 @@ std::optional<int64_t> IntegerIn(const Graph& graph, Endpoint endpoint) {
 }
 
 std::optional<int64_t> LimitAt(const Graph& graph, const Node& node, int slot) {
-  if (node.op == "OneHot" && slot == 0 && node.inputs.size() > 1)
+  if (KindOf(node) == OpKind::kOneHot && slot == 0 && node.inputs.size() > 1)
     return IntegerIn(graph, node.inputs[1]);
-  if (slot != 1 || (node.op != "Gather" && node.op != "GatherV2" && node.op != "ResourceGather"))
-    return std::nullopt;
+  if (slot != 1 || KindOf(node) != OpKind::kGather) return std::nullopt;
   const Node& table = Holder(graph, node.inputs[0]);
   const std::optional<Tensor> value = AttrAs<Tensor>(graph, table, "value");
   const std::optional<Shape> shape = value               ? value->shape()
@@ -70,13 +60,13 @@ std::vector<FeedUse> FindUses(const Program& program) {
     const Node& node = program.graph.node(id);
     uses[id].is_needed = true;
     for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
-      const FeedUse passed_on = MovesElements(node) ? uses[id] : FeedUse();
+      const FeedUse passed_on = TraitsOf(node).moves_elements ? uses[id] : FeedUse();
       std::optional<int64_t> size = LimitAt(program.graph, node, slot);
       if (!(size > 0)) size = passed_on.table_size;
       FeedUse& source = uses[node.inputs[slot].node];
       if (size) source.table_size = std::min(*size, source.table_size.value_or(*size));
       source.is_index |= size || passed_on.is_index || (AdjustsIds(node) && uses[id].is_index);
-      source.is_key |= passed_on.is_key || (node.op == "LookupTableFindV2" && slot == 1);
+      source.is_key |= passed_on.is_key || (KindOf(node) == OpKind::kTableLookup && slot == 1);
     }
   }
   std::vector<FeedUse> of_feeds;

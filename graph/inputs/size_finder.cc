@@ -156,7 +156,7 @@ bool SizeFinder::InferNode(NodeId id) {
   for (const auto [source, port] : program_.graph.node(id).inputs)
     inputs.push_back(&known_[source][port]);
   // Inference added this read of a TensorFlow 1 variable, whose users can tell its shape.
-  if (program_.graph.node(id).op == "read") {
+  if (call.op->traits.kind == OpKind::kReadVariable && IsReference(inputs[0]->spec().dtype)) {
     known_[id] = {*inputs[0]};
     return true;
   }

@@ -6,8 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "graphkit/graph/formats/frontend.h"
-#include "graphkit/graph/formats/tensorflow/encode.h"
-#include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/node_rules.h"
 #include "graphkit/graph/model/references.h"
 #include "graphkit/graph/model/save.h"
@@ -97,7 +95,7 @@ std::vector<bool> Upstream(const EditedGraph& graph, std::vector<Endpoint> tenso
     const NodeId id = tensors.back().node;
     tensors.pop_back();
     const Node& node = graph.body.node(id);
-    if (seen[id] || Frontend::Of(*graph.meta).TraitsOf(node.op).is_back_edge) continue;
+    if (seen[id] || Frontend::Of(*graph.meta).MeaningOf(node.op).is_back_edge) continue;
     seen[id] = true;
     tensors.insert(tensors.end(), node.inputs.begin(), node.inputs.end());
     for (const NodeId control : node.controls) tensors.push_back({.node = control});
@@ -353,7 +351,10 @@ absl::Status ModelEditor::ChangeOp(const NodeRef& node, absl::string_view op,
   GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Attr> carried,
                             CarryAttrs(*graph.meta, graph.body, node.node(), *signature), where);
 
+  // The other fields describe the types of the old op's results.
+  const absl::string_view other_fields = op == node.op() ? node.node().other_fields : "";
   graphkit::ChangeOp(graph.body, node.id_, op);
+  graph.body.node(node.id_).other_fields = other_fields;
   for (const Attr& attr : carried) SetEncodedAttr(graph.body, node.id_, attr.name, attr.encoded);
   SetAndInferAttrs(*graph.meta, graph.body, node.id_, attrs);
   DeclareOp(*graph.meta, *signature, state_->header);
@@ -456,7 +457,7 @@ absl::StatusOr<Model> ModelEditor::Finish() const {
       function.body = WithoutStaleShapes(*state_->graphs.at(function.name));
     header = state_->header;
   };
-  return RewriteModel(main.model, apply, FindBuiltinSignature);
+  return Frontend::Of(main.model).Rewrite(main.model, apply);
 }
 
 }  // namespace graphkit

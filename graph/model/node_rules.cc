@@ -182,7 +182,7 @@ absl::Status CheckBodies(const MetaGraph& meta, const Graph& graph, const Node& 
 }
 
 std::optional<DType> ConstantDType(const MetaGraph& meta, const Graph& graph, const Node& node) {
-  if (!Frontend::Of(meta).TraitsOf(node.op).is_constant) return std::nullopt;
+  if (!Frontend::Of(meta).MeaningOf(node.op).is_constant) return std::nullopt;
   const std::optional<Tensor> value = AttrAs<Tensor>(graph, node, "value");
   return value ? std::optional(value->dtype()) : std::nullopt;
 }

@@ -35,20 +35,20 @@ void CountVariable(Spec spec, Summary& summary) {
 
 absl::Status CountNodes(const Frontend& frontend, const Graph& graph, Summary& summary) {
   struct Op {
-    OpTraits traits;
+    OpMeaning meaning;
     int64_t count = 0;
   };
   absl::flat_hash_map<absl::string_view, Op> ops;
   for (const Node& node : graph.nodes()) {
     if (node.role != Node::Role::kOp) continue;
     Op& op = ops[node.op];
-    if (op.count++ == 0) op.traits = frontend.TraitsOf(node.op);
-    const Attr* value = op.traits.is_constant ? node.FindAttr("value") : nullptr;
+    if (op.count++ == 0) op.meaning = frontend.MeaningOf(node.op);
+    const Attr* value = op.meaning.is_constant ? node.FindAttr("value") : nullptr;
     if (const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt) {
       GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant,
                                 StoredTensor::Decode({.view = *tensor}), Describe(node));
       Count(constant.spec, ByteSize(constant), summary.constants);
-    } else if (op.traits.is_variable) {
+    } else if (op.meaning.is_variable) {
       CountVariable({TypeAttr(node, "dtype").value_or(DType::kInvalid),
                      ShapeAttr(node, "shape").value_or(Shape{0})},
                     summary);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "graphkit/graph/ops/attrs.h"
+#include "graphkit/graph/ops/traits.h"
 #include "graphkit/kernels/device/target.h"
 #include "graphkit/kernels/tensor/scratch.h"
 
@@ -193,6 +194,8 @@ struct Op {
   // The kernel reads only the shapes of its inputs, so it can run while planning.
   bool ignores_values = false;
   GpuSupport gpu;
+  // Only built-in ops set these.
+  internal::OpTraits traits;
 
   bool is_view() const { return cpu == nullptr && prepare == nullptr && evaluate == nullptr; }
 };

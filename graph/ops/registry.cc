@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
@@ -146,9 +147,13 @@ absl::Span<const Op> BuiltinOps() {
 }
 
 const Op* FindOp(absl::string_view name) {
-  const absl::Span<const Op> ops = BuiltinOps();
-  const Op* found = std::ranges::lower_bound(ops, name, std::less{}, &Op::name);
-  if (found != ops.end() && found->name == name) return found;
+  // Passes ask for each node's op, often several times.
+  static const auto& builtin = *[] {
+    auto* by_name = new absl::flat_hash_map<absl::string_view, const Op*>;
+    for (const Op& op : BuiltinOps()) by_name->emplace(op.name, &op);
+    return by_name;
+  }();
+  if (const auto found = builtin.find(name); found != builtin.end()) return found->second;
   const UserOps::Entry* entry = UserOps::Get().Find(name);
   return entry != nullptr ? &entry->op : nullptr;
 }

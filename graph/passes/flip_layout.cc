@@ -11,24 +11,34 @@
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/nn/data_format.h"
-#include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
 namespace {
 
-bool IsOneOf(absl::string_view op, std::initializer_list<absl::string_view> ops) {
-  return std::ranges::count(ops, op) > 0;
+// It has no kernel, and so no traits. Its window and strides are inputs.
+constexpr absl::string_view kMaxPoolV2 = "MaxPoolV2";
+
+LayoutRule LayoutRuleOf(const Node& node) {
+  return node.op == kMaxPoolV2 ? LayoutRule::kImage : TraitsOf(node).layout;
 }
 
-// Whether the op treats all axes alike, and its inputs broadcast.
-bool IgnoresAxes(absl::string_view name) {
-  const Op* op = FindOp(name);
-  return (op != nullptr && op->elementwise && !absl::StartsWith(name, "BiasAdd")) ||
-         IsOneOf(name, {"AddN", "Cast", "CheckNumerics", "ClipByValue", "FakeQuantWithMinMaxArgs",
-                        "FakeQuantWithMinMaxVars", "Identity", "OnesLike", "SelectV2", "Snapshot",
-                        "StopGradient", "ZerosLike"});
+// Which input the node's data_format attr speaks of, if it has one.
+std::optional<int> ImageInput(const Node& node) {
+  if (LayoutRuleOf(node) == LayoutRule::kImageAfterSizes) return 2;
+  return LayoutRuleOf(node) == LayoutRule::kImage ? std::optional(0) : std::nullopt;
+}
+
+// The inputs that say what to do with the others, such as an axis.
+std::vector<size_t> SteeringInputs(const Node& node) {
+  std::vector<size_t> slots;
+  const int count = static_cast<int>(node.inputs.size());
+  for (int slot = 0; slot < count; ++slot) {
+    if (FindOp(node.op)->gpu.IsHostInput(slot, count)) slots.push_back(slot);
+  }
+  return slots;
 }
 
 class Flipper {
@@ -37,7 +47,7 @@ class Flipper {
       : graph_(graph),
         to_first_(to_channels_first),
         known_(inference.Run(graph)),
-        has_loops_(std::ranges::count(graph.nodes(), "Enter", &Node::op) > 0) {}
+        has_loops_(HasKind(graph, OpKind::kEnter)) {}
 
   void Run(absl::Span<const NodeId> named) {
     const Fanout fanout(graph_);
@@ -111,12 +121,13 @@ class Flipper {
     Dims dims =
         shape.has_rank() && shape.rank() <= rank ? shape.dims() : Dims(rank, Shape::kUnknownDim);
     dims.insert(dims.begin(), rank - dims.size(), 1);
-    if (node.op == "Transpose" && node.inputs.size() == 2 && FlippedRank(node.inputs[0]) == 0 &&
-        node.controls.empty() && IntsOf(node.inputs[1]) == LayoutOrder(rank, !to_first_)) {
+    if (KindOf(node) == OpKind::kTranspose && node.inputs.size() == 2 &&
+        FlippedRank(node.inputs[0]) == 0 && node.controls.empty() &&
+        IntsOf(node.inputs[1]) == LayoutOrder(rank, !to_first_)) {
       return entry->second = node.inputs[0];
     }
-    if (const auto value =
-            node.op == "Const" ? AttrAs<Tensor>(graph_, node, "value") : std::nullopt;
+    if (const auto value = KindOf(node) == OpKind::kConstant ? AttrAs<Tensor>(graph_, node, "value")
+                                                             : std::nullopt;
         value && value->rank() <= rank) {
       entry->second = AddConstant(name, value->Reshape(dims).Permute(order), x);
       graph_.node(entry->second.node).controls = node.controls;
@@ -151,26 +162,21 @@ class Flipper {
   // Returns whether it changed the node.
   bool Visit(NodeId id) {
     const Node& node = graph_.node(id);
-    if (const std::optional<int> image = ImageInput(node.op))
+    if (const std::optional<int> image = ImageInput(node))
       return *image < std::ssize(node.inputs) && VisitSensitive(id, *image);
     const auto* first =
         std::ranges::find_if(node.inputs, [&](Endpoint input) { return FlippedRank(input) > 0; });
     if (first == node.inputs.end() || known_[id].empty()) return false;
     const int rank = FlippedRank(*first);
     const DType dtype = flipped_.at(*first).dtype;
-    if (IgnoresAxes(node.op)) return VisitBroadcast(id, rank);
-    if (node.op == "ConcatV2")
-      return VisitAlongAxis(id, 0, node.inputs.size() - 1, node.inputs.size() - 1, dtype, rank);
-    if (node.op == "Split") return VisitAlongAxis(id, 1, 2, 0, dtype, rank);
-    if (node.op == "SplitV") return VisitAlongAxis(id, 0, 1, 2, dtype, rank);
+    const OpTraits traits = TraitsOf(node);
+    if (traits.layout == LayoutRule::kBroadcast) return VisitBroadcast(id, rank);
+    if (traits.layout == LayoutRule::kAlongAxis) return VisitAlongAxis(id, dtype, rank);
     if (first != node.inputs.begin()) return false;
-    if (IsOneOf(node.op, {"MirrorPad", "Pad", "PadV2", "Tile"}))
-      return VisitWithLists(id, 1, dtype, rank);
-    if (node.op == "Slice") return VisitWithLists(id, 2, dtype, rank);
-    if (IsOneOf(node.op, {"All", "Any", "Max", "Mean", "Min", "Prod", "Sum"}))
-      return VisitReduction(id, dtype, rank);
-    if (node.op == "Shape") return VisitShape(id, rank);
-    return node.op == "Transpose" && VisitTranspose(id, rank);
+    if (traits.layout == LayoutRule::kPerAxis) return VisitWithLists(id, dtype, rank);
+    if (traits.layout == LayoutRule::kReduction) return VisitReduction(id, dtype, rank);
+    if (traits.kind == OpKind::kShape) return VisitShape(id, rank);
+    return traits.kind == OpKind::kTranspose && VisitTranspose(id, rank);
   }
 
   bool VisitSensitive(NodeId id, int image) {
@@ -179,7 +185,8 @@ class Flipper {
     const Endpoint input = node.inputs[image];
     int rank = absl::StrContains(node.op, "3D") || format.size() == 5 ? 5 : 4;
     // BiasAdd takes any rank, so it only follows its input.
-    if (node.op == "BiasAdd")
+    const bool is_bias = KindOf(node) == OpKind::kBiasAdd;
+    if (is_bias)
       rank = FlippedRank(input) > 0 || to_first_ ? FlippedRank(input) : SpecOf(input).shape.rank();
     const std::optional<DType> dtype =
         TypeAttr(node, "T") ? TypeAttr(node, "T") : SpecOf(input).dtype;
@@ -193,9 +200,9 @@ class Flipper {
         SetAttr(graph_, id, name, *AttrInLayout(name, *list, rank, to_first_));
     }
     SetAttr(graph_, id, "data_format",
-            *AttrInLayout("data_format", {}, node.op == "BiasAdd" ? 4 : rank, to_first_));
+            *AttrInLayout("data_format", {}, is_bias ? 4 : rank, to_first_));
     if (image == 2) ReorderInput(id, 0, rank);
-    for (size_t slot = 1; node.op == "MaxPoolV2" && slot < node.inputs.size(); ++slot)
+    for (size_t slot = 1; node.op == kMaxPoolV2 && slot < node.inputs.size(); ++slot)
       ReorderInput(id, slot, rank);
     return GivesFlipped(id, *dtype, rank);
   }
@@ -239,18 +246,20 @@ class Flipper {
     return axes;
   }
 
-  bool VisitAlongAxis(NodeId id, size_t begin, size_t end, size_t axis_slot, DType dtype,
-                      int rank) {
-    const std::optional<Dims> axis = MovedAxes(id, axis_slot, rank);
+  bool VisitAlongAxis(NodeId id, DType dtype, int rank) {
+    const std::vector<size_t> steering = SteeringInputs(graph_.node(id));
+    const std::optional<Dims> axis = MovedAxes(id, steering.back(), rank);
     if (!axis) return false;
-    for (size_t slot = begin; slot < end; ++slot) TakeFlipped(id, slot, dtype, rank);
-    ReplaceInts(id, axis_slot, *axis);
+    for (size_t slot = 0; slot < graph_.node(id).inputs.size(); ++slot) {
+      if (std::ranges::count(steering, slot) == 0) TakeFlipped(id, slot, dtype, rank);
+    }
+    ReplaceInts(id, steering.back(), *axis);
     return GivesFlipped(id, dtype, rank, static_cast<int>(known_[id].size()));
   }
 
-  bool VisitWithLists(NodeId id, size_t lists, DType dtype, int rank) {
+  bool VisitWithLists(NodeId id, DType dtype, int rank) {
     TakeFlipped(id, 0, dtype, rank);
-    for (size_t slot = 1; slot <= lists; ++slot) ReorderInput(id, slot, rank);
+    for (const size_t slot : SteeringInputs(graph_.node(id))) ReorderInput(id, slot, rank);
     return GivesFlipped(id, dtype, rank);
   }
 
@@ -345,7 +354,7 @@ class Flipper {
       Node& node = graph_.node(id);
       const auto is_there = [&](Use use) { return !IsMissing(graph_.node(use.consumer)); };
       if (uses[id] == 0 && std::ranges::none_of(fanout.of(id), is_there) &&
-          IsOneOf(node.op, {"Const", "Transpose"}))
+          (KindOf(node) == OpKind::kConstant || KindOf(node) == OpKind::kTranspose))
         node.role = Node::Role::kMissing;
     }
   }
@@ -364,7 +373,7 @@ class Flipper {
 
 void FlipLayout(ShapeInference& inference, bool to_channels_first, absl::Span<const NodeId> named,
                 Graph& graph) {
-  const auto has_layout = [](const Node& node) { return ImageInput(node.op).has_value(); };
+  const auto has_layout = [](const Node& node) { return ImageInput(node).has_value(); };
   if (std::ranges::any_of(graph.nodes(), has_layout))
     Flipper(inference, to_channels_first, graph).Run(named);
 }

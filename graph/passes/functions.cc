@@ -4,6 +4,7 @@
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/graph.pb.h"
 
@@ -80,8 +81,7 @@ absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& functio
 
 std::optional<FunctionName> CallTarget(const MetaGraph& meta, const Graph& graph,
                                        const Node& node) {
-  if (node.op == "PartitionedCall" || node.op == "StatefulPartitionedCall")
-    return AttrAs<FunctionName>(graph, node, "f");
+  if (KindOf(node) == OpKind::kCall) return AttrAs<FunctionName>(graph, node, "f");
   const Function* function = meta.FindFunction(node.op);
   if (function == nullptr) return std::nullopt;
   NameAttrList given;
@@ -125,7 +125,7 @@ std::vector<NodeId> EffectsOf(const Graph& body) {
     effects.push_back(body.node(id).controls[0]);
   if (!effects.empty()) return effects;
   // A stateful node within a TensorFlow 1 loop runs only as far as the loop's results need it.
-  if (std::ranges::count(body.nodes(), "Enter", &Node::op) > 0) return effects;
+  if (HasKind(body, OpKind::kEnter)) return effects;
   for (const NodeId id : NodesWithRole(body, Node::Role::kOp)) {
     const proto::OpDef* signature = FindSignature(body.node(id).op);
     if (signature != nullptr && signature->is_stateful()) effects.push_back(id);

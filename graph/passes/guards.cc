@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "graphkit/graph/ops/core/node_traits.h"
+
 namespace graphkit {
 namespace {
 
 constexpr Endpoint kAlways;
 
-bool IsSwitch(const Node& node) { return node.op == "Switch" || node.op == "RefSwitch"; }
+bool IsSwitch(const Node& node) { return KindOf(node) == OpKind::kSwitch; }
 
 class Guarder {
  public:
@@ -41,7 +43,7 @@ class Guarder {
 
   absl::Status Visit(NodeId id) {
     Node node = program_.graph.node(id);  // A copy, because nodes are added on the way.
-    const bool is_merge = node.op == "Merge";
+    const bool is_merge = KindOf(node) == OpKind::kMerge;
     bool is_sure = false;
     Endpoint guard = kAlways;
     for (Endpoint& input : node.inputs) {

@@ -5,29 +5,15 @@
 #include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/passes/deduce.h"
 
 namespace graphkit {
 namespace {
 
-// A plan holds its constants for good, so a small input is not blown up into a huge one.
-constexpr int64_t kMaxFoldedGrowth = int64_t{16} << 20;
-
-bool HasKnownShape(const Tensor* tensor) { return tensor->shape().IsKnown(); }
-
-bool IsWorthFolding(const Step& step, TensorRefs inputs) {
-  const Op& op = *step.call.op;
-  if (op.effect != Effect::kNone ||
-      (!op.ignores_values && !std::ranges::all_of(inputs, &Tensor::has_data)))
-    return false;
-  int64_t growth = 0;
-  for (const Tensor& output : step.outputs) growth = AddSizes(growth, output.byte_size());
-  for (const Tensor* input : inputs) growth -= input->has_data() ? input->byte_size() : 0;
-  return growth <= kMaxFoldedGrowth;
-}
-
 // The value, if the step reads a variable that stays as it is.
 std::optional<Tensor> ConstantVariable(const Step& step, TensorRefs inputs) {
-  if (step.call.op->name != "ReadVariableOp" || !inputs[0]->is_read_only()) return std::nullopt;
+  if (step.traits().kind != OpKind::kReadVariable || !inputs[0]->is_read_only())
+    return std::nullopt;
   auto* cell = inputs[0]->object<VariableCell>();
   std::optional<Tensor> value = cell != nullptr ? cell->ReadAsConstant() : std::nullopt;
   return value && value->dtype() == step.call.output_dtypes[0] ? value : std::nullopt;
@@ -120,27 +106,21 @@ class Inferrer {
     Node& node = program_.graph.node(id);
     Step& step = program_.steps[id];
     step.outputs = step.call.UnknownOutputs();
-    const bool is_const = node.op == "Const";
-    if (level_ == Inference::kDTypes && !is_const) return absl::OkStatus();
+    const OpKind kind = step.traits().kind;
+    if (level_ == Inference::kDTypes && kind != OpKind::kConstant) return absl::OkStatus();
 
-    absl::InlinedVector<const Tensor*, 4> inputs;
-    for (const Endpoint input : node.inputs) inputs.push_back(program_.value(input));
-    const ShapeContext c(step.call.attrs, inputs);
-    GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Infer(c));
-    if (node.op == "TensorListGetItem") NoteItemShape(node.inputs[0], step.outputs[0]);
-    const bool is_sized = std::ranges::all_of(inputs, HasKnownShape) &&
-                          std::ranges::all_of(RefsTo(step.outputs), HasKnownShape);
-    const bool is_static = is_sized && !c.missed_a_value() && step.call.op->evaluate == nullptr;
-    const bool folds = level_ == Inference::kValues;
-
-    if (is_const) {
+    const auto inputs = program_.InputsOf(id);
+    const bool folds = level_ == Inference::kValues && kind != OpKind::kConstant;
+    GRAPHKIT_ASSIGN_OR_RETURN(Deduced deduced,
+                              Deduce(step.call, inputs, folds ? Folding::kAll : Folding::kNothing));
+    step.outputs = std::move(deduced.outputs);
+    if (kind == OpKind::kListItem) NoteItemShape(node.inputs[0], step.outputs[0]);
+    if (kind == OpKind::kConstant) {
       step.outputs = {step.call.attrs.Get<Tensor>("value")};  // Still a view of the file.
     } else if (const auto value = folds ? ConstantVariable(step, inputs) : std::nullopt) {
       step.outputs = {*value};
-    } else if (folds && is_static && IsWorthFolding(step, inputs)) {
-      GRAPHKIT_ASSIGN_OR_RETURN(step.outputs, step.call.Evaluate(inputs, {scratch_, environment_}));
-    } else {
-      if (is_static) step.kind = Step::Kind::kStatic;
+    } else if (!deduced.is_folded) {
+      if (deduced.is_static) step.kind = Step::Kind::kStatic;
       return absl::OkStatus();
     }
     step.kind = Step::Kind::kConstant;
@@ -158,9 +138,6 @@ class Inferrer {
 
   const Inference level_;
   Program& program_;
-  Scratch scratch_;
-  Resources unused_;
-  StandaloneEnvironment environment_{unused_};
 };
 
 }  // namespace

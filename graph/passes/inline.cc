@@ -6,6 +6,7 @@
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/program.h"
 
@@ -15,9 +16,7 @@ namespace {
 using Role = Node::Role;
 
 bool HasDeadValues(const Graph& graph) {
-  return std::ranges::any_of(graph.nodes(), [](const Node& node) {
-    return absl::EndsWith(node.op, "Switch") || node.op == "Enter";
-  });
+  return HasKind(graph, OpKind::kSwitch) || HasKind(graph, OpKind::kEnter);
 }
 
 std::vector<DType> DTypesOf(const Graph& body, Role role) {

@@ -7,11 +7,12 @@
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/control/control.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 
 namespace graphkit {
 namespace {
 
-bool IsEnter(const Node& node) { return node.op == "Enter" || node.op == "RefEnter"; }
+bool IsEnter(const Node& node) { return KindOf(node) == OpKind::kEnter; }
 
 // Where a node's outputs are.
 struct Nesting {
@@ -71,10 +72,10 @@ class LoopFinder {
       return absl::OkStatus();
     }
     const Node& node = program_.graph.node(id);
-    const bool is_exit = node.op == "Exit";
-    GRAPHKIT_REQUIRE(
-        !(is_exit || IsEnter(node) || node.op == "NextIteration") || node.inputs.size() == 1,
-        "must have one input");
+    const bool is_exit = KindOf(node) == OpKind::kExit;
+    GRAPHKIT_REQUIRE(!(is_exit || IsEnter(node) || KindOf(node) == OpKind::kNextIteration) ||
+                         node.inputs.size() == 1,
+                     "must have one input");
     GRAPHKIT_REQUIRE(from.depth > 0 || !is_exit, "is not in a loop");
     GRAPHKIT_REQUIRE(from.depth < kMaxCallDepth, "loops nest deeper than ", kMaxCallDepth);
     arrives_[id] = from;
@@ -117,11 +118,11 @@ std::vector<Carried> FindCarried(const Graph& graph, const Loop& loop) {
   std::vector<Carried> carried;
   for (const NodeId id : loop.inside) {
     const Node& node = graph.node(id);
-    if (node.op != "Merge" || node.inputs.size() != 2) continue;
+    if (KindOf(node) != OpKind::kMerge || node.inputs.size() != 2) continue;
     for (const int i : {0, 1}) {
       const Carried value = {
           .merge = id, .enter = node.inputs[i].node, .next = node.inputs[1 - i].node};
-      if (enters.contains(value.enter) && graph.node(value.next).op == "NextIteration")
+      if (enters.contains(value.enter) && KindOf(graph.node(value.next)) == OpKind::kNextIteration)
         carried.push_back(value);
     }
   }

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/ops/nn/fused.h"
 #include "graphkit/kernels/gpu/routines.h"
 
 namespace graphkit {
@@ -42,7 +43,7 @@ class Placement {
     for (const Endpoint fetch : program_.fetches) is_needed_on_device_[fetch.node] = true;
     for (const NodeId id : std::views::reverse(program_.order)) {
       const Step& step = program_.steps[id];
-      if (step.call.op == nullptr || step.kernel || !std::ranges::all_of(step.outputs, IsDiscrete))
+      if (step.call.op == nullptr || !std::ranges::all_of(step.outputs, IsDiscrete))
         is_needed_on_device_[id] = true;
       for (int i = 0; i < InputCount(id) && is_needed_on_device_[id]; ++i) {
         if (step.call.op == nullptr || !IsHostInput(step.call, i, InputCount(id)))
@@ -68,7 +69,7 @@ class Placement {
     Step& step = program_.steps[id];
     const Call call = step.call;  // A copy, because steps are added on the way.
     const auto inputs = program_.graph.node(id).inputs;
-    if (call.op != nullptr && call.op->is_view()) {
+    if (call.op->is_view()) {
       for (int32_t port = 0; Tensor & output : step.outputs) {
         output = Tensor::Abstract(output.spec(), program_.value(inputs[port])->device());
         if (anywhere_.contains(inputs[port])) anywhere_.insert({.node = id, .port = port});
@@ -76,20 +77,21 @@ class Placement {
       }
       return absl::OkStatus();
     }
-    absl::InlinedVector<const Tensor*, 4> values;
-    for (const Endpoint input : inputs) values.push_back(program_.value(input));
+    const auto values = program_.InputsOf(id);
     const bool suits_host =
         !is_needed_on_device_[id] && std::ranges::none_of(values, &Tensor::device);
-    if (!step.kernel && !PassesOn(*call.op) && !suits_host) {
+    if (IsFused(call)) {
+      GRAPHKIT_ASSIGN_OR_RETURN(step.kernel, PrepareFused(call, {weights_, placer_.target()}));
+    } else if (!PassesOn(*call.op) && !suits_host) {
       GRAPHKIT_ASSIGN_OR_RETURN(
           step.kernel, placer_.Place(call, values, step.outputs, program_.graph.node(id).name));
-      if (step.kernel) step.device = placer_.device();
     }
+    if (step.kernel) step.device = placer_.device();
     Device* device = step.device;
     for (Tensor& output : step.outputs) output = Tensor::Abstract(output.spec(), device);
-    if (call.op != nullptr && call.op->ignores_values) return absl::OkStatus();
+    if (call.op->ignores_values) return absl::OkStatus();
     for (int i = 0; i < InputCount(id); ++i) {
-      const bool stays = call.op != nullptr && IsHostInput(call, i, InputCount(id));
+      const bool stays = IsHostInput(call, i, InputCount(id));
       GRAPHKIT_RETURN_IF_ERROR(Bring(id, i, stays ? nullptr : device));
     }
     return absl::OkStatus();

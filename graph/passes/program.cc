@@ -12,6 +12,12 @@ const Tensor* Program::constant(Endpoint endpoint) const {
   return steps[endpoint.node].kind == Step::Kind::kConstant ? value(endpoint) : nullptr;
 }
 
+absl::InlinedVector<const Tensor*, 4> Program::InputsOf(NodeId id) const {
+  absl::InlinedVector<const Tensor*, 4> inputs;
+  for (const Endpoint input : graph.node(id).inputs) inputs.push_back(value(input));
+  return inputs;
+}
+
 NodeId Program::Add(Node node, Step step) {
   const NodeId id = graph.Add(std::move(node));
   steps.resize(graph.size());

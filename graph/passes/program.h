@@ -1,8 +1,5 @@
 // What the passes work on: a copy of a graph, cut down to one request, with all that is known about
-// each node. A Session runs them in this order, the second line once for each set of feed shapes:
-//
-//   inline -> prune -> extract loops -> add guards -> bind resources ->
-//   infer and fold -> bypass identities -> fuse convolutions -> fuse rows -> place
+// each node. Prune() makes one, and pipeline.h lists the passes that then ready it for a plan.
 #pragma once
 
 #include <memory>
@@ -13,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "graphkit/graph/model/meta_graph.h"
 #include "graphkit/graph/ops/core/call.h"
+#include "graphkit/graph/ops/core/rules.h"
 
 namespace graphkit {
 
@@ -29,10 +27,17 @@ struct Step {
     kDynamic,   // Any other.
   };
 
+  // Of a step that has not been folded. A feed, a constant and a copy have the default ones.
+  OpTraits traits() const {
+    return call.op != nullptr && kind != Kind::kConstant ? call.op->traits : OpTraits();
+  }
+  // Strings own memory, so they cannot live in the arena, and such a step runs as a dynamic one.
+  bool gives_strings() const { return std::ranges::count(call.output_dtypes, DType::kString) > 0; }
+
   Kind kind = Kind::kDynamic;
   Call call;
   Tensors outputs;
-  std::optional<Kernel> kernel;  // Stands in for `call`, once it is fused or placed.
+  std::optional<Kernel> kernel;  // The last pass picks it, for a static step.
   Device* device = nullptr;      // Where that kernel runs. The outputs say where they lie.
   // The step is skipped when this value is dead. Its node is kNoNode if the step always runs.
   Endpoint guard;
@@ -46,11 +51,12 @@ struct Program {
     Shape item = Shape::UnknownRank();  // If it is a list: what all its items are known to be.
   };
 
-  // These two are for use after inference. The second is null unless the value is known.
+  // These three are for use after inference. The second is null unless the value is known.
   const Tensor* value(Endpoint endpoint) const {
     return &steps[endpoint.node].outputs[endpoint.port];
   }
   const Tensor* constant(Endpoint endpoint) const;
+  absl::InlinedVector<const Tensor*, 4> InputsOf(NodeId id) const;
 
   // The node is not in `order` yet. Invalidates references to nodes and steps.
   NodeId Add(Node node, Step step = {});

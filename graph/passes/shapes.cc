@@ -8,21 +8,16 @@
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/core/bind.h"
+#include "graphkit/graph/ops/core/node_traits.h"
+#include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/ops/core/resources.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/passes/deduce.h"
 #include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/program.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
 namespace {
-
-// Enough for any shape, permutation or padding.
-constexpr int64_t kMaxKnownElements = int64_t{2} * Shape::kMaxRank;
-
-bool IsSmall(const Spec& spec) {
-  return spec.shape.Validate().ok() && spec.shape.num_elements() <= kMaxKnownElements;
-}
 
 bool MayBePartial(const Spec& spec) {
   return (spec.dtype == DType::kInt32 || spec.dtype == DType::kInt64) && IsSmall(spec);
@@ -33,44 +28,28 @@ Tensor PartialOf(const Spec& spec, Dims values) {
   return Cast(Tensor::Of<int64_t>(spec.shape, {values.begin(), values.end()}), spec.dtype).value();
 }
 
-// How many leading inputs an op only rearranges. Unknown entries pass through it like any others.
-size_t MovedInputs(absl::string_view op, size_t inputs) {
-  if (op == "Pack") return inputs;
-  if (op == "ConcatV2") return inputs - 1;
-  for (const char* name : {"Cast", "ExpandDims", "Gather", "GatherV2", "Identity", "Reshape",
-                           "Slice", "Squeeze", "StridedSlice", "Unpack"}) {
-    if (op == name) return 1;
-  }
-  return 0;
-}
-
-absl::StatusOr<Tensors> Evaluate(const Call& call, TensorRefs inputs) {
-  Scratch scratch;
-  Resources resources;
-  StandaloneEnvironment environment(resources);
-  return call.Evaluate(inputs, {scratch, environment});
-}
-
 // Shape arithmetic such as {ShapeOf(x)[0], 10} keeps the sizes that are known.
 void FindPartialValues(const Call& call, absl::Span<const Known* const> inputs, Knowns& outputs) {
-  if (outputs.empty() || !MayBePartial(outputs[0].spec())) return;
-  if (call.op->name == "Shape") {
+  if (outputs.empty() || !std::ranges::all_of(outputs, MayBePartial, &Known::spec)) return;
+  if (call.op->traits.kind == OpKind::kShape) {
     outputs[0].partial = PartialOf(outputs[0].spec(), inputs[0]->spec().shape.dims());
-  } else if (call.op->name == "Rank" && inputs[0]->spec().shape.has_rank()) {
+  } else if (call.op->traits.kind == OpKind::kRank && inputs[0]->spec().shape.has_rank()) {
     outputs[0].tensor = Tensor::Scalar<int32_t>(inputs[0]->spec().shape.rank());
   }
-  const size_t moved = MovedInputs(call.op->name, inputs.size());
+  // Unknown entries pass through an op that only moves them, like any others.
+  if (!call.op->traits.moves_elements || call.op->evaluate != nullptr) return;
   Tensors stand_ins;
   for (const Known* input : inputs) {
     const Spec& spec = input->spec();
-    if (moved == 0 || (stand_ins.size() < moved ? !MayBePartial(spec) : !input->tensor.has_data()))
-      return;
+    const bool steers =
+        IsHostInput(call, static_cast<int>(stand_ins.size()), static_cast<int>(inputs.size()));
+    if (steers ? !input->tensor.has_data() : !MayBePartial(spec)) return;
     stand_ins.push_back(input->tensor.has_data() ? input->tensor
                         : !input->partial.is_null()
                             ? input->partial
                             : PartialOf(spec, Dims(spec.shape.num_elements(), Shape::kUnknownDim)));
   }
-  const Tensors results = Evaluate(call, RefsTo(stand_ins)).value_or(Tensors());
+  const Tensors results = EvaluateAlone(call, RefsTo(stand_ins)).value_or(Tensors());
   for (size_t i = 0; i < results.size(); ++i) {
     const bool is_whole = std::ranges::count(ToInts(results[i]), ShapeContext::kUnknownValue) == 0;
     (is_whole ? outputs[i].tensor : outputs[i].partial) = results[i];
@@ -81,18 +60,6 @@ DTypes DTypesOf(TensorRefs tensors) {
   DTypes dtypes;
   for (const Tensor* tensor : tensors) dtypes.push_back(tensor->dtype());
   return dtypes;
-}
-
-bool CanEvaluate(const Call& call, TensorRefs inputs, const Tensors& outputs) {
-  const Op& op = *call.op;
-  if (op.effect == Effect::kNamesResource || internal::ForwardsInputs(op))
-    return std::ranges::all_of(inputs, &Tensor::has_data);
-  const auto is_ready = [&](const Tensor* input) {
-    return op.ignores_values ? input->shape().IsKnown() : input->has_data();
-  };
-  return op.effect == Effect::kNone && op.evaluate == nullptr &&
-         std::ranges::all_of(inputs, is_ready) &&
-         std::ranges::all_of(outputs, IsSmall, &Tensor::spec);
 }
 
 // A large constant is not expanded.
@@ -171,13 +138,12 @@ class ShapeInference::Walker {
  private:
   // Cuts each loop at the edge that leads back into it.
   static std::vector<NodeId> ForwardOrder(const Graph& graph) {
-    if (std::ranges::count(graph.nodes(), "NextIteration", &Node::op) == 0)
-      return DataflowOrder(graph);
+    if (!HasKind(graph, OpKind::kNextIteration)) return DataflowOrder(graph);
     Graph cut = graph;
     for (NodeId id = 0; id < cut.size(); ++id) {
       auto& inputs = cut.node(id).inputs;
       const auto leads_back = [&](Endpoint input) {
-        return graph.node(input.node).op == "NextIteration";
+        return KindOf(graph.node(input.node)) == OpKind::kNextIteration;
       };
       inputs.erase(std::ranges::remove_if(inputs, leads_back).begin(), inputs.end());
     }
@@ -186,7 +152,7 @@ class ShapeInference::Walker {
 
   Knowns Visit(const Graph& graph, const Node& node, const std::vector<Knowns>& known, int depth) {
     if (node.role == Node::Role::kArgument) return {OfArgument(graph, node)};
-    if (node.op == "Const") return InferConst(graph, node);
+    if (KindOf(node) == OpKind::kConstant) return InferConst(graph, node);
     if (IsPlaceholder(node)) return {KnownSpec(meta_.PlaceholderSpec(node))};
     std::vector<Known> inputs;
     for (const auto [source, port] : node.inputs) {
@@ -295,13 +261,10 @@ absl::StatusOr<Knowns> InferOutputs(const Call& call, absl::Span<const Known* co
   }
   if (call.op != nullptr && !CheckRunnable(call, DTypesOf(RefsTo(values))).ok())
     return KnownTensors(call.UnknownOutputs());
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensors outputs,
-                            call.Infer({call.attrs, RefsTo(values), partial_values}));
-  if (call.op == nullptr) return KnownTensors(outputs);
-  if (CanEvaluate(call, RefsTo(values), outputs)) {
-    // A fault in the values, such as a failing Assert, is for run time: the node may never run.
-    return KnownTensors(Evaluate(call, RefsTo(values)).value_or(outputs));
-  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Deduced deduced,
+                            Deduce(call, RefsTo(values), Folding::kSmall, partial_values));
+  Tensors& outputs = deduced.outputs;
+  if (call.op == nullptr || deduced.is_folded) return KnownTensors(outputs);
   // What a branch or a loop declares is good enough here, though a plan does not rely on it.
   const auto* declared = call.attrs.Find<std::vector<Shape>>("output_shapes");
   for (size_t i = 0;

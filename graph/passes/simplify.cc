@@ -1,6 +1,7 @@
 #include "graphkit/graph/passes/simplify.h"
 
 #include "graphkit/graph/ops/registry.h"
+#include "graphkit/kernels/device/scalar_functions.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -22,12 +23,12 @@ Endpoint Origin(const Program& program, Endpoint endpoint) {
     return program.value(source)->spec() == program.value(endpoint)->spec() ? source : endpoint;
   };
   if (step.call.op->is_view()) return if_alike(node.inputs[endpoint.port]);
-  if (node.op == "Transpose" && program.constant(node.inputs[1]) != nullptr) {
+  if (step.traits().kind == OpKind::kTranspose && program.constant(node.inputs[1]) != nullptr) {
     const Dims order = ToInts(*program.constant(node.inputs[1]));
     if (order.empty() || (order[0] == 0 && std::ranges::is_sorted(order)))
       return if_alike(node.inputs[0]);
   }
-  for (int slot = 0; slot < 2 && node.op == "Mul"; ++slot) {
+  for (int slot = 0; slot < 2 && step.traits().function == ScalarFunction::kMul; ++slot) {
     if (IsOne(program.constant(node.inputs[slot]))) return if_alike(node.inputs[1 - slot]);
   }
   return endpoint;

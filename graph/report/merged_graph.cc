@@ -148,7 +148,7 @@ class Merger {
 
   bool CanBeFed(const Vertex& vertex) const {
     const MetaGraph& meta = *metas_[vertex.places[1].graph != nullptr ? 1 : 0];
-    return Frontend::Of(meta).TraitsOf(vertex.place().node().op).can_be_fed;
+    return Frontend::Of(meta).MeaningOf(vertex.place().node().op).can_be_fed;
   }
 
   void Visit(const std::vector<int>& roots) {

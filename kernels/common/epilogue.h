@@ -1,19 +1,19 @@
 // What follows a convolution or a product within its kernel.
 #pragma once
 
+#include "graphkit/kernels/device/scalar_functions.h"
 #include "graphkit/kernels/tensor/tensor.h"
 
 namespace graphkit {
 
-enum class Activation : uint8_t { kNone, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh, kSwish };
-
-// output = activation(convolution * scale + bias + residual)
+// output = activation(convolution * scale + bias + residual, alpha)
 struct Epilogue {
   Tensor scale;  // Per output channel, or null.
   Tensor bias;   // Likewise.
   bool adds_residual = false;
-  Activation activation = Activation::kNone;
-  float slope = 0;  // Of kLeakyRelu.
+  // On the CPU, any function with a vector form.
+  ScalarFunction activation = ScalarFunction::kIdentity;
+  float alpha = 0;  // The second operand, if the activation has one.
 };
 
 }  // namespace graphkit

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/channels_last.h"
+#include "graphkit/kernels/cpu/depthwise_row.h"
 #include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/cpu/onednn.h"
 #include "graphkit/kernels/cpu/strided_element.h"
@@ -146,7 +147,7 @@ absl::StatusOr<Routine> UnfusedRoutine(DType dtype, const Window& window, Direct
 absl::StatusOr<Tensor> ScaleAndPack(const Primitives& primitives, const Tensor& filter,
                                     const Tensor& scale) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor scaled, filter.Clone());
-  if (!scale.is_null()) Apply(BinaryMath::kMul, scaled, scale, scaled);
+  if (!scale.is_null()) Apply(ScalarFunction::kMul, scaled, scale, scaled);
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor packed,
                             Tensor::Allocate(DType::kUInt8, primitives.packed_shape));
   Scratch scratch;
@@ -180,10 +181,38 @@ absl::StatusOr<Routine> FusedByOneDnn(const Window& window, const Tensor& filter
                                               {DNNL_ARG_DST, output.mutable_bytes()}},
                                              scratch));
     // oneDNN could do this within the convolution, but its activations turn NaN into a number.
-    Activate(epilogue.activation, epilogue.slope, output);
+    Activate(epilogue.activation, epilogue.alpha, output);
     return absl::OkStatus();
   };
   return Routine{.run = run, .implementation = convolution.implementation()};
+}
+
+// For the windows that no fused kernel takes: the convolution, and then a pass for each other part.
+absl::StatusOr<Routine> FusedInPasses(const Window& window, const Tensor& filter,
+                                      const Epilogue& epilogue) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Routine routine,
+                            UnfusedRoutine(DType::kFloat32, window, Direction::kForward));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, filter.Contiguous());
+  routine.run = [=, convolve = routine.run](const Tensor& input, const Tensor& residual,
+                                            const Tensor& output,
+                                            Scratch& scratch) -> absl::Status {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor sums,
+                              scratch.Take(DType::kFloat32, window.output_shape()));
+    GRAPHKIT_RETURN_IF_ERROR(convolve(input.Reshape(window.input_shape()),
+                                      dense.Reshape(window.filter_shape()), sums, scratch));
+    Dims per_channel(window.channels_first ? window.axes.size() + 1 : 1, 1);
+    per_channel[0] = window.out_channels;
+    if (!epilogue.scale.is_null())
+      Apply(ScalarFunction::kMul, sums, epilogue.scale.Reshape(per_channel), sums);
+    if (!epilogue.bias.is_null())
+      Apply(ScalarFunction::kAdd, sums, epilogue.bias.Reshape(per_channel), sums);
+    if (epilogue.adds_residual)
+      Apply(ScalarFunction::kAdd, sums, residual.Reshape(sums.shape()), sums);
+    Activate(epilogue.activation, epilogue.alpha, sums);
+    Copy(sums, output.Reshape(sums.shape()));
+    return absl::OkStatus();
+  };
+  return routine;
 }
 
 // Stands in for Winograd's method. oneDNN comes first, since it rounds as the unfused op does. Most
@@ -254,11 +283,17 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
       if (!absl::IsUnimplemented(routine.status())) return routine;
     }
   }
-  return FusedByOneDnn(window, filter, epilogue, cache);
+  return OneDnnFusedConvolution(window, filter, epilogue, cache);
 }
 
-absl::StatusOr<Routine> ExpandedDepthwise(const ConvolutionLayer& first,
-                                          const ConvolutionLayer& second, WeightCache& cache) {
+absl::StatusOr<Routine> OneDnnFusedConvolution(const Window& window, const Tensor& filter,
+                                               const Epilogue& epilogue, WeightCache& cache) {
+  absl::StatusOr<Routine> routine = FusedByOneDnn(window, filter, epilogue, cache);
+  return absl::IsUnimplemented(routine.status()) ? FusedInPasses(window, filter, epilogue)
+                                                 : routine;
+}
+
+bool SuitsExpandedDepthwise(const ConvolutionLayer& first, const ConvolutionLayer& second) {
   const auto suits = [](const ConvolutionLayer& layer) {
     return SuitsOurKernels(layer.window) && layer.window.axes.size() == 2 &&
            layer.filter.IsContiguous();
@@ -267,15 +302,18 @@ absl::StatusOr<Routine> ExpandedDepthwise(const ConvolutionLayer& first,
     return axis.size == 1 && axis.stride == 1 && axis.input == axis.output;
   };
   const Shape between = first.window.output_shape();
-  if (!suits(first) || !suits(second) || first.epilogue.adds_residual ||
+  if (!suits(first) || !suits(second) || first.epilogue.adds_residual || first.window.groups != 1 ||
       !std::ranges::all_of(first.window.axes, is_pointwise) ||
-      between != second.window.input_shape())
-    return Unimplemented("they are not such a pair");
+      between != second.window.input_shape() || !SuitsDepthwiseRow(second.window, second.epilogue))
+    return false;
   // Where two threads meet, both expand the same rows.
   constexpr int64_t kFitsTheCache = 1 << 17;
-  if (between.num_elements() <= kFitsTheCache ||
-      between[0] * between[1] < 4 * (second.window.axes[0].size - 1) * ThreadCount())
-    return Unimplemented("it would not pay");
+  return between.num_elements() > kFitsTheCache &&
+         between[0] * between[1] >= 4 * (second.window.axes[0].size - 1) * ThreadCount();
+}
+
+absl::StatusOr<Routine> ExpandedDepthwise(const ConvolutionLayer& first,
+                                          const ConvolutionLayer& second, WeightCache& cache) {
   Window row = first.window;
   row.batch = 1;
   row.axes[0] = {.input = 1, .output = 1};

@@ -118,7 +118,7 @@ cpu::ConvolutionLayer Layer(const Shape& input, int64_t out_channels, int64_t si
           Random(window.filter_shape(), {.seed = 1}),
           {.scale = Random({out_channels}, {.seed = 2}),
            .bias = Random({out_channels}, {.seed = 3}),
-           .activation = Activation::kRelu}};
+           .activation = ScalarFunction::kRelu}};
 }
 
 // In plain loops of float64, which the first test checks. It knows Relu and Tanh.
@@ -133,7 +133,7 @@ Tensor Expected(const cpu::ConvolutionLayer& layer, const Tensor& x, const Tenso
   for (size_t i = 0; double& value : y.mutable_data<double>()) {
     value = value * scale[i % scale.size()] + bias[i % bias.size()];
     if (epilogue.adds_residual) value += residual.data<float>()[i];
-    value = epilogue.activation == Activation::kTanh ? std::tanh(value) : std::max(value, 0.0);
+    value = epilogue.activation == ScalarFunction::kTanh ? std::tanh(value) : std::max(value, 0.0);
     ++i;
   }
   return Must(Cast(y, DType::kFloat32));
@@ -177,7 +177,7 @@ TEST_P(Fused, EachKernelMatchesTheDefinitionAtOddSizes) {
     SCOPED_TRACE(Cat(kernel, " of ", layer.window.input_shape()));
     const Tensor x = Random(layer.window.input_shape(), {.seed = 5});
     ExpectFused(layer, x, kernel);
-    layer.epilogue.activation = Activation::kTanh;
+    layer.epilogue.activation = ScalarFunction::kTanh;
     layer.epilogue.adds_residual = kernel != "depthwise";
     ExpectFused(layer, x, kernel);
   }
@@ -225,21 +225,33 @@ TEST_P(Fused, AnOutlierBlursOnlyItsWindows) {
   }
 }
 
-TEST_P(Fused, AnExpansionJoinsTheDepthwiseLayerAfterIt) {
+TEST_P(Fused, RandomExpansionsJoinTheDepthwiseLayerAfterThem) {
   const ThreadCountScope threads(3);
-  const Tensor x = Random({2, 41, 35, 3});
-  const cpu::ConvolutionLayer first = Layer(x.shape(), 47, 1);
-  const Tensor expanded = Expected(first, x);
-  for (const auto& [size, stride] : {std::pair{3, 1}, {5, 2}}) {
-    const cpu::ConvolutionLayer second = Layer(expanded.shape(), 47, size, stride, 47);
+  std::mt19937 random(3);
+  const auto between = [&](int64_t low, int64_t high) {
+    return std::uniform_int_distribution(low, high)(random);
+  };
+  for (int trial = 0; trial < 6; ++trial) {
+    const int64_t channels = between(16, 50);
+    const int64_t width = between(1, 40);
+    const int64_t batch = between(1, 2);
+    // Only a tensor too large for the cache suits the kernel.
+    const int64_t height = std::max<int64_t>(72, (1 << 17) / (batch * width * channels) + 1);
+    const Tensor x = Random({batch, height + between(0, 3), width, between(1, 9)}, {.seed = trial});
+    const cpu::ConvolutionLayer first = Layer(x.shape(), channels, 1);
+    cpu::ConvolutionLayer second =
+        Layer(first.window.output_shape(), channels, 3 + 2 * (trial % 3), 1 + trial % 2, channels);
+    if (between(0, 1) == 1) second.epilogue.activation = ScalarFunction::kTanh;
+    SCOPED_TRACE(Cat(x.shape(), " to ", second.window.output_shape()));
+    ASSERT_EQ(cpu::SuitsExpandedDepthwise(first, second), cpu::GemmLanes() > 0);
+    if (cpu::GemmLanes() == 0) return;
     WeightCache cache;
-    const absl::StatusOr<Routine> routine = cpu::ExpandedDepthwise(first, second, cache);
-    ASSERT_EQ(routine.ok(), cpu::GemmLanes() > 0) << routine.status();
-    if (!routine.ok()) return;
+    const Routine routine = Must(cpu::ExpandedDepthwise(first, second, cache));
+    EXPECT_EQ(routine.implementation, "gemm+depthwise");
     const Tensor y = Random(second.window.output_shape());
     Scratch scratch;
-    Must(routine->run(x, {}, y, scratch));
-    EXPECT_THAT(y, TensorNear(Expected(second, expanded), {.rtol = 1e-5, .atol = 3e-5}));
+    Must(routine.run(x, {}, y, scratch));
+    EXPECT_THAT(y, TensorNear(Expected(second, Expected(first, x)), {.rtol = 1e-5, .atol = 3e-5}));
   }
 }
 

@@ -102,7 +102,7 @@ DepthwiseRow KernelFor(const Window& window, const WeightCache::Packed& weights,
   if (convolve == nullptr) convolve = pick(7, ConvolveRow<7, 1>, ConvolveRow<7, 2>);
   const Layer layer = {window.axes[0],          across,
                        window.in_channels,      FloatsOf(*weights),
-                       FloatsOf(epilogue.bias), Activator(epilogue.activation, epilogue.slope)};
+                       FloatsOf(epilogue.bias), Activator(epilogue.activation, epilogue.alpha)};
   return [=, kept = std::pair(weights, epilogue.bias)](const float* image, int64_t mask, int64_t y,
                                                        float* out) {
     convolve(layer, {image, mask}, y, out);
@@ -118,19 +118,23 @@ namespace graphkit::cpu {
 
 HWY_EXPORT(KernelFor);
 
+bool SuitsDepthwiseRow(const Window& window, const Epilogue& epilogue) {
+  const WindowAxis& across = window.axes.back();
+  return window.axes.size() == 2 && window.groups == window.in_channels &&
+         window.groups == window.out_channels && window.groups >= GemmLanes() &&
+         !epilogue.adds_residual && window.Each(&WindowAxis::dilation) == Dims{1, 1} &&
+         across.stride <= 2 && (across.size == 3 || across.size == 5 || across.size == 7);
+}
+
 absl::StatusOr<DepthwiseRow> DepthwiseRowOf(const Window& window, const Tensor& filter,
                                             const Epilogue& epilogue, WeightCache& cache) {
-  const WindowAxis& across = window.axes.back();
-  if (window.axes.size() != 2 || window.groups != window.in_channels ||
-      window.groups != window.out_channels || window.groups < GemmLanes() ||
-      epilogue.adds_residual || window.Each(&WindowAxis::dilation) != Dims{1, 1} ||
-      across.stride > 2 || (across.size != 3 && across.size != 5 && across.size != 7))
+  if (!SuitsDepthwiseRow(window, epilogue))
     return Unimplemented("it is not a common depthwise convolution");
   GRAPHKIT_ASSIGN_OR_RETURN(const WeightCache::Packed weights,
                             cache.Get("scaled", {&filter, &epilogue.scale}, [&] {
                               absl::StatusOr<Tensor> scaled = filter.Clone();
                               if (scaled.ok() && !epilogue.scale.is_null())
-                                Apply(BinaryMath::kMul, *scaled, epilogue.scale, *scaled);
+                                Apply(ScalarFunction::kMul, *scaled, epilogue.scale, *scaled);
                               return scaled;
                             }));
   return HWY_DYNAMIC_DISPATCH(KernelFor)(window, weights, epilogue);

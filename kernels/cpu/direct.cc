@@ -71,7 +71,7 @@ absl::StatusOr<Routine> DirectConvolution(const Window& window, const Tensor& fi
                       .b = FloatsOf(*packed),
                       .c_pitch = columns,
                       .bias = FloatsOf(epilogue.bias),
-                      .activator = Activator(epilogue.activation, epilogue.slope)};
+                      .activator = Activator(epilogue.activation, epilogue.alpha)};
   const bool pads = padded.input_shape() != window.input_shape();
   const auto run = [fixed, geometry, packed, epilogue, window, pads](
                        const Tensor& input, const Tensor& residual, const Tensor& output,

@@ -9,8 +9,8 @@ namespace graphkit::cpu {
 // An activation in two parts: a clamp, which a kernel does in its registers, and the rest.
 class Activator {
  public:
-  Activator() : Activator(Activation::kNone, 0) {}
-  Activator(Activation activation, float slope);
+  Activator() : Activator(ScalarFunction::kIdentity, 0) {}
+  Activator(ScalarFunction activation, float alpha);
 
   float low() const { return low_; }
   float high() const { return high_; }
@@ -18,11 +18,11 @@ class Activator {
   void ApplyRest(float* values, int64_t count) const;
 
  private:
-  float low_, high_, slope_;
+  float low_, high_, alpha_;
   RowFunction rest_ = nullptr;
 };
 
 // Both parts, in place.
-void Activate(Activation activation, float slope, const Tensor& x);
+void Activate(ScalarFunction activation, float alpha, const Tensor& x);
 
 }  // namespace graphkit::cpu

@@ -13,11 +13,8 @@ class Compiled {
   explicit Compiled(const RowProgram& program) : program_(program), extents_(program.inputs) {
     for (const RowProgram::Step& step : program.steps) {
       extents_.push_back(step.extent);
-      const auto* unary = std::get_if<UnaryMath>(&step.function);
-      const auto* binary = std::get_if<BinaryMath>(&step.function);
-      functions_.push_back(unary != nullptr    ? RowFunctionOf(*unary)
-                           : binary != nullptr ? RowFunctionOf(*binary)
-                                               : nullptr);
+      const auto* function = std::get_if<ScalarFunction>(&step.function);
+      functions_.push_back(function != nullptr ? VectorFormOf(*function) : nullptr);
     }
     // A value for each row is a scalar to a block of one row.
     constexpr int64_t kBlock = 1024;

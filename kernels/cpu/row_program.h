@@ -15,7 +15,7 @@ struct RowProgram {
   // What a value has one element for.
   enum class Extent : uint8_t { kAll, kRow, kColumn, kElement };
   struct RowMean {};
-  using Function = std::variant<UnaryMath, BinaryMath, RowMean>;
+  using Function = std::variant<ScalarFunction, RowMean>;  // The first must have a vector form.
 
   // Values are numbered: first the inputs, then the results of the steps.
   struct Step {

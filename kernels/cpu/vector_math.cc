@@ -64,54 +64,42 @@ HWY_INLINE V Erf(V x) {
   return hn::IfThenElse(hn::Lt(hn::Abs(x), All(1)), small, hn::Sub(All(1), Erfc(x)));
 }
 
-template <UnaryMath kFunction>
-HWY_INLINE V Compute(V x) {
-  using enum UnaryMath;
+// The vector forms. For any other function it returns nothing.
+template <ScalarFunction kFunction>
+HWY_INLINE auto Compute([[maybe_unused]] V a, [[maybe_unused]] V b) {
+  using enum ScalarFunction;
   // clang-format off
-  switch (kFunction) {
-    case kAbs: return hn::Abs(x);
-    case kCeil: return hn::Ceil(x);
-    case kElu: return hn::IfThenElse(hn::Lt(x, All(0)), hn::Expm1(kFloats, hn::Clamp(x, All(-30), All(0))), x);
-    case kErf: return Erf(x);
-    case kErfc: return Erfc(x);
-    case kExp: return SafeExp(x);
-    case kFloor: return hn::Floor(x);
-    case kLog: return SafeLog(x);
-    case kNeg: return hn::Neg(x);
-    case kReciprocal: return hn::Div(All(1), x);
-    case kRelu: return hn::IfThenZeroElse(hn::Lt(x, All(0)), x);
-    case kRelu6: return KeepNan(x, hn::Clamp(x, All(0), All(6)));
-    case kRound: return hn::Round(x);
-    case kRsqrt: return hn::Div(All(1), hn::Sqrt(x));
-    case kSigmoid: return hn::Div(All(1), hn::Add(All(1), SafeExp(hn::Neg(x))));
-    case kSqrt: return hn::Sqrt(x);
-    case kSquare: return hn::Mul(x, x);
-    case kSwish: return hn::Div(x, hn::Add(All(1), SafeExp(hn::Neg(x))));
-    case kTanh: return KeepNan(x, hn::Tanh(kFloats, hn::Clamp(x, All(-15), All(15))));
-  }
+  if constexpr (kFunction == kAbs) return hn::Abs(a);
+  if constexpr (kFunction == kCeil) return hn::Ceil(a);
+  if constexpr (kFunction == kElu) return hn::IfThenElse(hn::Lt(a, All(0)), hn::Expm1(kFloats, hn::Clamp(a, All(-30), All(0))), a);
+  if constexpr (kFunction == kErf) return Erf(a);
+  if constexpr (kFunction == kErfc) return Erfc(a);
+  if constexpr (kFunction == kExp) return SafeExp(a);
+  if constexpr (kFunction == kFloor) return hn::Floor(a);
+  if constexpr (kFunction == kLog) return SafeLog(a);
+  if constexpr (kFunction == kNeg) return hn::Neg(a);
+  if constexpr (kFunction == kReciprocal) return hn::Div(All(1), a);
+  if constexpr (kFunction == kRelu) return hn::IfThenZeroElse(hn::Lt(a, All(0)), a);
+  if constexpr (kFunction == kRelu6) return KeepNan(a, hn::Clamp(a, All(0), All(6)));
+  if constexpr (kFunction == kRound) return hn::Round(a);
+  if constexpr (kFunction == kRsqrt) return hn::Div(All(1), hn::Sqrt(a));
+  if constexpr (kFunction == kSigmoid) return hn::Div(All(1), hn::Add(All(1), SafeExp(hn::Neg(a))));
+  if constexpr (kFunction == kSqrt) return hn::Sqrt(a);
+  if constexpr (kFunction == kSquare) return hn::Mul(a, a);
+  if constexpr (kFunction == kSwish) return hn::Div(a, hn::Add(All(1), SafeExp(hn::Neg(a))));
+  if constexpr (kFunction == kTanh) return KeepNan(a, hn::Tanh(kFloats, hn::Clamp(a, All(-15), All(15))));
+  if constexpr (kFunction == kAdd) return hn::Add(a, b);
+  if constexpr (kFunction == kDiv) return hn::Div(a, b);
+  if constexpr (kFunction == kLeakyRelu) return hn::IfThenElse(hn::Gt(a, All(0)), a, hn::Mul(a, b));
+  if constexpr (kFunction == kMax) return KeepNan(b, hn::IfThenElse(hn::Lt(a, b), b, a));
+  if constexpr (kFunction == kMin) return KeepNan(b, hn::IfThenElse(hn::Lt(b, a), b, a));
+  if constexpr (kFunction == kMul) return hn::Mul(a, b);
+  if constexpr (kFunction == kSquaredDifference) return hn::Mul(hn::Sub(a, b), hn::Sub(a, b));
+  if constexpr (kFunction == kSub) return hn::Sub(a, b);
   // clang-format on
-  return x;
 }
 
-template <BinaryMath kFunction>
-HWY_INLINE V Compute(V a, V b) {
-  using enum BinaryMath;
-  // clang-format off
-  switch (kFunction) {
-    case kAdd: return hn::Add(a, b);
-    case kDiv: return hn::Div(a, b);
-    case kLeakyRelu: return hn::IfThenElse(hn::Gt(a, All(0)), a, hn::Mul(a, b));
-    case kMax: return KeepNan(b, hn::IfThenElse(hn::Lt(a, b), b, a));
-    case kMin: return KeepNan(b, hn::IfThenElse(hn::Lt(b, a), b, a));
-    case kMul: return hn::Mul(a, b);
-    case kSquaredDifference: return hn::Mul(hn::Sub(a, b), hn::Sub(a, b));
-    case kSub: return hn::Sub(a, b);
-  }
-  // clang-format on
-  return a;
-}
-
-template <UnaryMath kFunction>
+template <ScalarFunction kFunction>
 void UnaryRow(const Row& row) {
   float* out = row.begin<float>(0);
   const float* x = row.begin<float>(1);
@@ -119,13 +107,13 @@ void UnaryRow(const Row& row) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(kFloats));
   int64_t i = 0;
   for (; i + lanes <= size; i += lanes) {
-    hn::StoreU(Compute<kFunction>(hn::LoadU(kFloats, x + i)), kFloats, out + i);
+    hn::StoreU(Compute<kFunction>(hn::LoadU(kFloats, x + i), All(0)), kFloats, out + i);
   }
-  if (i < size) StoreSome(Compute<kFunction>(LoadSome(x + i, size - i)), out + i, size - i);
+  if (i < size) StoreSome(Compute<kFunction>(LoadSome(x + i, size - i), All(0)), out + i, size - i);
 }
 
 // An input's step is 1, or 0 where it is broadcast.
-template <BinaryMath kFunction>
+template <ScalarFunction kFunction>
 void BinaryRow(const Row& row) {
   float* out = row.begin<float>(0);
   const float* a = row.begin<float>(1);
@@ -160,18 +148,22 @@ float SumRow(const float* x, int64_t size) {
       hn::SumOfLanes(kFloats, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
 }
 
-RowFunction UnaryRowFor(UnaryMath function) {
-  return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return std::array{UnaryRow<static_cast<UnaryMath>(kIndex)>...};
-  }(std::make_index_sequence<static_cast<size_t>(UnaryMath::kTanh) + 1>())[static_cast<size_t>(
-             function)];
+template <ScalarFunction kFunction>
+constexpr RowFunction RowOf() {
+  if constexpr (std::is_void_v<decltype(Compute<kFunction>(All(0), All(0)))>) {
+    return nullptr;
+  } else if constexpr (scalar::FactsOf(kFunction).operands == 1) {
+    return UnaryRow<kFunction>;
+  } else {
+    return BinaryRow<kFunction>;
+  }
 }
 
-RowFunction BinaryRowFor(BinaryMath function) {
-  return []<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return std::array{BinaryRow<static_cast<BinaryMath>(kIndex)>...};
-  }(std::make_index_sequence<static_cast<size_t>(BinaryMath::kSub) + 1>())[static_cast<size_t>(
-             function)];
+RowFunction RowFor(ScalarFunction function) {
+#define GRAPHKIT_ROW(name, ...) RowOf<ScalarFunction::k##name>(),
+  static constexpr std::array kRows = {GRAPHKIT_SCALAR_FUNCTIONS(GRAPHKIT_ROW)};
+#undef GRAPHKIT_ROW
+  return kRows[static_cast<size_t>(function)];
 }
 
 void SoftmaxRow(const float* x, float* out, int64_t size) {
@@ -203,26 +195,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace graphkit::cpu {
 
-HWY_EXPORT(UnaryRowFor);
-HWY_EXPORT(BinaryRowFor);
+HWY_EXPORT(RowFor);
 HWY_EXPORT(SoftmaxRow);
 HWY_EXPORT(SumRow);
 
-RowFunction RowFunctionOf(UnaryMath function) {
-  return HWY_DYNAMIC_DISPATCH(UnaryRowFor)(function);
-}
-RowFunction RowFunctionOf(BinaryMath function) {
-  return HWY_DYNAMIC_DISPATCH(BinaryRowFor)(function);
-}
+RowFunction VectorFormOf(ScalarFunction function) { return HWY_DYNAMIC_DISPATCH(RowFor)(function); }
 float Sum(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(SumRow)(x, size); }
 
-void Apply(UnaryMath function, const Tensor& x, const Tensor& out) {
-  GRAPHKIT_CHECK(x.shape() == out.shape());
-  ForEachRow({&out, &x}, RowFunctionOf(function));
-}
-
-void Apply(BinaryMath function, const Tensor& a, const Tensor& b, const Tensor& out) {
-  ForEachRow({&out, &a, &b}, RowFunctionOf(function));
+void Apply(ScalarFunction function, const Tensor& a, const Tensor& b, const Tensor& out) {
+  ForEachRow({&out, &a, &b}, VectorFormOf(function));
 }
 
 void Softmax(const Tensor& logits, const Tensor& out) {

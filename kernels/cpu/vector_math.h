@@ -6,51 +6,17 @@
 
 #include <cstdint>
 
+#include "graphkit/kernels/device/scalar_functions.h"
 #include "graphkit/kernels/tensor/rows.h"
 
 namespace graphkit::cpu {
 
-enum class UnaryMath : uint8_t {
-  kAbs,
-  kCeil,
-  kElu,
-  kErf,
-  kErfc,
-  kExp,
-  kFloor,
-  kLog,
-  kNeg,
-  kReciprocal,
-  kRelu,
-  kRelu6,
-  kRound,  // Halves go to the even neighbour.
-  kRsqrt,
-  kSigmoid,
-  kSqrt,
-  kSquare,
-  kSwish,  // x * sigmoid(x)
-  kTanh,
-};
+// The innermost loop of `function`, or null if it has no vector form. An input's step is 1, or for
+// a function of two operands 0.
+RowFunction VectorFormOf(ScalarFunction function);
 
-enum class BinaryMath : uint8_t {
-  kAdd,
-  kDiv,
-  kLeakyRelu,  // Of a, with the slope b.
-  kMax,
-  kMin,
-  kMul,
-  kSquaredDifference,
-  kSub,
-};
-
-void Apply(UnaryMath function, const Tensor& x, const Tensor& out);
-
-// Broadcasts `a` and `b` to the shape of `out`.
-void Apply(BinaryMath function, const Tensor& a, const Tensor& b, const Tensor& out);
-
-// The innermost loops of those two. An input's step is 1, or for a binary function 0.
-RowFunction RowFunctionOf(UnaryMath function);
-RowFunction RowFunctionOf(BinaryMath function);
+// For a function of two operands that has such a form. Broadcasts them to the shape of `out`.
+void Apply(ScalarFunction function, const Tensor& a, const Tensor& b, const Tensor& out);
 
 float Sum(const float* x, int64_t size);
 

@@ -9,9 +9,6 @@
 namespace graphkit::test {
 namespace {
 
-using cpu::BinaryMath;
-using cpu::UnaryMath;
-
 // The edges of every function's domain, and a sweep over all magnitudes. Not a multiple of any
 // vector.
 std::vector<float> Samples() {
@@ -27,6 +24,16 @@ std::vector<float> Samples() {
   return values;
 }
 
+// So that a new vector form cannot go without a test.
+void ExpectAllAreListed(const auto& references, int operands) {
+  for (size_t i = 0; i < scalar::kFacts.size(); ++i) {
+    const auto function = static_cast<ScalarFunction>(i);
+    EXPECT_EQ(references.contains(function),
+              scalar::kFacts[i].operands == operands && cpu::VectorFormOf(function) != nullptr)
+        << scalar::kFacts[i].name;
+  }
+}
+
 // Runs each test on every instruction set that this machine has.
 class VectorMath : public ::testing::TestWithParam<int64_t> {
   void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
@@ -36,8 +43,8 @@ INSTANTIATE_TEST_SUITE_P(, VectorMath, ::testing::ValuesIn(hwy::SupportedAndGene
                          [](const auto& info) { return hwy::TargetName(info.param); });
 
 TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
-  using enum UnaryMath;
-  const std::map<UnaryMath, double (*)(double)> references = {
+  using enum ScalarFunction;
+  const std::map<ScalarFunction, double (*)(double)> references = {
       {kAbs, std::fabs},
       {kCeil, std::ceil},
       {kElu, [](double x) { return x < 0 ? std::expm1(x) : x; }},
@@ -60,6 +67,7 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
       // It stands for x * Sigmoid(x) in float32, where the exponential can overflow.
       {kSwish, [](double x) { return x / (1.0 + std::exp(static_cast<float>(-x))); }},
       {kTanh, std::tanh}};
+  ExpectAllAreListed(references, 1);
   const std::vector<float> samples = Samples();
   const Tensor x = Tensor::Of({std::ssize(samples)}, samples);
   for (const auto& [function, reference] : references) {
@@ -67,16 +75,16 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
     for (float& value : expected.mutable_data<float>())
       value = static_cast<float>(reference(value));
     const Tensor actual = Must(x.Clone());
-    cpu::Apply(function, actual, actual);
+    ForEachRow({&actual, &actual}, cpu::VectorFormOf(function));
     // Highway promises 4 units in the last place. Below FLT_MIN those are absolute.
     EXPECT_THAT(actual, TensorNear(expected, {.rtol = 4 * FLT_EPSILON, .atol = FLT_MIN}))
-        << "function " << static_cast<int>(function);
+        << scalar::FactsOf(function).name;
   }
 }
 
 TEST_P(VectorMath, BinaryFunctionsBroadcastAndKeepNan) {
-  using enum BinaryMath;
-  const std::map<BinaryMath, float (*)(float, float)> references = {
+  using enum ScalarFunction;
+  const std::map<ScalarFunction, float (*)(float, float)> references = {
       {kAdd, [](float a, float b) { return a + b; }},
       {kSub, [](float a, float b) { return a - b; }},
       {kMul, [](float a, float b) { return a * b; }},
@@ -85,6 +93,7 @@ TEST_P(VectorMath, BinaryFunctionsBroadcastAndKeepNan) {
       {kMin, [](float a, float b) { return std::isunordered(a, b) ? NAN : std::min(a, b); }},
       {kLeakyRelu, [](float a, float b) { return a > 0 ? a : a * b; }},
       {kSquaredDifference, [](float a, float b) { return (a - b) * (a - b); }}};
+  ExpectAllAreListed(references, 2);
   std::vector<float> samples = Samples();
   samples.resize(37);
   const Tensor row = Tensor::Of({37}, samples);
@@ -96,10 +105,9 @@ TEST_P(VectorMath, BinaryFunctionsBroadcastAndKeepNan) {
     const Tensor expected = Tensor::Of({37, 37}, table);
     const Tensor actual = Must(Tensor::Allocate(DType::kFloat32, {37, 37}));
     cpu::Apply(function, row.Reshape({37, 1}), row, actual);
-    EXPECT_THAT(actual, TensorEq(expected)) << "function " << static_cast<int>(function);
+    EXPECT_THAT(actual, TensorEq(expected)) << scalar::FactsOf(function).name;
     cpu::Apply(function, row, row.Reshape({37, 1}), actual);
-    EXPECT_THAT(actual, TensorEq(expected.Permute({1, 0})))
-        << "function " << static_cast<int>(function);
+    EXPECT_THAT(actual, TensorEq(expected.Permute({1, 0}))) << scalar::FactsOf(function).name;
   }
 }
 

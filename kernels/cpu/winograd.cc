@@ -263,7 +263,7 @@ absl::StatusOr<Routine> RoutineFor(const Window& window, const Tensor& filter,
     return Convolve(
         layer, FloatsOf(*weights), FloatsOf(input),
         {output.mutable_data<float>().data(), epilogue.adds_residual ? FloatsOf(residual) : nullptr,
-         FloatsOf(epilogue.bias), Activator(epilogue.activation, epilogue.slope)},
+         FloatsOf(epilogue.bias), Activator(epilogue.activation, epilogue.alpha)},
         scratch);
   };
   return Routine{.run = run, .implementation = "winograd"};

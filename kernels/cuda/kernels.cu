@@ -3,19 +3,19 @@
 
 #include "graphkit/kernels/cuda/check.h"
 #include "graphkit/kernels/cuda/launches.h"
-#include "graphkit/kernels/device/teams.h"
+#include "graphkit/kernels/device/blocks.h"
 #include "graphkit/kernels/device/windows.h"
 
 namespace graphkit::cuda {
 namespace {
 
-using gpu::kTeamSize;
+using gpu::kBlockSize;
 using gpu::Operands;
 
-// A Team. Its methods are never called on the host.
+// As blocks.h describes. Its methods are never called on the host.
 struct Block {
   __device__ static int rank() { return static_cast<int>(threadIdx.x); }
-  __device__ static int size() { return kTeamSize; }
+  __device__ static int size() { return kBlockSize; }
   __device__ static void Wait() { __syncthreads(); }
 
   // One block of memory serves every T.
@@ -30,7 +30,7 @@ struct Block {
 
   template <typename T, typename Combine>
   __device__ static T Reduce(T value, Combine combine) {
-    using Reducer = cub::BlockReduce<T, kTeamSize>;
+    using Reducer = cub::BlockReduce<T, kBlockSize>;
     __shared__ typename Reducer::TempStorage storage;
     __shared__ T result;
     value = Reducer(storage).Reduce(value, combine);  // Only thread 0 gets it.
@@ -43,16 +43,16 @@ struct Block {
 };
 
 template <typename Task>
-__global__ void __launch_bounds__(kTeamSize)
+__global__ void __launch_bounds__(kBlockSize)
     EachElement(const __grid_constant__ Task task, const __grid_constant__ Operands at,
                 int64_t count) {
-  const int64_t step = int64_t{gridDim.x} * kTeamSize;
-  for (int64_t i = int64_t{blockIdx.x} * kTeamSize + threadIdx.x; i < count; i += step)
+  const int64_t step = int64_t{gridDim.x} * kBlockSize;
+  for (int64_t i = int64_t{blockIdx.x} * kBlockSize + threadIdx.x; i < count; i += step)
     gpu::Element(task, at, i);
 }
 
 template <typename Task>
-__global__ void __launch_bounds__(kTeamSize)
+__global__ void __launch_bounds__(kBlockSize)
     EachPart(const __grid_constant__ Task task, const __grid_constant__ Operands at,
              int64_t count) {
   Block block;
@@ -72,11 +72,11 @@ template <typename Task>
 void Enqueue(const Task& task, const Operands& at) {
   if constexpr (ByElement<Task>) {
     const int64_t count = gpu::Count(task);
-    const unsigned blocks = Blocks((count + kTeamSize - 1) / kTeamSize);
-    EachElement<<<blocks, kTeamSize, 0, cudaStreamPerThread>>>(task, at, count);
+    const unsigned blocks = Blocks((count + kBlockSize - 1) / kBlockSize);
+    EachElement<<<blocks, kBlockSize, 0, cudaStreamPerThread>>>(task, at, count);
   } else if constexpr (ByPart<Task>) {
     const int64_t count = gpu::Parts(task);
-    EachPart<<<Blocks(count), kTeamSize, 0, cudaStreamPerThread>>>(task, at, count);
+    EachPart<<<Blocks(count), kBlockSize, 0, cudaStreamPerThread>>>(task, at, count);
   } else {
     throw std::logic_error("only a library can do this task");
   }

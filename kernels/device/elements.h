@@ -33,11 +33,12 @@ inline int64_t Count(const MapTask& task) { return task.grid.count; }
 GRAPHKIT_EVERYWHERE void Element(const MapTask& task, const Operands& at, int64_t i) {
   const Grid::Offsets offsets = Locate(task.grid, i);
   const auto compute = [&](auto zero) {
+    using T = decltype(zero);
     const auto input = [&](int k) {
-      return at[k] != nullptr ? Load<decltype(zero)>(task.dtypes[k], at[k], offsets[k]) : zero;
+      return at[k] != nullptr ? Load<T>(task.dtypes[k], at[k], offsets[k])
+                              : static_cast<T>(task.alpha);
     };
-    Store(task.dtypes[0], at[0], offsets[0],
-          Apply(task.function, input(1), input(2), input(3), task.alpha));
+    Store(task.dtypes[0], at[0], offsets[0], Apply(task.function, input(1), input(2), input(3)));
   };
   task.is_float ? compute(float{}) : compute(int64_t{});
 }
@@ -51,7 +52,7 @@ GRAPHKIT_EVERYWHERE void Element(const EpilogueTask& task, const Operands& at, i
   if (at[2] != nullptr) x *= static_cast<const float*>(at[2])[channel];
   if (at[3] != nullptr) x += static_cast<const float*>(at[3])[channel];
   if (at[4] != nullptr) x += Load<float>(task.dtype, at[4], i);
-  Store(task.dtype, at[0], i, Apply(task.activation, x, 0.0F, 0.0F, task.alpha));
+  Store(task.dtype, at[0], i, Apply(task.activation, x, task.alpha));
 }
 
 // Of the first element of a line.
@@ -105,9 +106,10 @@ GRAPHKIT_EVERYWHERE void Element(const AddRunsTask& task, const Operands& at, in
   const auto add = [&](auto sum) {
     using T = decltype(sum);
     for (int64_t row = listed(2, run); row < end; ++row)
-      sum = Apply(Function::kAdd, sum, Load<T>(task.dtype, at[1], row * task.width + column));
-    sum = Apply(Function::kMul, sum, *static_cast<const T*>(at[4]));
-    Store(task.dtype, at[0], place, Apply(Function::kAdd, sum, Load<T>(task.dtype, at[0], place)));
+      sum = Apply(ScalarFunction::kAdd, sum, Load<T>(task.dtype, at[1], row * task.width + column));
+    sum = Apply(ScalarFunction::kMul, sum, *static_cast<const T*>(at[4]));
+    Store(task.dtype, at[0], place,
+          Apply(ScalarFunction::kAdd, sum, Load<T>(task.dtype, at[0], place)));
   };
   IsFloating(task.dtype) ? add(double{}) : add(int64_t{});
 }

@@ -101,92 +101,20 @@ GRAPHKIT_EVERYWHERE int64_t Peel(int64_t& index, int64_t size) {
   return coordinate;
 }
 
-GRAPHKIT_EVERYWHERE float ApplyToFloats(Function function, float a, float b, float alpha) {
-  constexpr float kSeluScale = 1.0507009873554805F;
-  constexpr float kSeluAlpha = 1.6732632423543772F;
-  // clang-format off
-  switch (function) {
-    case Function::kDiv: return a / b;
-    case Function::kDivNoNan: return b == 0 ? 0 : a / b;
-    case Function::kMulNoNan: return b == 0 ? 0 : a * b;
-    case Function::kPow: return powf(a, b);
-    case Function::kCeil: return ceilf(a);
-    case Function::kFloor: return floorf(a);
-    case Function::kRound: return rintf(a);
-    case Function::kReciprocal: return 1 / a;
-    case Function::kSqrt: return sqrtf(a);
-    case Function::kRsqrt: return 1 / sqrtf(a);
-    case Function::kExp: return expf(a);
-    case Function::kExpm1: return expm1f(a);
-    case Function::kLog: return logf(a);
-    case Function::kLog1p: return log1pf(a);
-    case Function::kSin: return sinf(a);
-    case Function::kCos: return cosf(a);
-    case Function::kTanh: return tanhf(a);
-    case Function::kErf: return erff(a);
-    case Function::kErfc: return erfcf(a);
-    case Function::kSigmoid: return 1 / (1 + expf(-a));
-    case Function::kElu: return a < 0 ? expm1f(a) : a;
-    case Function::kSelu: return kSeluScale * (a < 0 ? kSeluAlpha * expm1f(a) : a);
-    case Function::kLeakyRelu: return a > 0 ? a : a * alpha;
-    case Function::kSoftplus: return (a > 0 ? a : 0) + log1pf(expf(-fabsf(a)));
-    case Function::kSoftsign: return a / (1 + fabsf(a));
-    case Function::kSwish: return a / (1 + expf(-a));
-    case Function::kIsFinite: return fabsf(a) < INFINITY;
-    case Function::kIsInf: return fabsf(a) == INFINITY;
-    case Function::kIsNan: return a != a;
-    case Function::kGain: return a / sqrtf(b + alpha);
-    default: return a;
-  }
-  // clang-format on
-}
+using scalar::Larger;
+using scalar::Smaller;
 
-// NaN wins.
+// The functions of floats alone are compiled for float32, and EnqueueMap refuses other dtypes.
 template <typename T>
-GRAPHKIT_EVERYWHERE T Larger(T a, T b) {
-  return a < b || b != b ? b : a;
-}
-template <typename T>
-GRAPHKIT_EVERYWHERE T Smaller(T a, T b) {
-  return b < a || b != b ? b : a;
-}
-
-template <typename T>
-GRAPHKIT_EVERYWHERE T Apply(Function function, T a, T b = 0, T c = 0, float alpha = 0) {
-  // Integers wrap.
-  using Ring = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-  const auto x = static_cast<Ring>(a);
-  const auto y = static_cast<Ring>(b);
-  // clang-format off
-  switch (function) {
-    case Function::kIdentity: return a;
-    case Function::kAbs: return static_cast<T>(a <= 0 ? Ring{0} - x : x);
-    case Function::kNeg: return static_cast<T>(-x);
-    case Function::kSign: return a > 0 ? 1 : a < 0 ? -1 : a;
-    case Function::kSquare: return static_cast<T>(x * x);
-    case Function::kRelu: return a < 0 ? 0 : a;
-    case Function::kRelu6: return a < 0 ? 0 : a > 6 ? 6 : a;
-    case Function::kNot: return a == 0;
-    case Function::kAdd: return static_cast<T>(x + y);
-    case Function::kSub: return static_cast<T>(x - y);
-    case Function::kMul: return static_cast<T>(x * y);
-    case Function::kMax: return Larger(a, b);
-    case Function::kMin: return Smaller(a, b);
-    case Function::kSquaredDifference: return static_cast<T>((x - y) * (x - y));
-    case Function::kAnd: return a != 0 && b != 0;
-    case Function::kOr: return a != 0 || b != 0;
-    case Function::kEqual: return a == b;
-    case Function::kNotEqual: return a != b;
-    case Function::kLess: return a < b;
-    case Function::kLessEqual: return a <= b;
-    case Function::kGreater: return a > b;
-    case Function::kGreaterEqual: return a >= b;
-    case Function::kSelect: return a != 0 ? b : c;
-    case Function::kClip: return Larger(Smaller(a, c), b);
-    default: break;
-  }
-  // clang-format on
-  if constexpr (std::is_same_v<T, float>) a = ApplyToFloats(function, a, b, alpha);
+GRAPHKIT_EVERYWHERE T Apply(ScalarFunction function, T a, T b = 0, T c = 0) {
+#define GRAPHKIT_CASE(name, operands, domain, formula)                                  \
+  case ScalarFunction::k##name:                                                         \
+    if constexpr (std::is_same_v<T, float> || GpuDomain::domain == GpuDomain::kNumbers) \
+      a = static_cast<T>(scalar::Formula<ScalarFunction::k##name>{}(a, b, c));          \
+    break;
+  using scalar::GpuDomain;
+  switch (function) { GRAPHKIT_SCALAR_FUNCTIONS(GRAPHKIT_CASE) }
+#undef GRAPHKIT_CASE
   return a;
 }
 

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "graphkit/kernels/base/dtype.h"
+#include "graphkit/kernels/device/scalar_functions.h"
 
 namespace graphkit::gpu {
 
@@ -36,37 +37,22 @@ struct TransposeTask {
   int width;
 };
 
-// clang-format off
-enum class Function : uint8_t {
-  // Of floats, integers and bools.
-  kIdentity, kAbs, kNeg, kSign, kSquare, kRelu, kRelu6, kNot,
-  kAdd, kSub, kMul, kMax, kMin, kSquaredDifference, kAnd, kOr,
-  kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual,
-  kSelect, kClip,
-  // Of floats alone.
-  kDiv, kDivNoNan, kMulNoNan, kPow, kCeil, kFloor, kRound, kReciprocal, kSqrt, kRsqrt, kExp, kExpm1,
-  kLog, kLog1p, kSin, kCos, kTanh, kErf, kErfc, kSigmoid, kElu, kSelu, kLeakyRelu, kSoftplus,
-  kSoftsign, kSwish, kIsFinite, kIsInf, kIsNan,
-  kGain,  // a / sqrt(b + alpha), as in a batch norm.
-};
-// clang-format on
-
-// (out, a, b, c), of which the last two may be null. It computes in float if the last input is a
-// float, and else in int64, and converts to the output's dtype as Cast does.
+// (out, a, b, c). Either of the last two may be null, and is then `alpha`. It computes in float if
+// the last input is a float, and else in int64, and converts to the output's dtype as Cast does.
 struct MapTask {
   Grid grid;
-  Function function;
+  ScalarFunction function;
   std::array<DType, Grid::kMaxOperands> dtypes;
   bool is_float;
   float alpha;
 };
 
-// (out, x, scale, bias, residual): activation(x * scale + bias + residual), where any of the last
-// three may be null. x is [..., channels, inner]; scale and bias are float32[channels].
+// (out, x, scale, bias, residual): activation(x * scale + bias + residual, alpha), where any of the
+// last three may be null. x is [..., channels, inner]; scale and bias are float32[channels].
 struct EpilogueTask {
   DType dtype;
   int64_t count, channels, inner;
-  Function activation;
+  ScalarFunction activation;
   float alpha;
 };
 
@@ -79,7 +65,7 @@ struct Lines {
 // (out[outer, inner], x)
 struct ReduceTask {
   Lines lines;
-  Function combine;  // kAdd, kMul, kMin or kMax.
+  ScalarFunction combine;  // kAdd, kMul, kMin or kMax.
   bool averages;
 };
 

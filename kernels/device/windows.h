@@ -80,7 +80,7 @@ GRAPHKIT_EVERYWHERE void Element(const ConvolutionTask& task, const Operands& at
   };
   Store(s.dtype, at[0], i,
         s.dtype == DType::kInt8
-            ? Apply(Function::kClip, rintf(total(int64_t{}) * task.scale), -128.0F, 127.0F)
+            ? Apply(ScalarFunction::kClip, rintf(total(int64_t{}) * task.scale), -128.0F, 127.0F)
             : total(float{}));
 }
 

@@ -14,12 +14,12 @@ Tensor Oriented(const Tensor& x, bool transpose) {
   return x.Permute(order);
 }
 
-Function CombinerOf(Reduction kind) {
+ScalarFunction CombinerOf(Reduction kind) {
   using enum Reduction;
-  return kind == kProduct ? Function::kMul
-         : kind == kMin   ? Function::kMin
-         : kind == kMax   ? Function::kMax
-                          : Function::kAdd;
+  return kind == kProduct ? ScalarFunction::kMul
+         : kind == kMin   ? ScalarFunction::kMin
+         : kind == kMax   ? ScalarFunction::kMax
+                          : ScalarFunction::kAdd;
 }
 
 }  // namespace

@@ -49,13 +49,6 @@ absl::StatusOr<Routine> Convolve(DType dtype, const Window& window, const Target
   return Routine{.run = run, .implementation = launch.implementation};
 }
 
-Function FunctionOf(Activation activation) {
-  using enum Function;
-  return std::array{
-      kIdentity, kRelu, kRelu6, kLeakyRelu, kElu, kSigmoid, kTanh, kSwish}[static_cast<size_t>(
-      activation)];
-}
-
 }  // namespace
 
 Sliding SlidingOf(DType dtype, const Window& window) {
@@ -92,8 +85,6 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
                                          const Epilogue& epilogue, WeightCache& cache,
                                          const Target& target) {
   const int64_t count = window.output_shape().num_elements();
-  if (count == 0 || window.input_shape().num_elements() == 0 || filter.size() == 0)
-    return Unimplemented("a tensor is empty");
   GRAPHKIT_ASSIGN_OR_RETURN(Routine routine, Convolve(DType::kFloat32, window, target));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, filter.Contiguous());
   std::array<Tensor, 3> constants = {Arranged(dense, window), epilogue.scale, epilogue.bias};
@@ -106,8 +97,8 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
       .count = count,
       .channels = window.out_channels,
       .inner = window.channels_first ? count / window.batch / window.out_channels : 1,
-      .activation = FunctionOf(epilogue.activation),
-      .alpha = epilogue.slope};
+      .activation = epilogue.activation,
+      .alpha = epilogue.alpha};
   routine.run = [constants, task, adds = epilogue.adds_residual, convolve = routine.run](
                     const Tensor& x, const Tensor& other, const Tensor& out,
                     Scratch& scratch) -> absl::Status {
@@ -115,7 +106,7 @@ absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& fil
     const Tensor residual = adds ? other : Tensor();
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor sums, adds ? scratch.Take(x.dtype(), out.shape()) : out);
     GRAPHKIT_RETURN_IF_ERROR(convolve(x, weights, sums, scratch));
-    if (adds || !scale.is_null() || !bias.is_null() || task.activation != Function::kIdentity)
+    if (adds || !scale.is_null() || !bias.is_null() || task.activation != ScalarFunction::kIdentity)
       Enqueue(task, {&out, &sums, &scale, &bias, &residual});
     return absl::OkStatus();
   };

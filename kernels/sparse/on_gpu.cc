@@ -9,8 +9,6 @@
 namespace graphkit::sparse {
 namespace {
 
-using gpu::Function;
-
 Tensor RowOf(const Tensor& indices, int64_t axis) {
   return indices.Slice(0, axis, 1).Reshape({indices.dim(1)});
 }
@@ -66,16 +64,17 @@ absl::StatusOr<Tensor> StartsOfRuns(const Tensor& indices, Scratch& scratch) {
                             Tensor::Zeros(DType::kInt64, {count}, indices.device()));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor equal, scratch.Take(DType::kInt64, {count - 1}));
   const Tensor later = repeats.Slice(0, 1, count - 1);
-  gpu::EnqueueMap(Function::kNot, {&later}, later);
+  gpu::EnqueueMap(ScalarFunction::kNot, {&later}, later);
   for (int64_t axis = 0; axis < indices.dim(0); ++axis) {
     const Tensor before = RowOf(indices, axis).Slice(0, 0, count - 1);
     const Tensor after = RowOf(indices, axis).Slice(0, 1, count - 1);
-    gpu::EnqueueMap(Function::kEqual, {&before, &after}, equal);
-    gpu::EnqueueMap(Function::kAnd, {&later, &equal}, later);
+    gpu::EnqueueMap(ScalarFunction::kEqual, {&before, &after}, equal);
+    gpu::EnqueueMap(ScalarFunction::kAnd, {&later, &equal}, later);
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor total, scratch.Take(DType::kInt64, {}));
-  gpu::Enqueue(gpu::ReduceTask{.lines = {DType::kInt64, 1, count, 1}, .combine = Function::kAdd},
-               {&total, &repeats});
+  gpu::Enqueue(
+      gpu::ReduceTask{.lines = {DType::kInt64, 1, count, 1}, .combine = ScalarFunction::kAdd},
+      {&total, &repeats});
   GRAPHKIT_ASSIGN_OR_RETURN(total, total.To(nullptr));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor positions, SortedPositions(repeats, 2, scratch));
   return positions.Slice(0, 0, count - total.data<int64_t>()[0]);
@@ -121,8 +120,8 @@ absl::StatusOr<Tensor> AddOnGpu(const Tensor& dense, const CooTensor& x, const T
   for (int axis = 0; axis < x.sparse_dim(); ++axis) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor size, Tensor::Scalar(x.shape()[axis]).To(x.device()));
     const Tensor along = RowOf(x.indices(), axis);
-    gpu::EnqueueMap(Function::kMul, {&offsets, &size}, offsets);
-    gpu::EnqueueMap(Function::kAdd, {&offsets, &along}, offsets);
+    gpu::EnqueueMap(ScalarFunction::kMul, {&offsets, &size}, offsets);
+    gpu::EnqueueMap(ScalarFunction::kAdd, {&offsets, &along}, offsets);
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor out, dense.Clone());
   GRAPHKIT_RETURN_IF_ERROR(AddRuns(out, x.values(), {}, offsets, factor));

@@ -152,12 +152,14 @@ void EnqueueCopy(const Tensor& from, const Tensor& to) {
               });
 }
 
-void EnqueueMap(Function function, TensorList inputs, const Tensor& out, float alpha) {
+void EnqueueMap(ScalarFunction function, TensorList inputs, const Tensor& out, float alpha) {
   if (out.size() == 0) return;
   absl::InlinedVector<const Tensor*, Grid::kMaxOperands> operands = {&out};
   operands.insert(operands.end(), inputs.begin(), inputs.end());
   MapTask task = {
       .function = function, .is_float = IsFloat(inputs.back()->dtype()), .alpha = alpha};
+  GRAPHKIT_CHECK(task.is_float ||
+                 scalar::FactsOf(function).gpu_domain == scalar::GpuDomain::kNumbers);
   Grid::Offsets widths{};
   for (size_t k = 0; k < operands.size(); ++k)
     widths[k] = SizeOf(task.dtypes[k] = operands[k]->dtype());

@@ -20,7 +20,7 @@ void Enqueue(const Task& task, OperandList operands);
 
 // With any strides, broadcasting to the shape of the output. A null `from` gives zeros.
 void EnqueueCopy(const Tensor& from, const Tensor& to);
-void EnqueueMap(Function function, absl::Span<const Tensor* const> inputs, const Tensor& out,
+void EnqueueMap(ScalarFunction function, absl::Span<const Tensor* const> inputs, const Tensor& out,
                 float alpha = 0);
 
 // out = a x b, for stacks of matrices of a float dtype whose other axes broadcast. Operands may

@@ -46,7 +46,7 @@ absl::StatusOr<std::vector<std::string>> IntermediatesOf(const Model& model, Req
   for (const NodeId id : program.order) {
     const Step& step = program.steps[id];
     if (step.kind == Step::Kind::kFeed || step.guard.node != kNoNode || step.loop_body != nullptr ||
-        program.graph.node(id).op == "Switch")
+        step.traits().kind == graphkit::OpKind::kSwitch)
       continue;
     for (int32_t port = 0; port < std::ssize(step.outputs); ++port) {
       std::string name = program.graph.TensorName({.node = id, .port = port});

@@ -54,7 +54,9 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     "graph/ops/state",
     "graph/ops/text",
     "graph/ops/*.cc",
-    "graph/passes",
+    "graph/passes/*.h",
+    "graph/passes/fuse",
+    "graph/passes/*.cc",
     "graph/inputs",
     "graph/exec",
     "graph/divergence",
@@ -114,7 +116,7 @@ TEST(Layers, IncludesPointOneWay) {
   EXPECT_GT(checked, 1000);
 }
 
-// What the code that serves every format needs to know about an op is in its OpTraits.
+// What the code that serves every format needs to know about an op is in its OpMeaning.
 TEST(Layers, CommonCodeNamesNoOpOfTensorFlow) {
   std::vector<std::string> found;
   for (const char* root : {"graph/model", "graph/formats", "graph/diff", "graph/report"}) {
@@ -124,8 +126,8 @@ TEST(Layers, CommonCodeNamesNoOpOfTensorFlow) {
       std::ifstream source(file);
       for (std::string line; std::getline(source, line);) {
         for (const absl::string_view word : absl::StrSplit(line.substr(0, line.find("//")), '"')) {
-          // Those such as "_Arg" stand for a Node::Role in every format.
-          if (!absl::StartsWith(word, "_") && FindBuiltinSignature(word) != nullptr)
+          // Those such as "_Arg" stand for a Node::Role in every format, and "A" for a model.
+          if (word.size() > 1 && word[0] != '_' && FindBuiltinSignature(word) != nullptr)
             found.push_back(Cat(file.string(), ": ", word));
         }
       }

@@ -1,4 +1,4 @@
-// A module that stands in for the CUDA one, with two devices. It runs the same element and team
+// A module that stands in for the CUDA one, with two devices. It runs the same element and block
 // code, and plain loops in place of cuBLAS, cuSPARSE and CUB. It is as strict as a GPU, or
 // stricter:
 //
@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "graphkit/kernels/device/backend.h"
-#include "graphkit/kernels/device/teams.h"
+#include "graphkit/kernels/device/blocks.h"
 #include "graphkit/kernels/device/windows.h"
 
 namespace graphkit::gpu {
@@ -29,7 +29,7 @@ void Expect(bool condition, const char* fault) {
   if (!condition) throw std::logic_error(fault);
 }
 
-// A team of real threads, whose size is no divisor of anything.
+// A block of real threads, whose size is no divisor of anything.
 class Crew {
  public:
   static constexpr int kSize = 3;

@@ -164,11 +164,11 @@ class Classifier {
     return !has_signatures_ && form.kind(id) == Kind::kNode && form.element(id).scope == kNoElement;
   }
   bool IsInput(const NormalForm& form, ElementId id) const {
-    return IsTopLevelNode(form, id) && form.label(id).traits.must_be_fed;
+    return IsTopLevelNode(form, id) && form.label(id).meaning.must_be_fed;
   }
   bool IsOutput(const NormalForm& form, ElementId id) const {
     return IsTopLevelNode(form, id) && form.users(id).empty() && !form.sources(id).empty() &&
-           !form.label(id).traits.only_waits;
+           !form.label(id).meaning.only_waits;
   }
 
   void ReportNoise() {

@@ -174,8 +174,8 @@ class LocalSearch {
 }  // namespace
 
 void SearchLocally(Comparison& comparison, Matching& matching) {
-  LocalSearch polisher(comparison, matching);
-  for (int round = 0; round < kMostRounds && polisher.Round(); ++round) {
+  LocalSearch search(comparison, matching);
+  for (int round = 0; round < kMostRounds && search.Round(); ++round) {
   }
 }
 

@@ -21,13 +21,13 @@ std::vector<ElementId> SourcesAs(const NormalForm& form, ElementId id,
 }
 
 ElementId Callee(const NormalForm& form, ElementId id) {
-  if (!form.label(id).traits.is_call) return kNoElement;
+  if (!form.label(id).meaning.is_call) return kNoElement;
   const std::vector<ElementId> functions = SourcesAs(form, id, "f");
   return functions.empty() ? kNoElement : functions[0];
 }
 
 bool HandsOn(const Label& label) {
-  return label.kind == Kind::kVariableObject || label.traits.forwards_weights;
+  return label.kind == Kind::kVariableObject || label.meaning.forwards_weights;
 }
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace graphkit::diff {
 namespace {
 
 // Whether it can matter that the node runs, apart from its value. An unknown op is taken to.
-bool HasEffect(const MetaGraph& meta, const Node& node, OpTraits traits) {
-  if (node.inputs.empty() || traits.only_reads) return false;
+bool HasEffect(const MetaGraph& meta, const Node& node, OpMeaning meaning) {
+  if (node.inputs.empty() || meaning.only_reads) return false;
   const proto::OpDef* signature = meta.FindOpSignature(node.op);
   return signature == nullptr || signature->is_stateful() ||
          std::ranges::any_of(signature->input_arg(), &proto::OpDef::ArgDef::is_ref);
@@ -59,18 +59,18 @@ Bypass::Bypass(const MetaGraph& meta, const Graph& graph, absl::Span<const NodeI
                std::vector<bool> left_out)
     : graph_(graph),
       left_out_(std::move(left_out)),
-      traits_(graph.size()),
+      meanings_(graph.size()),
       rank_(graph.size()),
       follows_effect_(graph.size(), false) {
   const Frontend& frontend = Frontend::Of(meta);
   const auto follows = [&](NodeId id) -> bool { return follows_effect_[id]; };
   for (NodeId rank = 0; const NodeId id : order) {
     const Node& node = graph.node(id);
-    traits_[id] = frontend.TraitsOf(node.op);
+    meanings_[id] = frontend.MeaningOf(node.op);
     rank_[id] = rank++;
     follows_effect_[id] = std::ranges::any_of(node.inputs, follows, &Endpoint::node) ||
                           std::ranges::any_of(node.controls, follows) ||
-                          (!left_out_[id] && HasEffect(meta, node, traits_[id]));
+                          (!left_out_[id] && HasEffect(meta, node, meanings_[id]));
   }
 
   const std::vector<NodeId> bypassed = OrderAmong(graph, left_out_);
@@ -80,7 +80,7 @@ Bypass::Bypass(const MetaGraph& meta, const Graph& graph, absl::Span<const NodeI
 
 size_t Bypass::InputsPassedOn(NodeId id) const {
   const size_t inputs = graph_.node(id).inputs.size();
-  return traits_[id].is_identity_of_list ? inputs : std::min<size_t>(1, inputs);
+  return meanings_[id].is_identity_of_list ? inputs : std::min<size_t>(1, inputs);
 }
 
 std::vector<Endpoint> Bypass::FindSources(NodeId id) const {
@@ -96,7 +96,7 @@ Bypass::Waits Bypass::FindWaits(NodeId user) const {
   for (const NodeId control : node.controls) AddControlEdge(control, waits);
   // A check or a print may look at any value, and that alone is no dependency worth keeping.
   const auto imply = [&](NodeId id) {
-    if (traits_[user].is_identity || follows_effect_[id]) waits.implied.push_back(id);
+    if (meanings_[user].is_identity || follows_effect_[id]) waits.implied.push_back(id);
   };
   for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
     const NodeId input = node.inputs[slot].node;
@@ -126,7 +126,7 @@ void Bypass::AddControlEdge(NodeId control, Waits& waits) const {
   // A branch's pivot stays, since a control edge cannot say which output of a switch it follows.
   const NodeId source = Source({.node = control}).node;
   const bool is_pivot =
-      traits_[control].is_identity && source != kNoNode && traits_[source].is_switch;
+      meanings_[control].is_identity && source != kNoNode && meanings_[source].is_switch;
   if (!left_out_[control] || is_pivot) {
     waits.stated.push_back(control);
   } else {
@@ -163,7 +163,7 @@ std::vector<NodeId> Bypass::Controls(absl::Span<const Endpoint> inputs,
 void Bypass::AddSourcesOf(NodeId id, std::vector<NodeId>& nodes) const {
   // A loop's back edge leads to a later round, which the node does not wait for.
   const auto add = [&](NodeId source) {
-    if (source != kNoNode && !traits_[source].is_back_edge) nodes.push_back(source);
+    if (source != kNoNode && !meanings_[source].is_back_edge) nodes.push_back(source);
   };
   for (const Endpoint input : graph_.node(id).inputs) add(Source(input).node);
   for (const NodeId control : graph_.node(id).controls) {

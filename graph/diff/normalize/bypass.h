@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "graphkit/graph/formats/op_traits.h"
+#include "graphkit/graph/formats/op_meaning.h"
 #include "graphkit/graph/model/meta_graph.h"
 
 namespace graphkit::diff {
@@ -49,7 +49,7 @@ class Bypass {
 
   const Graph& graph_;
   const std::vector<bool> left_out_;
-  std::vector<OpTraits> traits_;
+  std::vector<OpMeaning> meanings_;
   std::vector<NodeId> rank_;          // The place in dataflow order.
   std::vector<bool> follows_effect_;  // The node has an effect, or depends on one that has.
   // Of the nodes that are left out. There is a source for each output that can be bypassed.

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graphkit/graph/diff/normalize/digest.h"
-#include "graphkit/graph/formats/op_traits.h"
+#include "graphkit/graph/formats/op_meaning.h"
 
 namespace graphkit::diff {
 
@@ -80,7 +80,7 @@ struct Label {
   const Property* Find(absl::string_view name) const;
 
   Kind kind = Kind::kNode;
-  OpTraits traits;  // Of a node. They follow from the op, and so are in no digest.
+  OpMeaning meaning;  // Of a node. They follow from the op, and so are in no digest.
   absl::string_view op;
   std::vector<Property> properties;
 

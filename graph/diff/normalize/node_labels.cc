@@ -69,10 +69,10 @@ bool NodeLabeler::MakeKey(const Node& node) {
 absl::Status NodeLabeler::Describe(const Node& node, Draft& draft) {
   Label& label = draft.label;
   label = {
-      .kind = KindOf(node.role), .traits = Frontend::Of(meta_).TraitsOf(node.op), .op = node.op};
+      .kind = KindOf(node.role), .meaning = Frontend::Of(meta_).MeaningOf(node.op), .op = node.op};
   if (const Function* callee = options_.like_tensorflow ? nullptr : meta_.FindFunction(node.op)) {
     label.op = "(call)";
-    label.traits = {.is_call = true};
+    label.meaning = {.is_call = true};
     draft.result.functions.emplace_back(form_.InternRole("function"), callee);
   }
   for (const Attr& attr : node.attrs) {

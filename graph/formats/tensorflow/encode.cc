@@ -86,8 +86,8 @@ absl::StatusOr<std::string> EncodeBody(proto::FunctionDef header, const Graph& b
 }
 
 // A GraphDef if `kind` says so, and else a MetaGraphDef.
-absl::StatusOr<std::string> EncodeEdited(const MetaGraph& meta, ModelKind kind, MetaGraphEdit edit,
-                                         SignatureFinder other_ops) {
+absl::StatusOr<std::string> EncodeEdited(const MetaGraph& meta, ModelKind kind,
+                                         const MetaGraphEdit& edit, SignatureFinder other_ops) {
   Graph graph = meta.graph();
   std::vector<Function> functions = meta.functions();
   proto::MetaGraphDef header = meta.header();
@@ -164,7 +164,7 @@ std::string EncodeMetaGraph(proto::MetaGraphDef header, absl::string_view graph_
   return encoded += SerializeBinary(header);
 }
 
-absl::StatusOr<Model> RewriteModel(const Model& model, MetaGraphEdit edit,
+absl::StatusOr<Model> RewriteModel(const Model& model, const MetaGraphEdit& edit,
                                    SignatureFinder other_ops) {
   const bool is_saved_model = model.kind() == ModelKind::kSavedModel;
   constexpr int kField = proto::SavedModel::kMetaGraphsFieldNumber;

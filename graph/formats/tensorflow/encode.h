@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/functional/function_ref.h"
-#include "graphkit/graph/model/model.h"
+#include "graphkit/graph/formats/frontend.h"
 
 namespace graphkit {
 
@@ -27,12 +27,8 @@ absl::StatusOr<std::string> EncodeFunction(const Function& function,
 // A MetaGraphDef of `header`, which has no graph, and an encoded GraphDef.
 std::string EncodeMetaGraph(proto::MetaGraphDef header, absl::string_view graph_def);
 
-// The model after `edit` has changed a copy of the parts of each meta graph. It keeps its variables
-// and assets, but not its debug info. `other_ops` knows the ops that the model itself does not.
-using MetaGraphEdit =
-    absl::FunctionRef<void(const MetaGraph& meta, Graph& graph, std::vector<Function>& functions,
-                           proto::MetaGraphDef& header)>;
-absl::StatusOr<Model> RewriteModel(const Model& model, MetaGraphEdit edit,
+// As Frontend::Rewrite(). `other_ops` knows the ops that the model itself does not.
+absl::StatusOr<Model> RewriteModel(const Model& model, const MetaGraphEdit& edit,
                                    SignatureFinder other_ops);
 
 // The part of a GraphDef that holds its version.

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/formats/tensorflow/detect_format.h"
+#include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/formats/tensorflow/read.h"
@@ -62,6 +63,10 @@ class TensorFlow final : public Frontend {
     return text;
   }
 
+  absl::StatusOr<Model> Rewrite(const Model& model, const MetaGraphEdit& edit) const override {
+    return RewriteModel(model, edit, FindBuiltinSignature);
+  }
+
   absl::StatusOr<std::optional<Checkpoint>> OpenCheckpoint(const Model& model) const override {
     const fs::path prefix = CheckpointPrefixOf(model);
     if (std::error_code ignored; prefix.empty() || !fs::exists(prefix.string() + ".index", ignored))
@@ -85,7 +90,7 @@ class TensorFlow final : public Frontend {
     return FindBuiltinSignature(op);
   }
 
-  OpTraits TraitsOf(absl::string_view op) const override {
+  OpMeaning MeaningOf(absl::string_view op) const override {
     const Node node{.op = op};
     return {.can_be_fed = absl::StartsWith(op, "Placeholder"),
             .must_be_fed = IsPlaceholder(node),

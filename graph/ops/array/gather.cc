@@ -102,7 +102,8 @@ Op Gather(absl::string_view name) {
   return {.name = name,
           .shape = GatherShape,
           .cpu = GatherCpu,
-          .gpu = {.prepare = on_gpu, .host_inputs = 0b110}};
+          .gpu = {.prepare = on_gpu, .host_inputs = 0b110},
+          .traits = {.kind = OpKind::kGather, .moves_elements = true}};
 }
 
 absl::StatusOr<Shapes> GatherNdShape(const ShapeContext& c) {

@@ -178,12 +178,12 @@ std::vector<Op> JoinOps() {
   return {
       Copying("BroadcastTo", BroadcastToShape, BroadcastToCpu, {1}),
       Copying("Concat", ConcatShape<true>, ConcatCpu<true>, {0}),
-      Copying("ConcatV2", ConcatShape<false>, ConcatCpu<false>, {-1}),
-      Copying("MirrorPad", MirrorPadShape, MirrorPadCpu, {1}),
+      With(Copying("ConcatV2", ConcatShape<false>, ConcatCpu<false>, {-1}), LayoutRule::kAlongAxis),
+      With(Copying("MirrorPad", MirrorPadShape, MirrorPadCpu, {1}), LayoutRule::kPerAxis),
       Copying("Pack", PackShape, PackCpu),
-      Copying("Pad", PadShape, PadCpu, {1}),
-      Copying("PadV2", PadShape, PadCpu, {1}),
-      Copying("Tile", TileShape, TileCpu, {1}),
+      With(Copying("Pad", PadShape, PadCpu, {1}), OpKind::kZeroPad, LayoutRule::kPerAxis),
+      With(Copying("PadV2", PadShape, PadCpu, {1}), LayoutRule::kPerAxis),
+      With(Copying("Tile", TileShape, TileCpu, {1}), LayoutRule::kPerAxis),
   };
 }
 

@@ -227,10 +227,10 @@ std::vector<Op> RearrangeOps() {
       Copying("BatchToSpaceND", BatchToSpaceShape, BatchToSpaceCpu, {1, 2}),
       {.name = "DataFormatDimMap", .shape = FormatOpShape, .cpu = DimMapCpu},
       {.name = "DataFormatVecPermute", .shape = FormatOpShape, .cpu = VecPermuteCpu},
-      Copying("DepthToSpace", DepthToSpaceShape, BlockToDepthCpu<false>),
+      With(Copying("DepthToSpace", DepthToSpaceShape, BlockToDepthCpu<false>), LayoutRule::kImage),
       Copying("SpaceToBatchND", SpaceToBatchShape, SpaceToBatchCpu, {1, 2}),
-      Copying("SpaceToDepth", SpaceToDepthShape, BlockToDepthCpu<true>),
-      Copying("Transpose", TransposeShape, TransposeCpu, {1}),
+      With(Copying("SpaceToDepth", SpaceToDepthShape, BlockToDepthCpu<true>), LayoutRule::kImage),
+      With(Copying("Transpose", TransposeShape, TransposeCpu, {1}), OpKind::kTranspose),
   };
 }
 

@@ -214,9 +214,9 @@ absl::Status UnpackCpu(const KernelContext& c) {
 std::vector<Op> SliceOps() {
   return {
       Selecting<SelectReversed>("ReverseV2"),
-      Selecting<SelectBox>("Slice"),
-      Copying("Split", SplitShape, SplitCpu<1, 0>, {0}),
-      Copying("SplitV", SplitVShape, SplitCpu<0, 2>, {1, 2}),
+      With(Selecting<SelectBox>("Slice"), LayoutRule::kPerAxis),
+      With(Copying("Split", SplitShape, SplitCpu<1, 0>, {0}), LayoutRule::kAlongAxis),
+      With(Copying("SplitV", SplitVShape, SplitCpu<0, 2>, {1, 2}), LayoutRule::kAlongAxis),
       Selecting<SelectStrided>("StridedSlice"),
       Copying("Unpack", UnpackShape, UnpackCpu),
   };

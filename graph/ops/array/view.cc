@@ -85,18 +85,18 @@ absl::StatusOr<Shapes> BitcastShape(const ShapeContext& c) {
 std::vector<Op> ViewOps() {
   return {
       {.name = "Bitcast", .shape = BitcastShape},
-      {.name = "EnsureShape", .shape = EnsureShapeShape},
-      {.name = "ExpandDims", .shape = ExpandDimsShape},
-      {.name = "Identity", .shape = InputShapes},
-      {.name = "IdentityN", .shape = InputShapes},
-      {.name = "NoOp", .shape = InputShapes},
-      {.name = "PlaceholderWithDefault", .shape = InputShapes},
-      {.name = "PreventGradient", .shape = InputShapes},
-      {.name = "RefIdentity", .shape = InputShapes},
-      {.name = "Reshape", .shape = ReshapeShape},
-      {.name = "Snapshot", .shape = InputShapes},
-      {.name = "Squeeze", .shape = SqueezeShape},
-      {.name = "StopGradient", .shape = InputShapes},
+      Viewing("EnsureShape", EnsureShapeShape),
+      Viewing("ExpandDims", ExpandDimsShape),
+      With(Viewing("Identity"), LayoutRule::kBroadcast),
+      Viewing("IdentityN"),
+      Viewing("NoOp"),
+      Viewing("PlaceholderWithDefault"),
+      Viewing("PreventGradient"),
+      Viewing("RefIdentity"),
+      With(Viewing("Reshape", ReshapeShape), OpKind::kReshape),
+      With(Viewing("Snapshot"), LayoutRule::kBroadcast),
+      Viewing("Squeeze", SqueezeShape),
+      With(Viewing("StopGradient"), LayoutRule::kBroadcast),
   };
 }
 

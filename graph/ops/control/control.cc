@@ -136,25 +136,26 @@ const Op& FrameLoopOp() {
 }
 
 std::vector<Op> ControlOps() {
+  using enum OpKind;
   return {
-      Control("Case", Case, nullptr, 0b1),
-      Control("StatelessCase", Case, nullptr, 0b1),
-      Control("If", If),
-      Control("StatelessIf", If),
-      Control("While", While),
-      Control("StatelessWhile", While),
-      Control("PartitionedCall", CallFunction),
-      Control("StatefulPartitionedCall", CallFunction),
+      With(Control("Case", Case, nullptr, 0b1), kBranch),
+      With(Control("StatelessCase", Case, nullptr, 0b1), kBranch),
+      With(Control("If", If), kBranch),
+      With(Control("StatelessIf", If), kBranch),
+      With(Control("While", While), kLoop),
+      With(Control("StatelessWhile", While), kLoop),
+      With(Control("PartitionedCall", CallFunction), kCall),
+      With(Control("StatefulPartitionedCall", CallFunction), kCall),
 
       // passes/loops.h and passes/guards.h give these their meaning in a graph.
-      Control("Switch", Switch, SwitchShape, 0b10),
-      Control("RefSwitch", Switch, SwitchShape, 0b10),
-      Control("Merge", Merge, MergeShape),
-      {.name = "Enter", .shape = InputShapes},
-      {.name = "RefEnter", .shape = InputShapes},
-      {.name = "Exit", .shape = InputShapes},
-      {.name = "NextIteration", .shape = InputShapes},
-      {.name = "LoopCond", .shape = InputShapes},
+      With(Control("Switch", Switch, SwitchShape, 0b10), kSwitch),
+      With(Control("RefSwitch", Switch, SwitchShape, 0b10), kSwitch),
+      With(Control("Merge", Merge, MergeShape), kMerge),
+      With(Viewing("Enter"), kEnter),
+      With(Viewing("RefEnter"), kEnter),
+      With(Viewing("Exit"), kExit),
+      With(Viewing("NextIteration"), kNextIteration),
+      Viewing("LoopCond"),
   };
 }
 

@@ -12,9 +12,30 @@ namespace graphkit {
 // -1 is the last.
 inline Op Copying(absl::string_view name, decltype(Op::shape) shape, decltype(Op::cpu) kernel,
                   std::initializer_list<int> host_inputs = {}) {
-  Op op = {.name = name, .shape = shape, .cpu = kernel, .gpu = {.only_copies = true}};
+  Op op = {.name = name,
+           .shape = shape,
+           .cpu = kernel,
+           .gpu = {.only_copies = true},
+           .traits = {.moves_elements = true}};
   for (const int i : host_inputs) op.gpu.host_inputs |= i < 0 ? GpuSupport::kLastInput : 1U << i;
   return op;
+}
+
+// An op whose outputs are its first inputs, perhaps in another shape.
+inline Op Viewing(absl::string_view name, decltype(Op::shape) shape = InputShapes) {
+  return {.name = name, .shape = shape, .traits = {.moves_elements = true}};
+}
+
+inline Op With(Op op, LayoutRule layout) {
+  op.traits.layout = layout;
+  return op;
+}
+inline Op With(Op op, OpKind kind) {
+  op.traits.kind = kind;
+  return op;
+}
+inline Op With(const Op& op, OpKind kind, LayoutRule layout) {
+  return With(With(op, kind), layout);
 }
 
 std::vector<Op> AudioOps();

@@ -6,6 +6,10 @@
 
 namespace graphkit {
 
+using internal::LayoutRule;
+using internal::OpKind;
+using internal::OpTraits;
+
 inline constexpr int64_t kUnknownDim = Shape::kUnknownDim;
 
 // What a rule returns when it can say nothing until more is known.

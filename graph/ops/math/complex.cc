@@ -44,10 +44,14 @@ absl::Status ConjCpu(const KernelContext& c) {
 
 std::vector<Op> ComplexOps() {
   return {
-      PartOp("Angle", [](auto z) { return std::arg(Flushed(z)); }),
+      PartOp("Angle", [](auto z) { return std::arg(scalar::Flushed(z)); }),
       {.name = "Complex", .shape = BroadcastShape, .cpu = ComplexCpu},
       PartOp("ComplexAbs", [](auto z) { return std::abs(z); }),
-      ElementwiseOp("Conj", ConjCpu),
+      {.name = "Conj",
+       .shape = SameShape,
+       .cpu = ConjCpu,
+       .elementwise = true,
+       .traits = {.layout = LayoutRule::kBroadcast}},
       PartOp("Imag", [](auto z) { return z.imag(); }),
       PartOp("Real", [](auto z) { return z.real(); }),
   };

@@ -205,7 +205,8 @@ std::vector<Op> EinsumOps() {
            .shape = EinsumShape,
            .prepare = on_cpu,
            .widens_half = true,
-           .gpu = {.prepare = on_gpu}}};
+           .gpu = {.prepare = on_gpu},
+           .traits = {.kind = OpKind::kEinsum}}};
 }
 
 }  // namespace graphkit

@@ -8,17 +8,6 @@
 namespace graphkit {
 namespace {
 
-template <typename List, typename Predicate>
-absl::Status TestCpu(const KernelContext& c) {
-  return MapElements<List, Predicate>(c.output(), c.input(0), c.input(1));
-}
-
-// a > b is b < a.
-template <typename Predicate>
-absl::Status SwappedTestCpu(const KernelContext& c) {
-  return MapElements<RealTypes, Predicate>(c.output(), c.input(1), c.input(0));
-}
-
 // On request, shapes that do not broadcast are just unequal.
 absl::StatusOr<Shapes> EqualityShape(const ShapeContext& c) {
   absl::StatusOr<Shapes> shapes = BroadcastShape(c);
@@ -27,14 +16,14 @@ absl::StatusOr<Shapes> EqualityShape(const ShapeContext& c) {
   return shapes.ok() ? shapes : Shapes{Shape{}};
 }
 
-template <typename Predicate>
+template <ScalarFunction kTest>
 absl::Status EqualityCpu(const KernelContext& c) {
   if (BroadcastShape(c).ok()) {
     const auto plain = [](const Tensor& x) { return x.Bitcast(StorageType(x.dtype()), x.shape()); };
-    return MapElements<NumberTypes::And<bool, std::string>, Predicate>(
-        c.output(), plain(c.input(0)), plain(c.input(1)));
+    return MapScalars<kTest, NumberTypes::And<bool, std::string>>(c.output(), plain(c.input(0)),
+                                                                  plain(c.input(1)));
   }
-  c.output().mutable_data<bool>()[0] = Predicate{}(0, 1);
+  c.output().mutable_data<bool>()[0] = kTest == ScalarFunction::kNotEqual;
   return absl::OkStatus();
 }
 
@@ -67,11 +56,15 @@ absl::StatusOr<Shapes> SelectShape(const ShapeContext& c) {
   return Shapes{*merged};
 }
 
-absl::Status SelectCpu(const KernelContext& c) {
+// The condition, in a shape that broadcasts.
+Tensor RowCondition(const ShapeContext& c) {
   Dims dims = c.shape(0).dims();
   dims.resize(c.shape(1).rank(), 1);
-  return Select(c.input(0).Reshape(dims), c);
+  return c.input(0).Reshape(dims);
 }
+
+absl::Status SelectCpu(const KernelContext& c) { return Select(RowCondition(c), c); }
+void ArrangeCondition(const ShapeContext& c, Tensors& inputs) { inputs[0] = RowCondition(c); }
 
 absl::StatusOr<Shapes> AssertShape(const ShapeContext& c) {
   GRAPHKIT_RETURN_IF_ERROR(c.ExpectScalar(0, "the condition"));
@@ -91,21 +84,27 @@ absl::Status AssertCpu(const KernelContext& c) {
 }  // namespace
 
 std::vector<Op> LogicOps() {
+  using enum ScalarFunction;
   return {
       {.name = "Assert", .shape = AssertShape, .cpu = AssertCpu},
-      ElementwiseOp("Equal", EqualityCpu<std::equal_to<>>, EqualityShape),
-      ElementwiseOp("Greater", SwappedTestCpu<std::less<>>),
-      ElementwiseOp("GreaterEqual", SwappedTestCpu<std::less_equal<>>),
-      ElementwiseOp("Less", TestCpu<RealTypes, std::less<>>),
-      ElementwiseOp("LessEqual", TestCpu<RealTypes, std::less_equal<>>),
-      ElementwiseOp("LogicalAnd", TestCpu<Types<bool>, std::logical_and<>>),
-      ElementwiseOp("LogicalOr", TestCpu<Types<bool>, std::logical_or<>>),
-      ElementwiseOp("NotEqual", EqualityCpu<std::not_equal_to<>>, EqualityShape),
-      {.name = "Select", .shape = SelectShape, .cpu = SelectCpu, .gpu = ElementwiseOnGpu("Select")},
+      Elementwise<kEqual>("Equal", EqualityCpu<kEqual>, EqualityShape),
+      Elementwise<kGreater, RealTypes>("Greater"),
+      Elementwise<kGreaterEqual, RealTypes>("GreaterEqual"),
+      Elementwise<kLess, RealTypes>("Less"),
+      Elementwise<kLessEqual, RealTypes>("LessEqual"),
+      Elementwise<kAnd, Types<bool>>("LogicalAnd"),
+      Elementwise<kOr, Types<bool>>("LogicalOr"),
+      Elementwise<kNotEqual>("NotEqual", EqualityCpu<kNotEqual>, EqualityShape),
+      {.name = "Select",
+       .shape = SelectShape,
+       .cpu = SelectCpu,
+       .gpu = {.prepare = MapOnGpu<kSelect, ArrangeCondition>},
+       .traits = {.moves_elements = true}},
       {.name = "SelectV2",
        .shape = BroadcastShape,
        .cpu = SelectV2Cpu,
-       .gpu = ElementwiseOnGpu("SelectV2")},
+       .gpu = {.prepare = MapOnGpu<kSelect>},
+       .traits = {.layout = LayoutRule::kBroadcast, .moves_elements = true}},
   };
 }
 

@@ -85,7 +85,8 @@ Op Multiplying(absl::string_view name, decltype(Op::shape) shape) {
           .shape = shape,
           .prepare = PrepareProduct,
           .widens_half = true,
-          .gpu = {.prepare = on_gpu}};
+          .gpu = {.prepare = on_gpu},
+          .traits = {.kind = OpKind::kProduct}};
 }
 
 }  // namespace

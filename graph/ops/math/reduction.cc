@@ -64,7 +64,8 @@ Op Reduce(absl::string_view name) {
           .shape = ReduceShape,
           .cpu = ReduceWith<kKind, cpu::Reduce>,
           .widens_half = true,
-          .gpu = OnGpu<ReduceWith<kKind, gpu::Reduce>>()};
+          .gpu = OnGpu<ReduceWith<kKind, gpu::Reduce>>(),
+          .traits = {.layout = LayoutRule::kReduction}};
 }
 
 // One run of elements along an axis.
@@ -210,7 +211,7 @@ std::vector<Op> ReductionOps() {
        .gpu = OnGpu<ArgExtremeGpu<false>>()},
       {.name = "Cumsum", .shape = CumsumShape, .cpu = CumsumCpu, .widens_half = true},
       Reduce<Reduction::kMax>("Max"),
-      Reduce<Reduction::kMean>("Mean"),
+      With(Reduce<Reduction::kMean>("Mean"), OpKind::kMean),
       Reduce<Reduction::kMin>("Min"),
       Reduce<Reduction::kProduct>("Prod"),
       Reduce<Reduction::kSum>("Sum"),

@@ -96,7 +96,10 @@ absl::StatusOr<Tensors> Unique(const EvaluateContext& c) {
 std::vector<Op> SegmentOps() {
   return {
       {.name = "SegmentSum", .shape = SortedSumShape, .cpu = SumCpu, .widens_half = true},
-      {.name = "Unique", .shape = UniqueShape<false>, .evaluate = Unique<false>},
+      {.name = "Unique",
+       .shape = UniqueShape<false>,
+       .evaluate = Unique<false>,
+       .traits = {.moves_elements = true}},
       {.name = "UniqueWithCounts", .shape = UniqueShape<true>, .evaluate = Unique<true>},
       {.name = "UnsortedSegmentSum", .shape = UnsortedSumShape, .cpu = SumCpu, .widens_half = true},
   };

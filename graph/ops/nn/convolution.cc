@@ -1,5 +1,5 @@
 // Convolutions as the graph spells them. Those with a constant filter are usually replaced by
-// passes/fuse.h, which packs the filter once.
+// passes/fuse/convolutions.h, which packs the filter once.
 #include "graphkit/kernels/cpu/convolution.h"
 
 #include "graphkit/graph/ops/core/families.h"
@@ -9,7 +9,7 @@
 namespace graphkit {
 namespace {
 
-template <ConvolutionKind kKind>
+template <OpKind kKind>
 Op Convolution(absl::string_view name) {
   const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
     GRAPHKIT_ASSIGN_OR_RETURN(const Window window,
@@ -29,15 +29,16 @@ Op Convolution(absl::string_view name) {
           .shape = shape,
           .prepare = prepare,
           .widens_half = true,
-          .gpu = {.prepare = on_gpu}};
+          .gpu = {.prepare = on_gpu},
+          .traits = {.kind = kKind, .layout = LayoutRule::kImage}};
 }
 
 // The inputs are the shape of the result, the filter, and what the convolution makes of such a
 // result.
-template <ConvolutionKind kKind>
+template <OpKind kKind>
 Op TransposedConvolution(absl::string_view name) {
   const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
-    constexpr int kRank = kKind == ConvolutionKind::k3D ? 5 : 4;
+    constexpr int kRank = kKind == OpKind::kConvolution3D ? 5 : 4;
     GRAPHKIT_ASSIGN_OR_RETURN(const Shape filter, c.WithRank(1, kRank, "the filter"));
     GRAPHKIT_ASSIGN_OR_RETURN(const Shape given, c.WithRank(2, kRank, "the input"));
     GRAPHKIT_ASSIGN_OR_RETURN(Shape result, c.ShapeValue(0, "the input sizes"));
@@ -58,19 +59,23 @@ Op TransposedConvolution(absl::string_view name) {
                               ConvolutionWindow(kKind, c.attrs(), outputs[0], c.shape(1)));
     return KernelOf(cpu::TransposedConvolution(c.dtype(1), window), 2, 1);
   };
-  return {.name = name, .shape = shape, .prepare = prepare, .widens_half = true};
+  return {.name = name,
+          .shape = shape,
+          .prepare = prepare,
+          .widens_half = true,
+          .traits = {.layout = LayoutRule::kImageAfterSizes}};
 }
 
 }  // namespace
 
 std::vector<Op> ConvolutionOps() {
-  using enum ConvolutionKind;
+  using enum OpKind;
   return {
-      Convolution<k2D>("Conv2D"),
-      TransposedConvolution<k2D>("Conv2DBackpropInput"),
-      Convolution<k3D>("Conv3D"),
-      TransposedConvolution<k3D>("Conv3DBackpropInputV2"),
-      Convolution<kDepthwise>("DepthwiseConv2dNative"),
+      Convolution<kConvolution2D>("Conv2D"),
+      TransposedConvolution<kConvolution2D>("Conv2DBackpropInput"),
+      Convolution<kConvolution3D>("Conv3D"),
+      TransposedConvolution<kConvolution3D>("Conv3DBackpropInputV2"),
+      Convolution<kDepthwiseConvolution>("DepthwiseConv2dNative"),
   };
 }
 

@@ -5,17 +5,6 @@
 
 namespace graphkit {
 
-std::optional<int> ImageInput(absl::string_view op) {
-  if (op == "Conv2DBackpropInput" || op == "Conv3DBackpropInputV2") return 2;
-  for (const char* name :
-       {"AvgPool", "AvgPool3D", "BiasAdd", "Conv2D", "Conv3D", "DepthToSpace",
-        "DepthwiseConv2dNative", "FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3",
-        "MaxPool", "MaxPool3D", "MaxPoolV2", "SpaceToDepth"}) {
-    if (op == name) return 0;
-  }
-  return std::nullopt;
-}
-
 Dims LayoutOrder(int rank, bool to_channels_first) {
   Dims order(rank);
   std::iota(order.begin(), order.end(), 0);

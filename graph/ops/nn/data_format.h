@@ -7,17 +7,14 @@
 
 namespace graphkit {
 
-// For an op whose data_format attr says how its first output and one input are laid out, and that
-// computes the same in either: which input that is.
-std::optional<int> ImageInput(absl::string_view op);
-
 // For each axis of an image of this rank in the new layout, where it was in the other one.
 Dims LayoutOrder(int rank, bool to_channels_first);
 
 // `list`, which has one or two entries for each axis, in that order. Any other list stays as it is.
 Dims Reordered(const Dims& list, const Dims& order);
 
-// The value that an attr of such an op takes in the new layout. Nothing if it stays as it is.
+// The value that an attr of an op with a data_format takes in the new layout. Nothing if it stays
+// as it is.
 std::optional<AttrData> AttrInLayout(absl::string_view name, const AttrData& value, int rank,
                                      bool to_channels_first);
 

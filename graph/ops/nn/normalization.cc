@@ -11,8 +11,6 @@
 namespace graphkit {
 namespace {
 
-using cpu::BinaryMath;
-
 enum BatchNormInput : uint8_t { kX, kScale, kOffset, kMean, kVariance };
 
 int ChannelAxis(const ShapeContext& c) {
@@ -47,7 +45,7 @@ absl::Status MeasureBatch(const KernelContext& c, const Shape& per_channel) {
   absl::InlinedVector<bool, 5> reduced(x.rank(), true);
   reduced[ChannelAxis(c)] = false;
   GRAPHKIT_RETURN_IF_ERROR(cpu::Reduce(Reduction::kMean, x, reduced, c.output(3), c.scratch()));
-  cpu::Apply(BinaryMath::kSquaredDifference, x, c.output(3).Reshape(per_channel), c.output());
+  cpu::Apply(ScalarFunction::kSquaredDifference, x, c.output(3).Reshape(per_channel), c.output());
   GRAPHKIT_RETURN_IF_ERROR(
       cpu::Reduce(Reduction::kMean, c.output(), reduced, c.output(4), c.scratch()));
 
@@ -81,19 +79,20 @@ absl::Status BatchNormCpu(const KernelContext& c) {
   std::ranges::transform(
       c.input(kScale).data<float>(), c.output(4).data<float>(), gain.mutable_data<float>().begin(),
       [epsilon](float scale, float variance) { return scale / std::sqrt(variance + epsilon); });
-  cpu::Apply(BinaryMath::kSub, c.input(kX), c.output(3).Reshape(per_channel), c.output());
-  cpu::Apply(BinaryMath::kMul, c.output(), gain, c.output());
-  cpu::Apply(BinaryMath::kAdd, c.output(), c.input(kOffset).Reshape(per_channel), c.output());
+  cpu::Apply(ScalarFunction::kSub, c.input(kX), c.output(3).Reshape(per_channel), c.output());
+  cpu::Apply(ScalarFunction::kMul, c.output(), gain, c.output());
+  cpu::Apply(ScalarFunction::kAdd, c.output(), c.input(kOffset).Reshape(per_channel), c.output());
   return absl::OkStatus();
 }
 
 absl::Status BatchNormGpu(const KernelContext& c) {
-  using enum gpu::Function;
+  using enum ScalarFunction;
   for (int i = 1; i <= 4; ++i) Copy(c.input(i % 2 == 1 ? kMean : kVariance), c.output(i));
   if (c.num_outputs() > 5) FillWithZeros(c.output(5));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor gain, c.scratch().Take(DType::kFloat32, c.shape(kMean)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor shift, c.scratch().Take(DType::kFloat32, c.shape(kMean)));
-  gpu::EnqueueMap(kGain, {&c.input(kScale), &c.input(kVariance)}, gain, c.attr<float>("epsilon"));
+  gpu::EnqueueMap(kBatchNormGain, {&c.input(kScale), &c.input(kVariance)}, gain,
+                  c.attr<float>("epsilon"));
   gpu::EnqueueMap(kMul, {&c.input(kMean), &gain}, shift);
   gpu::EnqueueMap(kSub, {&c.input(kOffset), &shift}, shift);
   const gpu::Lines lines = gpu::LinesOf(c.input(kX), ChannelAxis(c), ChannelAxis(c) + 1);
@@ -118,7 +117,8 @@ Op BatchNorm(absl::string_view name) {
           .shape = BatchNormShape<kOutputs>,
           .cpu = BatchNormCpu,
           .widens_half = true,
-          .gpu = {.prepare = on_gpu}};
+          .gpu = {.prepare = on_gpu},
+          .traits = {.kind = OpKind::kBatchNorm, .layout = LayoutRule::kImage}};
 }
 
 absl::StatusOr<Shapes> SoftmaxShape(const ShapeContext& c) {

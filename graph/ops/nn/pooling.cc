@@ -31,7 +31,8 @@ Op Pooling(absl::string_view name) {
           .shape = shape,
           .prepare = prepare,
           .widens_half = true,
-          .gpu = {.prepare = on_gpu}};
+          .gpu = {.prepare = on_gpu},
+          .traits = {.layout = LayoutRule::kImage}};
 }
 
 }  // namespace

@@ -196,8 +196,14 @@ absl::Status FakeQuantCpu(const KernelContext& c) {
 std::vector<Op> QuantizationOps() {
   return {
       {.name = "Dequantize", .shape = DequantizeShape, .cpu = DequantizeCpu},
-      {.name = "FakeQuantWithMinMaxArgs", .shape = FakeQuantShape, .cpu = FakeQuantCpu},
-      {.name = "FakeQuantWithMinMaxVars", .shape = FakeQuantShape, .cpu = FakeQuantCpu},
+      {.name = "FakeQuantWithMinMaxArgs",
+       .shape = FakeQuantShape,
+       .cpu = FakeQuantCpu,
+       .traits = {.layout = LayoutRule::kBroadcast}},
+      {.name = "FakeQuantWithMinMaxVars",
+       .shape = FakeQuantShape,
+       .cpu = FakeQuantCpu,
+       .traits = {.layout = LayoutRule::kBroadcast}},
       {.name = "QuantizeV2", .shape = QuantizeShape, .cpu = QuantizeCpu},
   };
 }

@@ -76,10 +76,10 @@ absl::StatusOr<Window> SlideWindow(const Attrs& attrs, const Shape& image, const
   return window;
 }
 
-absl::StatusOr<Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
-                                         const Shape& input, const Shape& weights) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Shape filter,
-                            WithRank(weights, kind == ConvolutionKind::k3D ? 5 : 4, "the filter"));
+absl::StatusOr<Window> ConvolutionWindow(OpKind kind, const Attrs& attrs, const Shape& input,
+                                         const Shape& weights) {
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Shape filter, WithRank(weights, kind == OpKind::kConvolution3D ? 5 : 4, "the filter"));
   GRAPHKIT_ASSIGN_OR_RETURN(
       Window window, SlideWindow(attrs, input, SubShape(filter, 0, filter.rank() - 2).dims()));
   const int64_t channels = window.in_channels;
@@ -88,7 +88,7 @@ absl::StatusOr<Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attr
     return Invalid("a filter of shape ", filter, " does not suit the channels of ", input);
   };
   if (depth == 0 || channels == 0 || !Divides(depth, channels)) return mismatch();
-  if (kind == ConvolutionKind::kDepthwise) {
+  if (kind == OpKind::kDepthwiseConvolution) {
     if (!Compatible(depth, channels)) return mismatch();
     window.groups = std::max(depth, channels);
     window.out_channels = MultiplySizes(window.groups, filter[-1]);

@@ -13,9 +13,8 @@ absl::StatusOr<Window> SlideWindow(const Attrs& attrs, const Shape& image, const
 // The spatial entries of an attr that has one for each axis, and 1 for the batch and the channels.
 absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, int rank);
 
-enum class ConvolutionKind : uint8_t { k2D, k3D, kDepthwise };
-
-absl::StatusOr<Window> ConvolutionWindow(ConvolutionKind kind, const Attrs& attrs,
-                                         const Shape& input, const Shape& weights);
+// `kind` is one of the three kinds of convolution.
+absl::StatusOr<Window> ConvolutionWindow(OpKind kind, const Attrs& attrs, const Shape& input,
+                                         const Shape& weights);
 
 }  // namespace graphkit

@@ -65,20 +65,21 @@ absl::StatusOr<Tensors> Draw(const EvaluateContext& c) {
   return Tensors{std::move(result)};
 }
 
+Op Drawing(absl::string_view name, decltype(Op::evaluate) draw) {
+  return {.name = name,
+          .shape = DrawShape,
+          .evaluate = draw,
+          .effect = Effect::kOther,
+          .traits = {.kind = OpKind::kRandom}};
+}
+
 }  // namespace
 
 std::vector<Op> RandomOps() {
-  constexpr Effect kOther = Effect::kOther;
   return {
-      {.name = "RandomStandardNormal",
-       .shape = DrawShape,
-       .evaluate = Draw<Normal>,
-       .effect = kOther},
-      {.name = "RandomUniform", .shape = DrawShape, .evaluate = Draw<Uniform>, .effect = kOther},
-      {.name = "TruncatedNormal",
-       .shape = DrawShape,
-       .evaluate = Draw<TruncatedNormal>,
-       .effect = kOther},
+      Drawing("RandomStandardNormal", Draw<Normal>),
+      Drawing("RandomUniform", Draw<Uniform>),
+      Drawing("TruncatedNormal", Draw<TruncatedNormal>),
   };
 }
 

@@ -140,7 +140,11 @@ absl::StatusOr<Tensors> Close(const EvaluateContext& /*c*/) { return Tensors{}; 
 
 Op ArrayOp(absl::string_view name, decltype(Op::evaluate) evaluate,
            decltype(Op::shape) shape = nullptr) {
-  return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kOther};
+  return {.name = name,
+          .shape = shape,
+          .evaluate = evaluate,
+          .effect = Effect::kOther,
+          .traits = {.kind = OpKind::kTensorArray}};
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
-#include "graphkit/graph/passes/fuse_rows.h"
+#include "graphkit/graph/passes/fuse/rows.h"
 
 #include <map>
 #include <ranges>
 #include <set>
 
-#include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/ops/core/rules.h"
-#include "graphkit/kernels/cpu/row_program.h"
+#include "graphkit/graph/ops/nn/fused.h"
+#include "graphkit/graph/passes/fuse/rewriter.h"
 
 namespace graphkit {
 namespace {
@@ -20,45 +19,17 @@ constexpr int64_t kLeastColumns = 16;
 constexpr int64_t kMostColumns = 1 << 14;
 
 std::optional<RowProgram::Function> FunctionOf(const Program& program, NodeId id) {
-  using enum cpu::UnaryMath;
-  using enum cpu::BinaryMath;
-  static const auto& functions = *new std::map<absl::string_view, RowProgram::Function>{
-      {"Abs", kAbs},
-      {"Add", kAdd},
-      {"AddV2", kAdd},
-      {"BiasAdd", kAdd},
-      {"Ceil", kCeil},
-      {"Div", kDiv},
-      {"Elu", kElu},
-      {"Erf", kErf},
-      {"Erfc", kErfc},
-      {"Exp", kExp},
-      {"Floor", kFloor},
-      {"Log", kLog},
-      {"Maximum", kMax},
-      {"Mean", RowProgram::RowMean()},
-      {"Minimum", kMin},
-      {"Mul", kMul},
-      {"Neg", kNeg},
-      {"RealDiv", kDiv},
-      {"Reciprocal", kReciprocal},
-      {"Relu", kRelu},
-      {"Relu6", kRelu6},
-      {"Rsqrt", kRsqrt},
-      {"Sigmoid", kSigmoid},
-      {"Sqrt", kSqrt},
-      {"Square", kSquare},
-      {"SquaredDifference", kSquaredDifference},
-      {"Sub", kSub},
-      {"Tanh", kTanh}};
-  const Node& node = program.graph.node(id);
   const Step& step = program.steps[id];
-  const auto found = functions.find(node.op);
-  if (found == functions.end() || step.kind != Step::Kind::kStatic || step.kernel ||
+  if (step.kind != Step::Kind::kStatic || step.outputs.size() != 1 ||
       step.outputs[0].dtype() != DType::kFloat32 || step.outputs[0].size() == 0 ||
       IsChannelsFirst(step.call.attrs))
     return std::nullopt;
-  return found->second;
+  if (step.traits().kind == OpKind::kMean) return RowProgram::RowMean();
+  const std::optional<ScalarFunction> function = step.traits().function;
+  if (!function || cpu::VectorFormOf(*function) == nullptr ||
+      scalar::FactsOf(*function).operands != std::ssize(program.graph.node(id).inputs))
+    return std::nullopt;
+  return *function;
 }
 
 // The ops that end in one root, whose shape they all have, or have with a last axis of 1.
@@ -99,7 +70,7 @@ class Group {
   // time.
   bool IsWorthIt() const { return members_.size() > 1 || (columns_ > 0 && columns_ <= 256); }
 
-  RowProgram Lower(absl::InlinedVector<Endpoint, 2>& inputs) const {
+  RowProgram Lower(Endpoints& inputs) const {
     RowProgram lowered = {.columns = std::max<int64_t>(columns_, 1)};
     lowered.rows = shape_.num_elements() / lowered.columns;
     std::map<Endpoint, int> numbers;
@@ -124,7 +95,8 @@ class Group {
  private:
   absl::Span<const Endpoint> OperandsOf(NodeId id) const {
     const Node& node = program_.graph.node(id);
-    return absl::MakeSpan(node.inputs).first(node.op == "Mean" ? 1 : node.inputs.size());
+    const bool is_mean = program_.steps[id].traits().kind == OpKind::kMean;
+    return absl::MakeSpan(node.inputs).first(is_mean ? 1 : node.inputs.size());
   }
 
   bool IsPerRow(const Shape& shape) const {
@@ -151,52 +123,32 @@ class Group {
   int64_t columns_ = 0;          // 0 while any number will do.
 };
 
-void Replace(const Group& group, Program& program) {
-  absl::InlinedVector<Endpoint, 2> inputs;
-  const cpu::RowRoutine routine = Compile(group.Lower(inputs));
-  std::string ops;
-  for (const NodeId id : std::views::reverse(group.members()))
-    ops += Cat(ops.empty() ? "" : "+", program.graph.node(id).op);
-  Node& node = program.graph.node(group.members()[0]);
-  node.op = program.graph.Retain(std::move(ops));
-  node.inputs = std::move(inputs);
-  Step& step = program.steps[group.members()[0]];
-  step.call = {};
-  step.kernel = {
-      .run = [routine](
-                 const KernelContext& c) { return routine(c.inputs(), c.output(), c.scratch()); },
-      .implementation = "rows",
-      .reusable_inputs = ~0U};
-}
-
 }  // namespace
 
 void FuseRows(Program& program) {
-  const Fanout fanout(program.graph);
-  std::vector<bool> is_observed(program.graph.size());
-  for (const Endpoint fetch : program.fetches) is_observed[fetch.node] = true;
-  for (const NodeId target : program.targets) is_observed[target] = true;
+  Rewriter rewriter(program);
   std::vector<size_t> position(program.graph.size());
   for (size_t i = 0; i < program.order.size(); ++i) position[program.order[i]] = i;
 
-  std::vector<bool> is_taken(program.graph.size());
   for (const NodeId root : std::views::reverse(program.order)) {
-    if (is_taken[root] || !FunctionOf(program, root)) continue;
+    if (!rewriter.CanFuse(root) || !FunctionOf(program, root)) continue;
     Group group(program, root);
     // From the last, so that a node's turn comes after that of all its users.
     for (std::set<size_t> pending = {position[root]};
          !pending.empty() && group.members().size() < kMostOps;) {
       const NodeId id = program.order[pending.extract(std::prev(pending.end())).value()];
       const bool is_private =
-          !is_observed[id] && program.steps[id].guard == program.steps[root].guard &&
-          std::ranges::all_of(fanout.of(id), [&](Use use) { return group.Has(use.consumer); });
+          !rewriter.IsObserved(id) && program.steps[id].guard == program.steps[root].guard &&
+          std::ranges::all_of(rewriter.uses(id), [&](Use use) { return group.Has(use.consumer); });
       if ((id != root && !is_private) || !FunctionOf(program, id) || !group.TryToAdd(id)) continue;
       for (const Endpoint input : program.graph.node(id).inputs)
         pending.insert(position[input.node]);
     }
     if (!group.IsWorthIt()) continue;
-    for (const NodeId id : group.members()) is_taken[id] = true;
-    Replace(group, program);
+    Endpoints inputs;
+    Call call = FusedRowsCall(group.Lower(inputs));
+    const std::vector<NodeId> nodes(group.members().rbegin(), group.members().rend());
+    rewriter.Replace(nodes, std::move(call), std::move(inputs));
   }
   program.Sweep();
 }

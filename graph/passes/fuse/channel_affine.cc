@@ -1,11 +1,11 @@
-#include "graphkit/graph/passes/channel_affine.h"
+#include "graphkit/graph/passes/fuse/channel_affine.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "absl/strings/match.h"
 #include "graphkit/graph/ops/core/rules.h"
+#include "graphkit/kernels/device/scalar_functions.h"
 
 namespace graphkit {
 namespace {
@@ -30,15 +30,16 @@ std::optional<Values> PerChannel(const Tensor* constant, const Shape& shape, Cha
   return Values(values.begin(), values.end());
 }
 
-std::optional<Term> ArithmeticTerm(absl::string_view op, int slot, Values constant) {
+std::optional<Term> ArithmeticTerm(ScalarFunction function, int slot, Values constant) {
+  using enum ScalarFunction;
   const size_t channels = constant.size();
-  if (op == "Add" || op == "AddV2") return Term{Values(channels, 1), std::move(constant)};
-  if (op == "Mul") return Term{std::move(constant), Values(channels, 0)};
-  if (op == "Sub" && slot == 1) return Term{Values(channels, -1), std::move(constant)};
+  if (function == kAdd) return Term{Values(channels, 1), std::move(constant)};
+  if (function == kMul) return Term{std::move(constant), Values(channels, 0)};
+  if (function == kSub && slot == 1) return Term{Values(channels, -1), std::move(constant)};
   if (slot != 0) return std::nullopt;
-  for (double& x : constant) x = op == "Sub" ? -x : 1 / x;
-  return op == "Sub" ? Term{Values(channels, 1), std::move(constant)}
-                     : Term{std::move(constant), Values(channels, 0)};
+  for (double& x : constant) x = function == kSub ? -x : 1 / x;
+  return function == kSub ? Term{Values(channels, 1), std::move(constant)}
+                          : Term{std::move(constant), Values(channels, 0)};
 }
 
 // For ops whose other inputs are vectors that go with the axis their data_format names.
@@ -52,7 +53,7 @@ std::optional<Term> VectorTerm(const Program& program, NodeId id) {
     vectors.push_back(*PerChannel(constant, constant->shape(),
                                   {0, 1}));  // NOLINT(bugprone-unchecked-optional-access)
   }
-  if (vectors.size() == 1) return ArithmeticTerm("Add", 0, vectors[0]);
+  if (vectors.size() == 1) return ArithmeticTerm(ScalarFunction::kAdd, 0, vectors[0]);
   Term term = {vectors[0], vectors[1]};
   const Values& mean = vectors[2];
   const Values& variance = vectors[3];
@@ -67,17 +68,19 @@ std::optional<Term> TermOf(const Program& program, Use use, ChannelAxes axes) {
   const Node& node = program.graph.node(use.consumer);
   const Step& step = program.steps[use.consumer];
   const Shape& shape = step.outputs[0].shape();
-  if (absl::StartsWith(node.op, "BiasAdd") || absl::StartsWith(node.op, "FusedBatchNorm")) {
+  const OpTraits traits = step.traits();
+  if (traits.kind == OpKind::kBiasAdd || traits.kind == OpKind::kBatchNorm) {
     const int axis = IsChannelsFirst(step.call.attrs) ? 1 : shape.rank() - 1;
     return use.slot == 0 && axis == axes.begin && axes.end == axis + 1
                ? VectorTerm(program, use.consumer)
                : std::nullopt;
   }
-  for (const absl::string_view op : {"Add", "AddV2", "Sub", "Mul", "Div", "RealDiv"}) {
-    if (node.op != op) continue;
+  using enum ScalarFunction;
+  for (const ScalarFunction function : {kAdd, kSub, kMul, kDiv}) {
+    if (traits.function != function || node.inputs.size() != 2) continue;
     std::optional<Values> constant =
         PerChannel(program.constant(node.inputs[1 - use.slot]), shape, axes);
-    if (constant) return ArithmeticTerm(op, use.slot, *std::move(constant));
+    if (constant) return ArithmeticTerm(function, use.slot, *std::move(constant));
   }
   return std::nullopt;
 }

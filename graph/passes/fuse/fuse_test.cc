@@ -1,5 +1,3 @@
-#include "graphkit/graph/passes/fuse.h"
-
 #include <random>
 
 #include "graphkit/graph/exec/session.h"
@@ -10,6 +8,7 @@ namespace graphkit::test {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 std::string Conv(const std::string& name, const std::string& input, int size,
                  const char* padding = "SAME") {
@@ -39,12 +38,17 @@ std::vector<std::string> Steps(const std::string& graph, const std::vector<std::
   const Model model = ModelOf(PlaceholderText("x") + graph);
   const Feeds feeds = {{"x", Random(shape, {.seed = 7})}};
   std::vector<StepProfile> profile;
-  const std::vector<Tensor> fused =
-      Must(Must(Session::Create(model)).Run(feeds, fetches, {.profile = &profile}));
+  std::vector<std::string> plans;  // Asking for them turns the verifier on.
+  const std::vector<Tensor> fused = Must(
+      Must(Session::Create(model)).Run(feeds, fetches, {.profile = &profile, .plans = &plans}));
+  const std::vector<Tensor> by_onednn =
+      Must(Must(Session::Create(model, {.kernels = CpuKernels::kOneDnn})).Run(feeds, fetches));
   const std::vector<Tensor> plain =
       Must(Must(Session::Create(model, {.mode = RunMode::kEager})).Run(feeds, fetches));
-  for (size_t i = 0; i < fetches.size(); ++i)
+  for (size_t i = 0; i < fetches.size(); ++i) {
     EXPECT_THAT(fused[i], TensorNear(plain[i], {.rtol = 1e-4, .atol = 1e-3})) << fetches[i];
+    EXPECT_THAT(by_onednn[i], TensorNear(plain[i], {.rtol = 1e-4, .atol = 1e-3})) << fetches[i];
+  }
   std::vector<std::string> ops;
   ops.reserve(profile.size());
   for (const StepProfile& step : profile) ops.push_back(step.op);
@@ -132,6 +136,22 @@ TEST(Fuse, JoinsALargeExpansionToItsOnlyUser) {
   EXPECT_EQ(Steps(graph, {"y"}, tall).size(), cpu::GemmLanes() > 0 ? 1 : 2);
   EXPECT_EQ(Steps(graph, {"y", "e"}, tall).size(), 2);
   EXPECT_EQ(Steps(graph, {"y"}, {1, 8, 5, 2}).size(), 2);
+}
+
+TEST(Fuse, UsesNoKernelOfOursIfOneDnnIsAskedFor) {
+  const AttrTexts window = {{"strides", "list { i: [1, 1, 1, 1] }"}, {"padding", "s: 'SAME'"}};
+  const Model model =
+      ModelOf(PlaceholderText("x") + ConstText("w", Random({1, 1, 2, 16})) +
+              OpText("a", "Conv2D", {"x", "w"}, window) + ConstText("d", Random({3, 3, 16, 1})) +
+              OpText("b", "DepthwiseConv2dNative", {"a", "d"}, window) +
+              ConstText("v", Random({3, 3, 16, 16})) + OpText("c", "Conv2D", {"b", "v"}, window) +
+              ConstText("m", Random({16, 4})) + OpText("y", "BatchMatMulV2", {"c", "m"}));
+  std::vector<StepProfile> profile;
+  Must(Must(Session::Create(model, {.kernels = CpuKernels::kOneDnn}))
+           .Run({{"x", Random({1, 512, 20, 2})}}, {"y"}, {.profile = &profile}));
+  ASSERT_EQ(profile.size(), 4);
+  // oneDNN's names are such as "jit:avx2".
+  for (const StepProfile& step : profile) EXPECT_THAT(step.kernel, HasSubstr(":"));
 }
 
 TEST(Fuse, MakesOnePassOfLayerNorm) {

@@ -3,7 +3,7 @@
 namespace graphkit {
 
 // What code that serves every format needs to know about an op. An unknown op has none of these.
-struct OpTraits {
+struct OpMeaning {
   // A caller can feed it, and must if it has no default.
   bool can_be_fed : 1 = false;
   bool must_be_fed : 1 = false;

@@ -5,7 +5,7 @@
 namespace graphkit {
 
 // Replaces each group of float32 elementwise ops and means along the last axis, of which only one
-// result is used elsewhere, by one kernel for the CPU.
+// result is used elsewhere, by a _FusedRows, which runs on the CPU.
 void FuseRows(Program& program);
 
 }  // namespace graphkit

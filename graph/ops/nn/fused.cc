@@ -1,0 +1,242 @@
+#include "graphkit/graph/ops/nn/fused.h"
+
+#include "graphkit/graph/ops/core/rules.h"
+#include "graphkit/kernels/gpu/routines.h"
+
+namespace graphkit {
+namespace {
+
+using cpu::RowProgram;
+using Names = std::vector<std::string>;
+
+// The attrs that hold a layer's weights and epilogue.
+struct LayerAttrs {
+  absl::string_view filter, scale, bias, activation, alpha;
+};
+constexpr LayerAttrs kOwn = {"filter", "scale", "bias", "activation", "alpha"};
+constexpr LayerAttrs kExpansion = {"expansion_filter", "expansion_scale", "expansion_bias",
+                                   "expansion_activation", "expansion_alpha"};
+
+constexpr auto kWindowCounts = std::to_array<std::pair<const char*, int64_t Window::*>>({
+    {"batch", &Window::batch},
+    {"in_channels", &Window::in_channels},
+    {"out_channels", &Window::out_channels},
+    {"groups", &Window::groups},
+});
+constexpr auto kWindowLists = std::to_array<std::pair<const char*, int64_t WindowAxis::*>>({
+    {"input", &WindowAxis::input},
+    {"output", &WindowAxis::output},
+    {"size", &WindowAxis::size},
+    {"strides", &WindowAxis::stride},
+    {"dilations", &WindowAxis::dilation},
+    {"pad_before", &WindowAxis::pad_before},
+    {"pad_after", &WindowAxis::pad_after},
+});
+
+// In the order of RowProgram::Extent.
+constexpr auto kExtents = std::to_array<absl::string_view>({"all", "row", "column", "element"});
+constexpr absl::string_view kRowMean = "Mean";
+
+std::string NameOf(ScalarFunction function) { return std::string(scalar::FactsOf(function).name); }
+
+ScalarFunction FunctionNamed(const std::string& name) {
+  const auto* found = std::ranges::find(scalar::kFacts, name, &scalar::Facts::name);
+  GRAPHKIT_CHECK(found != scalar::kFacts.end());
+  return static_cast<ScalarFunction>(found - scalar::kFacts.begin());
+}
+
+void WriteWindow(const Window& window, Attrs& attrs) {
+  attrs.Add("channels_first", window.channels_first);
+  for (const auto& [name, field] : kWindowCounts) attrs.Add(name, window.*field);
+  for (const auto& [name, field] : kWindowLists) attrs.Add(name, window.Each(field));
+}
+
+Window ReadWindow(const Attrs& attrs) {
+  Window window = {.channels_first = attrs.Get<bool>("channels_first")};
+  for (const auto& [name, field] : kWindowCounts) window.*field = attrs.Get<int64_t>(name);
+  for (const auto& [name, field] : kWindowLists) {
+    const Dims& list = attrs.Get<Dims>(name);
+    window.axes.resize(list.size());
+    for (size_t i = 0; i < list.size(); ++i) window.axes[i].*field = list[i];
+  }
+  return window;
+}
+
+// What would change nothing is left out.
+void WriteLayer(const ConvolutionLayer& layer, const LayerAttrs& names, Attrs& attrs) {
+  const Epilogue& epilogue = layer.epilogue;
+  attrs.Add(names.filter, layer.filter);
+  if (!epilogue.scale.is_null()) attrs.Add(names.scale, epilogue.scale);
+  if (!epilogue.bias.is_null()) attrs.Add(names.bias, epilogue.bias);
+  if (epilogue.adds_residual) attrs.Add("adds_residual", true);
+  if (epilogue.activation != ScalarFunction::kIdentity)
+    attrs.Add(names.activation, NameOf(epilogue.activation));
+  if (scalar::FactsOf(epilogue.activation).operands > 1) attrs.Add(names.alpha, epilogue.alpha);
+}
+
+ConvolutionLayer ReadLayer(const Attrs& attrs, const LayerAttrs& names) {
+  return {ReadWindow(attrs),
+          attrs.Get<Tensor>(names.filter),
+          {.scale = attrs.GetOr(names.scale, Tensor()),
+           .bias = attrs.GetOr(names.bias, Tensor()),
+           .adds_residual = attrs.GetOr("adds_residual", false),
+           .activation =
+               FunctionNamed(attrs.GetOr(names.activation, NameOf(ScalarFunction::kIdentity))),
+           .alpha = attrs.GetOr(names.alpha, 0.0F)}};
+}
+
+// The window in the attrs is the depthwise one, and the expansion gives its input.
+ConvolutionLayer ReadExpansion(const Attrs& attrs) {
+  ConvolutionLayer layer = ReadLayer(attrs, kExpansion);
+  layer.window.groups = 1;
+  layer.window.out_channels = layer.window.in_channels;
+  layer.window.in_channels = layer.filter.size() / layer.window.out_channels;
+  for (WindowAxis& axis : layer.window.axes) axis = {.input = axis.input, .output = axis.input};
+  return layer;
+}
+
+RowProgram ReadRows(const Attrs& attrs) {
+  const auto& functions = attrs.Get<Names>("functions");
+  const auto& extents = attrs.Get<Names>("extents");
+  const auto extent_of = [&](size_t value) {
+    return static_cast<RowProgram::Extent>(std::ranges::find(kExtents, extents[value]) -
+                                           kExtents.begin());
+  };
+  RowProgram program = {.rows = attrs.Get<int64_t>("rows"),
+                        .columns = attrs.Get<int64_t>("columns")};
+  const size_t inputs = extents.size() - functions.size();
+  for (size_t i = 0; i < inputs; ++i) program.inputs.push_back(extent_of(i));
+  for (size_t i = 0; i < functions.size(); ++i) {
+    RowProgram::Function function = RowProgram::RowMean();
+    if (functions[i] != kRowMean) function = FunctionNamed(functions[i]);
+    program.steps.push_back({.function = function,
+                             .extent = extent_of(inputs + i),
+                             .a = static_cast<int>(attrs.Get<Dims>("a")[i]),
+                             .b = static_cast<int>(attrs.Get<Dims>("b")[i])});
+  }
+  return program;
+}
+
+absl::StatusOr<Kernel> PrepareConvolution(const Attrs& attrs, const KernelChoice& choice) {
+  const auto [window, filter, epilogue] = ReadLayer(attrs, kOwn);
+  const auto on_cpu = choice.only_onednn ? cpu::OneDnnFusedConvolution : cpu::FusedConvolution;
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Kernel kernel,
+      KernelOf(choice.target.device != nullptr
+                   ? gpu::FusedConvolution(window, filter, epilogue, choice.weights, choice.target)
+                   : on_cpu(window, filter, epilogue, choice.weights),
+               0, epilogue.adds_residual ? 1 : 0));
+  kernel.flops = window.flops();
+  kernel.reusable_inputs = epilogue.adds_residual ? 1U << 1 : 0;
+  return kernel;
+}
+
+absl::StatusOr<Kernel> PrepareExpanded(const Attrs& attrs, const KernelChoice& choice) {
+  const ConvolutionLayer expansion = ReadExpansion(attrs);
+  const ConvolutionLayer depthwise = ReadLayer(attrs, kOwn);
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Kernel kernel, KernelOf(cpu::ExpandedDepthwise(expansion, depthwise, choice.weights), 0, 0));
+  kernel.flops = expansion.window.flops() + depthwise.window.flops();
+  return kernel;
+}
+
+absl::StatusOr<Kernel> PrepareRows(const Attrs& attrs, const KernelChoice& /*choice*/) {
+  const auto run = [routine = Compile(ReadRows(attrs))](const KernelContext& c) {
+    return routine(c.inputs(), c.output(), c.scratch());
+  };
+  return Kernel{.run = run, .implementation = "rows", .reusable_inputs = ~0U};
+}
+
+// An op whose kernel has more to choose from than Op::prepare is told.
+struct FusedOp {
+  Op op;
+  absl::StatusOr<Kernel> (*prepare)(const Attrs&, const KernelChoice&);
+};
+
+template <auto kPrepare>
+constexpr FusedOp Fused(absl::string_view name, OpKind kind) {
+  const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
+    return Shapes{c.attr<Shape>("shape")};
+  };
+  const auto prepare = [](const ShapeContext& c, const Shapes& /*outputs*/) {
+    WeightCache weights;
+    return kPrepare(c.attrs(), {weights});
+  };
+  return {{.name = name, .shape = shape, .prepare = prepare, .traits = {.kind = kind}}, kPrepare};
+}
+
+constexpr std::array kFusedOps = {
+    Fused<PrepareConvolution>("_FusedConvolution", OpKind::kFusedConvolution),
+    Fused<PrepareExpanded>("_ExpandedDepthwise", OpKind::kExpandedDepthwise),
+    Fused<PrepareRows>("_FusedRows", OpKind::kFusedRows),
+};
+
+// Null for any other kind.
+const FusedOp* FindFused(OpKind kind) {
+  const auto* found =
+      std::ranges::find(kFusedOps, kind, [](const FusedOp& each) { return each.op.traits.kind; });
+  return found != kFusedOps.end() ? found : nullptr;
+}
+
+Call CallOf(OpKind kind) {
+  const Op& op = FindFused(kind)->op;
+  return {.name = op.name, .op = &op, .output_dtypes = {DType::kFloat32}};
+}
+
+}  // namespace
+
+Call FusedConvolutionCall(const ConvolutionLayer& layer) {
+  Call call = CallOf(OpKind::kFusedConvolution);
+  WriteWindow(layer.window, call.attrs);
+  WriteLayer(layer, kOwn, call.attrs);
+  return call;
+}
+
+Call ExpandedDepthwiseCall(const ConvolutionLayer& expansion, const ConvolutionLayer& depthwise) {
+  Call call = CallOf(OpKind::kExpandedDepthwise);
+  WriteLayer(expansion, kExpansion, call.attrs);
+  WriteWindow(depthwise.window, call.attrs);
+  WriteLayer(depthwise, kOwn, call.attrs);
+  return call;
+}
+
+Call FusedRowsCall(const RowProgram& program) {
+  Names extents;
+  Names functions;
+  Dims a;
+  Dims b;
+  extents.reserve(program.inputs.size() + program.steps.size());
+  for (const RowProgram::Extent extent : program.inputs)
+    extents.emplace_back(kExtents[static_cast<size_t>(extent)]);
+  for (const RowProgram::Step& step : program.steps) {
+    const auto* function = std::get_if<ScalarFunction>(&step.function);
+    functions.push_back(function != nullptr ? NameOf(*function) : std::string(kRowMean));
+    extents.emplace_back(kExtents[static_cast<size_t>(step.extent)]);
+    a.push_back(step.a);
+    b.push_back(step.b);
+  }
+  Call call = CallOf(OpKind::kFusedRows);
+  call.attrs = {{"rows", program.rows},
+                {"columns", program.columns},
+                {"functions", functions},
+                {"a", a},
+                {"b", b},
+                {"extents", extents}};
+  return call;
+}
+
+bool IsFused(const Call& call) {
+  return call.op != nullptr && FindFused(call.op->traits.kind) != nullptr;
+}
+
+ConvolutionLayer LayerOf(const Call& call) { return ReadLayer(call.attrs, kOwn); }
+
+std::string LabelOf(absl::string_view op, const Call& call) {
+  return IsFused(call) ? call.attrs.Get<std::string>("fused_ops") : std::string(op);
+}
+
+absl::StatusOr<Kernel> PrepareFused(const Call& call, const KernelChoice& choice) {
+  return FindFused(call.op->traits.kind)->prepare(call.attrs, choice);
+}
+
+}  // namespace graphkit

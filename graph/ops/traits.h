@@ -1,0 +1,86 @@
+// What passes need to know about an op, so that they keep no lists of names.
+//
+// This header is installed because others need it, and is not for new code.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace graphkit {
+
+enum class ScalarFunction : uint8_t;
+
+namespace internal {
+
+// The ops that some pass treats apart. The versions of one op share a kind.
+enum class OpKind : uint8_t {
+  kOther,
+
+  // Control flow: by functions, and as TensorFlow 1 spells it.
+  kCall,
+  kBranch,
+  kLoop,
+  kSwitch,
+  kMerge,
+  kEnter,
+  kExit,
+  kNextIteration,
+
+  // State.
+  kReadVariable,
+  kIsInitialized,
+  kSetContent,  // Of a variable or a table, whatever it held before.
+  kTableLookup,
+  kTableUpdate,
+  kTensorArray,
+  kRandom,
+
+  // Values.
+  kConstant,
+  kShape,
+  kRank,
+  kCast,
+  kReshape,
+  kTranspose,
+  kZeroPad,
+  kGather,
+  kOneHot,
+  kListItem,
+  kMean,
+  kBiasAdd,
+  kBatchNorm,
+  kProduct,
+  kEinsum,
+  kConvolution2D,
+  kConvolution3D,
+  kDepthwiseConvolution,
+
+  // What passes make, and no file holds.
+  kFusedConvolution,
+  kExpandedDepthwise,
+  kFusedRows,
+};
+
+// How an op can follow its images between channels last and channels first.
+enum class LayoutRule : uint8_t {
+  kNone,       // It cannot, and needs them in the old layout.
+  kBroadcast,  // It treats all axes alike, and its inputs broadcast.
+  kImage,      // Its data_format attr says how the first input and the first output are laid out.
+  kImageAfterSizes,  // The same for the third input, where the first lists the output's sizes.
+  kAlongAxis,        // Its last steering input is an axis.
+  kPerAxis,          // Each steering input lists something for each axis.
+  kReduction,        // Its second input lists the axes that it reduces.
+};
+
+struct OpTraits {
+  OpKind kind = OpKind::kOther;
+  LayoutRule layout = LayoutRule::kNone;
+  // What it applies to each element. An `alpha` attr stands in for an operand that is no input.
+  std::optional<ScalarFunction> function;
+  // Its results hold only padding and elements of its inputs, perhaps as another dtype. Inputs that
+  // stay on the host merely steer it.
+  bool moves_elements = false;
+};
+
+}  // namespace internal
+}  // namespace graphkit
