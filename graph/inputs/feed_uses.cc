@@ -20,6 +20,17 @@ bool AdjustsIds(const Node& node) {
   return std::ranges::count(kAdjustments, TraitsOf(node).function) > 0;
 }
 
+// Whether the node's results hold elements of that input, or are picked by them. Sizes and axes
+// are neither.
+bool PassesOnInput(const Node& node, int slot) {
+  const Op* op = FindOp(node.op);
+  if (op == nullptr) return false;
+  if (op->is_view()) return slot == 0 || internal::ForwardsInputs(*op);
+  return op->traits.moves_elements &&
+         (!op->gpu.IsHostInput(slot, static_cast<int>(node.inputs.size())) ||
+          (op->traits.kind == OpKind::kGather && slot == 1));
+}
+
 // The node that holds what `endpoint` merely passes on.
 const Node& Holder(const Graph& graph, Endpoint endpoint) {
   for (;;) {
@@ -60,7 +71,7 @@ std::vector<FeedUse> FindUses(const Program& program) {
     const Node& node = program.graph.node(id);
     uses[id].is_needed = true;
     for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
-      const FeedUse passed_on = TraitsOf(node).moves_elements ? uses[id] : FeedUse();
+      const FeedUse passed_on = PassesOnInput(node, slot) ? uses[id] : FeedUse();
       std::optional<int64_t> size = LimitAt(program.graph, node, slot);
       if (!(size > 0)) size = passed_on.table_size;
       FeedUse& source = uses[node.inputs[slot].node];

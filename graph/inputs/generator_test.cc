@@ -106,6 +106,19 @@ TEST(Generator, TellsIdsMasksAndOtherIntegersApart) {
   EXPECT_THAT(ToInts(values[2]), Contains(Ge(200)));
 }
 
+TEST(Generator, FollowsIdsThroughViewsButNotIntoSizes) {
+  const std::vector<Tensor> values =
+      Must(MakeUp({{"ids", {DType::kUInt32, {64}}}, {"sizes", {kInt32, {2}}}},
+                  [](const Exprs& x) {
+                    const Tensor table = Random({1000});
+                    return Sum(Gather(table, CallOp("Bitcast", {x[0]}, {{"type", kInt32}}))) +
+                           Sum(Gather(table, Fill(x[1], 7)));
+                  },
+                  {}));
+  EXPECT_THAT(ToInts(values[0]), Contains(Ge(500)));
+  EXPECT_THAT(ToInts(values[1]), Each(Lt(2)));
+}
+
 TEST(Generator, NamesWhatItCannotMakeUp) {
   const Body same = [](const Exprs& x) { return x[0]; };
   EXPECT_THAT(MakeUp({{"text", {kString, {-1}}}}, same, {}),
