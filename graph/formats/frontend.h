@@ -28,6 +28,7 @@ struct ModelParts {
   Bytes bytes;
   std::string skipped_field;
   std::vector<MetaGraph> meta_graphs;
+  bool is_edited = false;
   // Only for a model that has no path.
   std::optional<Checkpoint> checkpoint;
   std::map<std::string, Bytes> assets;

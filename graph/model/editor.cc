@@ -9,6 +9,7 @@
 #include "graphkit/graph/model/node_rules.h"
 #include "graphkit/graph/model/references.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/kernels/base/suggest.h"
 #include "graphkit/proto/meta_graph.pb.h"
@@ -63,6 +64,15 @@ absl::Status ExpectOpNode(const Node& node) {
   return absl::OkStatus();
 }
 
+// TensorFlow 2's loader rebuilds a model from its functions and its objects, and takes only
+// constants from the main graph.
+absl::Status ExpectEditsCount(const EditedGraph& graph) {
+  GRAPHKIT_REQUIRE(!graph.name.empty() || !graph.meta->header().has_object_graph_def(),
+                   "tf.saved_model.load would ignore an edit to the main graph of a TensorFlow 2 "
+                   "model; edit the functions that it calls");
+  return absl::OkStatus();
+}
+
 // The signature of `op`, if a node of `graph` can have that op and these attrs.
 absl::StatusOr<const proto::OpDef*> CheckNewOp(const EditedGraph& graph, absl::string_view op,
                                                const AttrList& attrs) {
@@ -111,10 +121,17 @@ absl::Status ExpectNoCycle(const EditedGraph& graph, NodeId id,
 
 absl::Status CheckEdits(const EditedGraph& graph) {
   const auto is_changed = [&](Endpoint input) { return graph.changed.contains(input.node); };
-  // Edges come second, since a faulty node would make those from it look wrong.
-  for (const NodeId id : graph.changed)
+  // Edges come second, since a faulty node would make those from it look wrong. But an output that
+  // does not exist leaves attrs unset, and is the better message.
+  for (const NodeId id : graph.changed) {
+    for (int slot = 0; const Endpoint input : graph.body.node(id).inputs) {
+      GRAPHKIT_RETURN_IF_ERROR(OutputDType(*graph.meta, graph.body, input).status(),
+                               graph.Where(id), ": input ", slot);
+      ++slot;
+    }
     GRAPHKIT_RETURN_IF_ERROR(CheckNode(*graph.meta, graph.body, graph.body.node(id)),
                              graph.Where(id));
+  }
   for (NodeId id = 0; id < graph.body.size(); ++id) {
     const Node& node = graph.body.node(id);
     if (graph.changed.contains(id) || graph.rewired.contains(id) ||
@@ -267,11 +284,13 @@ absl::StatusOr<NodeRef> ModelEditor::Find(absl::string_view function,
   return NotFound(graph->Where(), ": there is no node ", Quote(name), DidYouMean(name, names));
 }
 
-absl::Status ModelEditor::ExpectEditable(const NodeRef& node) const {
+absl::Status ModelEditor::ExpectEditable(const NodeRef& node, bool sets_attr) const {
   GRAPHKIT_REQUIRE(state_->FindGraph(node.function()).value_or(nullptr) == node.graph_,
                    node.graph_->Where(node.id_), ": belongs to another editor");
   GRAPHKIT_REQUIRE(!IsMissing(node.node()), node.graph_->Where(node.id_), ": is not in the graph");
-  return absl::OkStatus();
+  if (sets_attr && Frontend::Of(*node.graph_->meta).MeaningOf(node.op()).is_constant)
+    return absl::OkStatus();
+  return WithContext(ExpectEditsCount(*node.graph_), node.graph_->Where(node.id_));
 }
 
 absl::StatusOr<std::vector<Endpoint>> ModelEditor::Resolve(const EditedGraph& graph,
@@ -301,6 +320,7 @@ absl::StatusOr<NodeRef> ModelEditor::AddNode(absl::string_view function, absl::s
                                              const AttrValues& attrs) {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto graph, state_->FindGraph(function));
   const std::string where = Cat(graph->Where(), ": new ", Describe({.name = name, .op = op}));
+  GRAPHKIT_RETURN_IF_ERROR(ExpectEditsCount(*graph), where);
   GRAPHKIT_REQUIRE(IsNodeName(name), where,
                    ": a name has letters, digits and dots, and after the first also _ - / >");
   GRAPHKIT_REQUIRE(graph->body.Find(name) == kNoNode, where, ": the name is taken");
@@ -364,7 +384,7 @@ absl::Status ModelEditor::ChangeOp(const NodeRef& node, absl::string_view op,
 
 absl::Status ModelEditor::SetAttr(const NodeRef& node, absl::string_view name,
                                   const AttrData& value) {
-  GRAPHKIT_RETURN_IF_ERROR(ExpectEditable(node));
+  GRAPHKIT_RETURN_IF_ERROR(ExpectEditable(node, /*sets_attr=*/true));
   EditedGraph& graph = *node.graph_;
   GRAPHKIT_RETURN_IF_ERROR(ExpectOpNode(node.node()), graph.Where(node.id_));
   GRAPHKIT_RETURN_IF_ERROR(CheckAttr(*graph.meta, node.op(), name, value), graph.Where(node.id_));
@@ -457,7 +477,9 @@ absl::StatusOr<Model> ModelEditor::Finish() const {
       function.body = WithoutStaleShapes(*state_->graphs.at(function.name));
     header = state_->header;
   };
-  return Frontend::Of(main.model).Rewrite(main.model, apply);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model edited,
+                            Frontend::Of(main.model).Rewrite(main.model, apply));
+  return internal::Storage::MarkEdited(edited);
 }
 
 }  // namespace graphkit

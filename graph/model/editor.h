@@ -103,6 +103,7 @@ class ModelEditor {
                                   absl::string_view op, const std::vector<TensorRef>& inputs,
                                   const AttrValues& attrs = {});
   // Fails if another node, a signature, a collection or any other part of the model refers to it.
+  // Its name is then free, and its NodeRef is of no further use.
   absl::Status RemoveNode(const NodeRef& node);
 
   // The node keeps its name, its edges, and the attrs that both ops have. Fails if the new op lacks
@@ -129,7 +130,7 @@ class ModelEditor {
  private:
   struct State;
   explicit ModelEditor(std::unique_ptr<State> state);
-  absl::Status ExpectEditable(const NodeRef& node) const;
+  absl::Status ExpectEditable(const NodeRef& node, bool sets_attr = false) const;
   static absl::StatusOr<std::vector<Endpoint>> Resolve(const internal::EditedGraph& graph,
                                                        const std::vector<TensorRef>& tensors);
 

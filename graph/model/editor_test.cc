@@ -1,6 +1,7 @@
 #include "graphkit/graph/model/editor.h"
 
 #include "graphkit/graph/model/save.h"
+#include "graphkit/kernels/base/file.h"
 #include "graphkit/testing/internal/support.h"
 
 namespace graphkit::test {
@@ -243,6 +244,8 @@ TEST(ModelEditor, SavesRealModelsWhole) {
     const Model model = Must(Model::Load(path));
     ModelEditor editor = Must(ModelEditor::Create(model));
     for (const NodeRef& node : editor.Nodes()) {
+      if (node.function().empty() && Must(model.MainGraph())->header().has_object_graph_def())
+        continue;
       Must(editor.ChangeOp(node, node.op()));
       Must(editor.SetInputs(node, node.inputs()));
     }
@@ -252,9 +255,30 @@ TEST(ModelEditor, SavesRealModelsWhole) {
   }
 }
 
+TEST(ModelEditor, RefusesAnEditThatTensorFlow2WouldIgnore) {
+  ModelEditor editor = Must(ModelEditor::Create(Must(Model::Load("testdata/keras/dense"))));
+  const NodeRef call = Must(editor.Find("", "StatefulPartitionedCall"));
+  EXPECT_THAT(editor.AddNode("", "negated", "Neg", {call}), Fails("would ignore"));
+  EXPECT_THAT(editor.SetInputs(call, call.inputs()), Fails("would ignore"));
+}
+
+TEST(ModelEditor, LeavesOutTheFilesThatDescribeTheOldGraph) {
+  const TempFolder original;
+  Must(SaveFolder(Must(Model::Load("testdata/keras/dense")), original.path(), Encoding::kBinary));
+  for (const char* file : {"keras_metadata.pb", "fingerprint.pb"})
+    Must(WriteFile(original.path() / file, "stale"));
+  const Model edited = Must(Must(ModelEditor::Create(Must(Model::Load(original.path())))).Finish());
+  const TempFolder copy;
+  for (const TempFolder* folder : {&copy, &original}) {
+    Must(SaveFolder(edited, folder->path(), Encoding::kBinary));
+    for (const char* file : {"keras_metadata.pb", "fingerprint.pb"})
+      EXPECT_FALSE(std::filesystem::exists(folder->path() / file)) << file;
+  }
+}
+
 TEST(ModelEditor, ListsTheSignatureOfANewOp) {
   ModelEditor editor = Must(ModelEditor::Create(Must(Model::Load("testdata/tables/exported"))));
-  Must(editor.AddNode("", "trigger", "ControlTrigger", {}));
+  Must(editor.AddNode(editor.Nodes().back().function(), "trigger", "ControlTrigger", {}));
   EXPECT_NE(Must(editor.Finish()).meta_graphs()[0].FindDeclaredOp("ControlTrigger"), nullptr);
 }
 

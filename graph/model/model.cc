@@ -75,6 +75,7 @@ absl::StatusOr<Model> Model::WithBinary(Bytes content) const {
   ModelParts data = *bare.data_;
   data.name = name();
   data.path = path();
+  data.is_edited = data_->is_edited;
   data.checkpoint = data_->checkpoint;
   data.assets = data_->assets;
   return Model(std::move(data));
@@ -88,6 +89,14 @@ Model internal::Storage::Attach(const Model& model, std::optional<Checkpoint> ch
   data.assets = std::move(assets);
   return Model(std::move(data));
 }
+
+Model internal::Storage::MarkEdited(const Model& model) {
+  ModelParts data = *model.data_;
+  data.is_edited = true;
+  return Model(std::move(data));
+}
+
+bool internal::Storage::IsEdited(const Model& model) { return model.data_->is_edited; }
 
 const std::string& Model::name() const { return data_->name; }
 const fs::path& Model::path() const { return data_->path; }

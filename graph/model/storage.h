@@ -31,6 +31,10 @@ struct Storage {
   static Model Attach(const Model& model, std::optional<Checkpoint> checkpoint,
                       std::map<std::string, Bytes> assets);
 
+  // A model whose nodes were edited, so that what else describes the old ones is stale.
+  static Model MarkEdited(const Model& model);
+  static bool IsEdited(const Model& model);
+
   // Of a numeric tensor, from the index alone. It tells values apart, but proves nothing.
   static uint32_t ChecksumOf(const Checkpoint& checkpoint, const std::string& key);
 };

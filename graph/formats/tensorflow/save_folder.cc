@@ -3,6 +3,7 @@
 #include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit {
@@ -28,6 +29,17 @@ absl::Status CopyParts(const fs::path& from, const fs::path& to) {
     if (!fs::exists(from / part, error)) continue;
     fs::copy(from / part, to / part, fs::copy_options::recursive, error);
     if (error) return FileError(from / part, error);
+  }
+  return absl::OkStatus();
+}
+
+// Keras would rebuild the old layers from the one, and the other would vouch for the old graph.
+absl::Status RemoveStaleFiles(const Model& model, const fs::path& folder) {
+  if (!internal::Storage::IsEdited(model)) return absl::OkStatus();
+  for (const char* part : {"keras_metadata.pb", "fingerprint.pb"}) {
+    std::error_code error;
+    fs::remove(folder / part, error);
+    if (error) return FileError(folder / part, error);
   }
   return absl::OkStatus();
 }
@@ -59,13 +71,16 @@ absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding enc
                    " is saved as a file, and ", DisplayName(folder), " is a folder");
   const char* name = encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb";
   if (std::error_code ignored; model.path().stem() == "saved_model" &&
-                               fs::equivalent(folder, model.path().parent_path() / ".", ignored))
-    return ReplaceGraph(model, folder / name, encoding);
+                               fs::equivalent(folder, model.path().parent_path() / ".", ignored)) {
+    GRAPHKIT_RETURN_IF_ERROR(ReplaceGraph(model, folder / name, encoding));
+    return RemoveStaleFiles(model, folder);
+  }
   GRAPHKIT_RETURN_IF_ERROR(Frontend::Of(model).ExpectNoDataAt(folder, model));
   return WriteFolder(folder, [&](const fs::path& draft) {
     GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, draft / name, encoding));
-    return model.path().empty() ? WriteParts(model, draft)
-                                : CopyParts(model.path().parent_path(), draft);
+    if (model.path().empty()) return WriteParts(model, draft);
+    GRAPHKIT_RETURN_IF_ERROR(CopyParts(model.path().parent_path(), draft));
+    return RemoveStaleFiles(model, draft);
   });
 }
 
