@@ -105,7 +105,8 @@ void StudyEffects(const Both<const MetaGraph*>& metas, Experiment& experiment,
   for (const int side : {0, 1}) {
     ForEachReachableOp(*metas[side], experiment.programs[side], [&](const Node& node, bool) {
       const Op* op = FindOp(node.op);
-      if (KindOf(node) == OpKind::kRandom)
+      // A user's op has no traits, so its name must tell.
+      if (KindOf(node) == OpKind::kRandom || absl::StartsWith(node.op, "Random"))
         random.insert(Cat(Quote(node.name), " (", Printable(node.op), ")"));
       experiment.keeps_state |= (op != nullptr && op->effect == Effect::kWritesVariable) ||
                                 KindOf(node) == OpKind::kTableUpdate;

@@ -19,7 +19,8 @@ enum class RunMode : uint8_t {
 // What runs the convolutions and matrix products of float32 on the CPU.
 enum class CpuKernels : uint8_t {
   kAuto,    // graphkit's own kernels for constant weights with channels last, and else oneDNN's.
-  kOneDnn,  // oneDNN's for all. Fusions and results stay the same, up to float rounding.
+  kOneDnn,  // oneDNN's for all that it takes. Fusions and results stay the same, up to float
+            // rounding.
 };
 
 struct SessionOptions {

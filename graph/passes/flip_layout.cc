@@ -22,7 +22,13 @@ namespace {
 constexpr absl::string_view kMaxPoolV2 = "MaxPoolV2";
 
 LayoutRule LayoutRuleOf(const Node& node) {
-  return node.op == kMaxPoolV2 ? LayoutRule::kImage : TraitsOf(node).layout;
+  if (node.op == kMaxPoolV2) return LayoutRule::kImage;
+  const Op* op = FindOp(node.op);
+  if (op == nullptr) return LayoutRule::kNone;
+  // A user's op has no traits, but can say that it is elementwise.
+  const bool is_users_map = op->traits.layout == LayoutRule::kNone && op->elementwise &&
+                            std::ranges::count(BuiltinOps(), op->name, &Op::name) == 0;
+  return is_users_map ? LayoutRule::kBroadcast : op->traits.layout;
 }
 
 // Which input the node's data_format attr speaks of, if it has one.

@@ -1,6 +1,7 @@
 #include "graphkit/graph/passes/print.h"
 
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/ops/nn/fused.h"
 #include "graphkit/kernels/tensor/format.h"
 
@@ -45,19 +46,21 @@ std::string AttrsText(const Call& call) {
   return text.empty() ? "" : Cat("     ", text, "\n");
 }
 
+std::string ShortText(absl::string_view name) { return Printable(WithoutCalls(name)); }
+
 std::string ValuesText(const Program& program, absl::Span<const Endpoint> values) {
   return absl::StrJoin(values, ", ", [&](std::string* text, Endpoint value) {
     const Tensor* constant = program.constant(value);
     *text += constant != nullptr ? "const " + ConstantText(*constant)
-             : value.port == 0   ? Printable(program.graph.node(value.node).name)
-                                 : Printable(program.graph.TensorName(value));
+             : value.port == 0   ? ShortText(program.graph.node(value.node).name)
+                                 : ShortText(program.graph.TensorName(value));
   });
 }
 
 std::string StepText(const Program& program, NodeId id) {
   const Node& node = program.graph.node(id);
   const Step& step = program.steps[id];
-  std::string text = Cat("  ", Printable(node.name));
+  std::string text = Cat("  ", ShortText(node.name));
   for (const char* separator = ": "; const Tensor& output : step.outputs)
     text += Cat(std::exchange(separator, ", "), output.spec());
   if (step.kind == Step::Kind::kFeed) return text + " = feed\n";

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/strings/strip.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/proto/meta_graph.pb.h"
@@ -120,6 +121,18 @@ std::map<NodeId, std::string> RestoredVariables(const MetaGraph& meta) {
       keys[passed[i].node] = found->second;
   }
   return keys;
+}
+
+std::string WithoutCalls(absl::string_view name) {
+  std::string plain;
+  for (size_t slash = 0; (slash = name.find('/')) != absl::string_view::npos;
+       name.remove_prefix(slash + 1)) {
+    absl::string_view rest = absl::StripPrefix(name.substr(0, slash), "Stateful");
+    if (!absl::ConsumePrefix(&rest, "PartitionedCall") ||
+        rest.find_first_not_of("_0123456789") != absl::string_view::npos)
+      plain.append(name.data(), slash + 1);
+  }
+  return plain.append(name.data(), name.size());
 }
 
 const Function* CalledFunction(const MetaGraph& meta, const Node& node) {

@@ -37,4 +37,7 @@ std::map<NodeId, std::string> RestoredVariables(const MetaGraph& meta);
 // The function that a (Stateful)PartitionedCall or a direct call runs, or null.
 const Function* CalledFunction(const MetaGraph& meta, const Node& node);
 
+// "dense/Relu" for "StatefulPartitionedCall_1/dense/Relu", as inlining names it.
+std::string WithoutCalls(absl::string_view name);
+
 }  // namespace graphkit

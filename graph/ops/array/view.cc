@@ -85,18 +85,18 @@ absl::StatusOr<Shapes> BitcastShape(const ShapeContext& c) {
 std::vector<Op> ViewOps() {
   return {
       {.name = "Bitcast", .shape = BitcastShape},
-      Viewing("EnsureShape", EnsureShapeShape),
-      Viewing("ExpandDims", ExpandDimsShape),
-      With(Viewing("Identity"), LayoutRule::kBroadcast),
-      Viewing("IdentityN"),
-      Viewing("NoOp"),
-      Viewing("PlaceholderWithDefault"),
-      Viewing("PreventGradient"),
-      Viewing("RefIdentity"),
-      With(Viewing("Reshape", ReshapeShape), OpKind::kReshape),
-      With(Viewing("Snapshot"), LayoutRule::kBroadcast),
-      Viewing("Squeeze", SqueezeShape),
-      With(Viewing("StopGradient"), LayoutRule::kBroadcast),
+      ViewOp("EnsureShape", EnsureShapeShape),
+      ViewOp("ExpandDims", ExpandDimsShape),
+      With(ViewOp("Identity"), LayoutRule::kBroadcast),
+      ViewOp("IdentityN"),
+      {.name = "NoOp", .shape = InputShapes},
+      ViewOp("PlaceholderWithDefault"),
+      ViewOp("PreventGradient"),
+      ViewOp("RefIdentity"),
+      With(ViewOp("Reshape", ReshapeShape), OpKind::kReshape),
+      With(ViewOp("Snapshot"), LayoutRule::kBroadcast),
+      ViewOp("Squeeze", SqueezeShape),
+      With(ViewOp("StopGradient"), LayoutRule::kBroadcast),
   };
 }
 

@@ -151,11 +151,11 @@ std::vector<Op> ControlOps() {
       With(Control("Switch", Switch, SwitchShape, 0b10), kSwitch),
       With(Control("RefSwitch", Switch, SwitchShape, 0b10), kSwitch),
       With(Control("Merge", Merge, MergeShape), kMerge),
-      With(Viewing("Enter"), kEnter),
-      With(Viewing("RefEnter"), kEnter),
-      With(Viewing("Exit"), kExit),
-      With(Viewing("NextIteration"), kNextIteration),
-      Viewing("LoopCond"),
+      With(ViewOp("Enter"), kEnter),
+      With(ViewOp("RefEnter"), kEnter),
+      With(ViewOp("Exit"), kExit),
+      With(ViewOp("NextIteration"), kNextIteration),
+      ViewOp("LoopCond"),
   };
 }
 

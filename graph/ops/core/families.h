@@ -22,7 +22,7 @@ inline Op Copying(absl::string_view name, decltype(Op::shape) shape, decltype(Op
 }
 
 // An op whose outputs are its first inputs, perhaps in another shape.
-inline Op Viewing(absl::string_view name, decltype(Op::shape) shape = InputShapes) {
+inline Op ViewOp(absl::string_view name, decltype(Op::shape) shape = InputShapes) {
   return {.name = name, .shape = shape, .traits = {.moves_elements = true}};
 }
 

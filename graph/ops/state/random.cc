@@ -65,7 +65,7 @@ absl::StatusOr<Tensors> Draw(const EvaluateContext& c) {
   return Tensors{std::move(result)};
 }
 
-Op Drawing(absl::string_view name, decltype(Op::evaluate) draw) {
+Op RandomOp(absl::string_view name, decltype(Op::evaluate) draw) {
   return {.name = name,
           .shape = DrawShape,
           .evaluate = draw,
@@ -77,9 +77,9 @@ Op Drawing(absl::string_view name, decltype(Op::evaluate) draw) {
 
 std::vector<Op> RandomOps() {
   return {
-      Drawing("RandomStandardNormal", Draw<Normal>),
-      Drawing("RandomUniform", Draw<Uniform>),
-      Drawing("TruncatedNormal", Draw<TruncatedNormal>),
+      RandomOp("RandomStandardNormal", Draw<Normal>),
+      RandomOp("RandomUniform", Draw<Uniform>),
+      RandomOp("TruncatedNormal", Draw<TruncatedNormal>),
   };
 }
 
