@@ -4,6 +4,7 @@ add_executable(graphdiff
   command.cc
   convert.cc
   diff.cc
+  git.cc
   inputs.cc
   layout.cc
   main.cc

@@ -23,7 +23,8 @@ std::shared_ptr<CanonArguments> Declare(Flags flags) {
 }
 
 absl::StatusOr<Model> Load(const CanonArguments& args) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.model, args.load));
+  GRAPHKIT_RETURN_IF_ERROR(args.rules.Check());
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model, LoadModel(args.model, args.load));
   if (args.rules.ToOptions().scope != DiffOptions::Scope::kEverything) return model;
   if (const auto missing = DescribeMissingVariables(model))
     Note(Cat("note: ", *missing, ", so the result does not cover their values"));

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "absl/strings/str_replace.h"
+#include "graphkit/cli/git.h"
 #include "graphkit/cli/progress.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/kernels/base/file.h"
@@ -10,7 +12,7 @@ namespace graphkit::cli {
 
 void Note(absl::string_view text) {
   HideProgress();
-  std::fputs(Cat("graphdiff: ", text, "\n").c_str(), stderr);
+  std::fputs(Cat("graphdiff: ", WithFlags(text), "\n").c_str(), stderr);
 }
 
 absl::StatusOr<Exit> Print(absl::string_view text, Exit exit) {
@@ -19,9 +21,27 @@ absl::StatusOr<Exit> Print(absl::string_view text, Exit exit) {
   return exit;
 }
 
+std::string WithFlags(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"RunDiffOptions::atol", "--atol"},
+                                    {"RunDiffOptions::inputs", "--input"},
+                                    {"RunDiffOptions::outputs", "--output"},
+                                    {"RunDiffOptions::pairs", "--map"},
+                                    {"RunDiffOptions::ranges", "--range"},
+                                    {"RunDiffOptions::shapes", "--shape"},
+                                    {"RunDiffOptions::signature", "--signature"},
+                                    {"TextOptions::all", "--all"}});
+}
+
+absl::StatusOr<Model> LoadModel(const std::string& path, LoadOptions options) {
+  if (!IsGitPath(path)) return Model::Load(path, options);
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::filesystem::path copy, CopyFromGit(path), Printable(path));
+  options.name = path;
+  return Model::Load(copy, options);
+}
+
 absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& options) {
   ShowProgress("loading " + DisplayName(path));
-  GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(path, options));
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model, LoadModel(path, options));
   if (!model.skipped_field().empty()) {
     Note(Cat("note: ", model.name(), ": ", model.skipped_field(), "; such fields are skipped"));
   }

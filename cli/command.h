@@ -80,6 +80,12 @@ void Note(absl::string_view text);
 // Writes a result to standard output, and passes `exit` on.
 absl::StatusOr<Exit> Print(absl::string_view text, Exit exit = Exit::kFine);
 
+// As Model::Load, but "REVISION:path" is read from Git unless a file has that name.
+absl::StatusOr<Model> LoadModel(const std::string& path, LoadOptions options);
+
+// The library's messages name its options. This puts the flags that set them in their place.
+std::string WithFlags(absl::string_view text);
+
 // Loads a model to be shown or run, with a note if part of it was not understood.
 absl::StatusOr<Model> LoadWithNotes(const std::string& path, const LoadOptions& options);
 

@@ -42,8 +42,8 @@ absl::StatusOr<Model> FreezeInterface(const Model& model, const ConvertArguments
   FreezeOptions options = {.checkpoint = args.checkpoint};
   for (const std::string& name : args.outputs) {
     GRAPHKIT_ASSIGN_OR_RETURN(options.keep.emplace_back(),
-                              ResolveName(name, interface.outputs, meta->graph()), model.name(),
-                              ": output ", Quote(name));
+                              ResolveName(name, interface.outputs, *meta, args.signature),
+                              model.name(), ": output ", Quote(name));
   }
   std::string note = "note: the frozen graph has";
   for (const auto* tensors : {&interface.inputs, &interface.outputs}) {
@@ -79,7 +79,7 @@ absl::StatusOr<Exit> Convert(const ConvertArguments& args) {
   GRAPHKIT_REQUIRE(args.freeze || (args.signature.empty() && args.outputs.empty() &&
                                    args.checkpoint.empty() && args.load.tags.empty()),
                    "--signature, --output, --checkpoint and --tags are for --freeze");
-  GRAPHKIT_ASSIGN_OR_RETURN(Model model, Model::Load(args.in, args.load));
+  GRAPHKIT_ASSIGN_OR_RETURN(Model model, LoadModel(args.in, args.load));
   if (args.freeze) {
     GRAPHKIT_RETURN_IF_ERROR(ExpectFreezingSparesInputs(model, args));
     GRAPHKIT_ASSIGN_OR_RETURN(model, FreezeInterface(model, args));

@@ -11,6 +11,7 @@
 #include "graphkit/cli/run_diff_flags.h"
 #include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
+#include "graphkit/graph/report/markdown.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/graph/report/wording.h"
 #include "graphkit/kernels/base/file.h"
@@ -42,21 +43,19 @@ bool UsesColor(const DiffArguments& args) {
 absl::StatusOr<std::string> RenderReport(const DiffArguments& args, const Diff& diff,
                                          const Model& a, const Model& b) {
   if (args.format == "json") return ToJson(diff);
+  if (args.format == "markdown") return ToMarkdown(diff);
   if (args.format == "dot") return ToDot(diff, a, b);
-  if (args.format != "html") return ToText(diff, {.all = args.all, .color = UsesColor(args)});
-  ShowProgress("drawing");
-  std::string warning;
-  GRAPHKIT_ASSIGN_OR_RETURN(std::string page, ToHtml(diff, a, b, {.warning = &warning}));
-  if (!warning.empty() && !args.quiet) Note("note: " + warning);
-  return page;
+  if (args.format == "html") return ToHtml(diff, a, b);
+  return ToText(diff, {.all = args.all, .color = UsesColor(args)});
 }
 
 absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
   GRAPHKIT_REQUIRE(args.a != "-" || args.b != "-", "only one model can come from standard input");
   GRAPHKIT_ASSIGN_OR_RETURN(std::optional<RunDiffOptions> run, args.run.ToOptions());
+  GRAPHKIT_RETURN_IF_ERROR(args.rules.Check(/*runs=*/run.has_value()));
   ShowProgress("loading");
-  auto loading_b = std::async([&] { return Model::Load(args.b, args.load); });
-  GRAPHKIT_ASSIGN_OR_RETURN(const Model a, Model::Load(args.a, args.load));
+  auto loading_b = std::async([&] { return LoadModel(args.b, args.load); });
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model a, LoadModel(args.a, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const Model b, loading_b.get());
   for (const Model* model : {&a, &b})
     GRAPHKIT_RETURN_IF_ERROR(
@@ -70,6 +69,7 @@ absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
   options.list_pairs = args.format == "html" || args.format == "dot";
   const bool reports = !args.quiet || args.output != "-";
   if (run) {
+    run->signature = options.signature;
     run->structure = options;
     run->trace = reports || !run->repro.empty();
     run->progress = ShowProgress;
@@ -86,7 +86,7 @@ absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
   if (reports) {
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string report, RenderReport(args, diff, a, b));
     HideProgress();
-    GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.output, report));
+    GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.output, WithFlags(report)));
   }
   if (!run) return diff.equal() ? Exit::kFine : Exit::kDifferent;
   if (diff.run->outputs_differ()) return Exit::kDifferent;
@@ -117,10 +117,10 @@ Action DiffCommand(Flags flags) {
              "Steps of search before --ignore names gives up")
       .Named("N")
       .AtLeast(0);
-  flags.Format(args->format, {"text", "json", "html", "dot"});
+  flags.Format(args->format, {"text", "markdown", "json", "html", "dot"});
   flags.Value("-o", args->output, "Write the report to a file").Named("FILE");
   flags.Switch("-q,--quiet", args->quiet, "Print nothing; the exit status tells");
-  flags.Switch("--all", args->all, "List every change on its own");
+  flags.Switch("--all", args->all, "List every changed node, in the place of layers");
   flags.Value("--color", args->color, "When to use colour (default: on a terminal)")
       .OneOf({"auto", "always", "never"});
   args->run.Declare(flags);

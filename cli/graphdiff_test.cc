@@ -15,7 +15,7 @@ using ::testing::StartsWith;
 TEST_F(Graphdiff, WithRunTheOutputsDecide) {
   EXPECT_THAT(
       Shell("sed s/dense/layer/ v1.pbtxt | graphdiff v1.pbtxt - --run --b-with eager,no-optimize"),
-      FieldsAre(0, AllOf(HasSubstr("renamed"), HasSubstr("The outputs agree")), ""));
+      FieldsAre(0, AllOf(StartsWith("The outputs agree"), HasSubstr("renamed")), ""));
   const Outcome outcome = Shell(
       "graphdiff v1.pbtxt v2.pbtxt --run --shape features=5,4 --range features=0,9 --format json "
       "--repro r");
@@ -34,7 +34,7 @@ TEST_F(Graphdiff, WithRunTheOutputsDecide) {
 TEST_F(Graphdiff, ARunThatFailsStillGivesTheDiff) {
   const std::string command = "graphdiff v1.pbtxt v2.pbtxt --run --shape features=2,5";
   EXPECT_THAT(Shell(command),
-              FieldsAre(2, AllOf(HasSubstr("op: Relu -> Tanh"), HasSubstr("There is no verdict")),
+              FieldsAre(2, AllOf(HasSubstr("Relu -> Tanh"), HasSubstr("There is no verdict")),
                         HasSubstr("is fed float32[2,5]")));
   const nlohmann::json json = nlohmann::json::parse(Shell(command + " --format json").out);
   EXPECT_FALSE(json["changed"].empty());
@@ -42,7 +42,24 @@ TEST_F(Graphdiff, ARunThatFailsStillGivesTheDiff) {
   EXPECT_EQ(json["run"]["outputs_agree"], false);
   EXPECT_THAT(json["run"]["failures"][0]["error"].get<std::string>(), HasSubstr("float32[2,5]"));
   EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --run --timeout 1e-9"),
-              FieldsAre(2, HasSubstr("op: Relu -> Tanh"), HasSubstr("timed out")));
+              FieldsAre(2, HasSubstr("Relu -> Tanh"), HasSubstr("timed out")));
+}
+
+TEST_F(Graphdiff, NamesFlagsWhereTheLibraryNamesOptions) {
+  EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --signature serve"),
+              FieldsAre(2, "", HasSubstr("requires --run or")));
+  folder_.Write("text.pbtxt", PlaceholderText("x", "DT_STRING") +
+                                  OpText("y", "Identity", {"x"}, {{"T", "type: DT_STRING"}}));
+  EXPECT_THAT(Shell("graphdiff run text.pbtxt"),
+              FieldsAre(2, "", HasSubstr("give it with --input")));
+  // No option may be left that the command does not turn into a flag.
+  EXPECT_EQ(
+      Shell(
+          Cat("cd ", std::filesystem::current_path().string(),
+              R"(; grep -rhoE '"[^"]*Options::[a-z]+' graph --include=*.cc --exclude=*_test.cc | )"
+              R"(grep -oE '[A-Za-z]*Options::[a-z]+' | while read -r o; do grep -q "$o\"" cli/command.cc || echo "$o"; done)"))
+          .out,
+      "");
 }
 
 TEST_F(Graphdiff, NoResultReplacesWhatItWasMadeFrom) {
@@ -66,7 +83,7 @@ TEST_F(Graphdiff, NoResultReplacesWhatItWasMadeFrom) {
       Shell("cmp b.pbtxt v2.pbtxt && diff -r m before && graphdiff m m -o m/report.txt").status, 0);
 }
 
-TEST_F(Graphdiff, DrawsWithGraphvizOrSaysThatItCannot) {
+TEST_F(Graphdiff, WritesSourceForGraphviz) {
   folder_.Write("odd.pbtxt", OpText(R"(a\" &lt;\\N \033[2J)", "Neg", {"x"}) + PlaceholderText("x"));
   EXPECT_THAT(
       Shell("graphdiff show odd.pbtxt --format dot | dot -Tsvg"),
@@ -74,9 +91,6 @@ TEST_F(Graphdiff, DrawsWithGraphvizOrSaysThatItCannot) {
                 ""));
   EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --format dot"),
               FieldsAre(1, HasSubstr("~ dense_2/kernel"), ""));
-  EXPECT_THAT(Shell("PATH=/nowhere $(command -v graphdiff) v1.pbtxt v2.pbtxt --format html"),
-              FieldsAre(1, HasSubstr("dense_2/kernel"),
-                        HasSubstr("the page has no drawing: install Graphviz")));
 }
 
 TEST_F(Graphdiff, ShowsProgressOnlyOnATerminal) {
@@ -89,7 +103,7 @@ TEST_F(Graphdiff, ExitsAsDiffDoes) {
   EXPECT_THAT(Shell("graphdiff v1.pbtxt - < v1.pbtxt"),
               FieldsAre(0, "v1.pbtxt -> standard input: equal\n", ""));
   EXPECT_THAT(Shell("graphdiff diff -q v1.pbtxt v2.pbtxt"), FieldsAre(1, "", ""));
-  EXPECT_THAT(Shell("graphdiff /dev/null v1.pbtxt"), FieldsAre(1, HasSubstr("11 nodes added"), ""));
+  EXPECT_THAT(Shell("graphdiff /dev/null v1.pbtxt"), FieldsAre(1, HasSubstr("4 layers added"), ""));
   EXPECT_THAT(Shell("graphdiff v1.pbtxt absent"),
               FieldsAre(2, "", "graphdiff: absent: No such file or directory\n"));
   EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt > /dev/full"),

@@ -11,8 +11,7 @@
 #include "graphkit/cli/npz.h"
 #include "graphkit/graph/inputs/feed_uses.h"
 #include "graphkit/graph/inputs/generator.h"
-#include "graphkit/graph/ops/core/node_traits.h"
-#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/model/names.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/base/suggest.h"
@@ -37,14 +36,14 @@ absl::StatusOr<Tensor> Adapt(const std::string& name, const Tensor& given, DType
   return converted;
 }
 
-absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, const Graph& graph,
+absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, const MetaGraph& meta,
                                                     const Signature& interface) {
   std::map<NodeId, Shape> shapes;
   for (const std::string& text : flags.shapes) {
     GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
-                              ResolveName(pair.first, interface.inputs, graph), "--shape");
-    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, graph.FindTensor(tensor), "--shape");
+                              ResolveName(pair.first, interface.inputs, meta), "--shape");
+    GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, meta.graph().FindTensor(tensor), "--shape");
     GRAPHKIT_ASSIGN_OR_RETURN(shapes[endpoint.node], ParseShape(pair.second));
   }
   return shapes;
@@ -116,14 +115,14 @@ std::vector<std::string> InputFlags::Files() const {
 }
 
 absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                const Signature& interface) {
+                                const Signature& interface, const std::string& signature) {
   GRAPHKIT_REQUIRE(!flags.asks_for_random(),
                    "--shape and --seed are for random inputs, so not with --input");
   Feeds feeds;
   GRAPHKIT_ASSIGN_OR_RETURN(auto inputs, ReadInputs(flags));
   for (auto& [name, value] : inputs) {
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
-                              ResolveName(name, interface.inputs, meta.graph()), "input ",
+                              ResolveName(name, interface.inputs, meta, signature), "input ",
                               Quote(name));
     if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
         id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
@@ -142,7 +141,7 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
 absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta,
                                   const Signature& interface,
                                   const std::vector<std::string>& fetches) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, meta.graph(), interface));
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, meta, interface));
   Request request = {.fetches = fetches};
   std::vector<inputs::Input> all;
   absl::flat_hash_set<Endpoint> seen;
@@ -179,24 +178,17 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
 
 absl::StatusOr<std::string> ResolveName(const std::string& name,
                                         const std::map<std::string, NamedTensor>& tensors,
-                                        const Graph& graph) {
+                                        const MetaGraph& meta, const std::string& signature) {
   if (const auto found = tensors.find(name); found != tensors.end()) return found->second.name;
-  const absl::Status in_graph = graph.FindTensor(name).status();
-  if (in_graph.ok()) return name;
-  // What is inside a call is for the Session to find.
-  for (size_t slash = name.find('/'); slash != std::string::npos;
-       slash = name.find('/', slash + 1)) {
-    const NodeId id = graph.Find(name.substr(0, slash));
-    if (id != kNoNode &&
-        (KindOf(graph.node(id)) == OpKind::kCall || FindSignature(graph.node(id).op) == nullptr))
-      return name;
-  }
+  absl::StatusOr<std::string> path = PathToTensor(meta, name, signature);
+  if (!absl::IsNotFound(path.status())) return path;
+  const Graph& graph = meta.graph();
   std::vector<absl::string_view> keys;
   for (const auto& [key, tensor] : tensors) {
     if (graph.Find(SplitTensorName(key).first) == kNoNode) keys.emplace_back(key);
   }
   const std::string near_key = DidYouMean(name, keys);
-  return near_key.empty() ? in_graph : NotFound("there is no such key or node", near_key);
+  return near_key.empty() ? path.status() : NotFound("there is no such key or node", near_key);
 }
 
 }  // namespace graphkit::cli

@@ -27,7 +27,7 @@ absl::StatusOr<Shape> ParseShape(absl::string_view text);
 
 // Reads the given inputs. Names are keys of `interface`, or else tensors.
 absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                const Signature& interface);
+                                const Signature& interface, const std::string& signature);
 
 // Makes up the inputs of `interface` that `fetches` need, and says so.
 absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta,
@@ -37,6 +37,6 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
 // The tensor that `name` stands for: a key of `tensors`, or else itself if it is in the graph.
 absl::StatusOr<std::string> ResolveName(const std::string& name,
                                         const std::map<std::string, NamedTensor>& tensors,
-                                        const Graph& graph);
+                                        const MetaGraph& meta, const std::string& signature = "");
 
 }  // namespace graphkit::cli

@@ -122,7 +122,8 @@ absl::StatusOr<Exit> Main(absl::Span<char*> argv) {
   app.require_subcommand(1);
   app.footer(
       "A model is a GraphDef, a MetaGraph, a SavedModel or a checkpoint, binary or text;\n"
-      "\"-\" is standard input. Exit status: 0 equal or fine, 1 different, 2 trouble.\n\n"
+      "\"-\" is standard input, and HEAD~1:path is read from Git.\n"
+      "Exit status: 0 equal or fine, 1 different, 2 trouble.\n\n"
       "Example:\n  graphdiff old/saved_model new/saved_model");
   std::map<const CLI::App*, Action> actions;
   for (const Command& command : kCommands) {

@@ -11,11 +11,25 @@ void RuleFlags::Declare(Flags flags) {
   flags.Value("--ignore-attr", ignore_attrs_, "Do not count this attr").Named("NAME");
   flags.Value("--ignore-node", ignore_nodes_, "Leave out nodes whose name contains a match")
       .Named("REGEX");
+  flags
+      .Value("--ignore-variable", ignore_variables_,
+             "Leave out variables whose name or key contains a match")
+      .Named("REGEX");
   flags.Value("--keep", keep_, "Count these too")
       .CommaSeparated()
       .OneOf({"internal-attrs", "default-attrs", "versions", "temp-names", "table-names"});
-  flags.Value("--only", only_, "Only what callers see; or only the graph's own file")
-      .OneOf({"signatures", "graph"});
+  flags
+      .Value("--only", only_,
+             "Only what callers see, what the signatures compute, or the graph's own file")
+      .OneOf({"signatures", "served", "graph"});
+  flags.Value("--signature", signature_, "Only this signature, for --only served or --run")
+      .Named("KEY");
+}
+
+absl::Status RuleFlags::Check(bool runs) const {
+  GRAPHKIT_REQUIRE(signature_.empty() || runs || only_ == "served",
+                   "--signature requires --run or --only served");
+  return absl::OkStatus();
 }
 
 DiffOptions RuleFlags::ToOptions() const {
@@ -35,7 +49,10 @@ DiffOptions RuleFlags::ToOptions() const {
           .keep_table_names = keeps("table-names"),
           .scope = only_ == "signatures" ? kSignatures
                    : only_ == "graph"    ? kGraphFile
-                                         : kEverything};
+                   : only_ == "served"   ? kServed
+                                         : kEverything,
+          .ignore_variables = ignore_variables_,
+          .signature = signature_};
 }
 
 }  // namespace graphkit::cli

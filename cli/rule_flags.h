@@ -9,6 +9,8 @@ namespace graphkit::cli {
 class RuleFlags {
  public:
   void Declare(Flags flags);
+  // `runs` says whether the command has another use for a signature.
+  absl::Status Check(bool runs = false) const;
   DiffOptions ToOptions() const;
 
  private:
@@ -16,7 +18,9 @@ class RuleFlags {
   std::vector<std::string> keep_;
   std::vector<std::string> ignore_attrs_;
   std::vector<std::string> ignore_nodes_;
+  std::vector<std::string> ignore_variables_;
   std::string only_;
+  std::string signature_;
 };
 
 }  // namespace graphkit::cli

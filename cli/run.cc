@@ -46,14 +46,15 @@ double MillisecondsSince(Clock::time_point start) {
 }
 
 absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const RunArguments& args,
-                                                             const Graph& graph,
+                                                             const MetaGraph& meta,
                                                              const Signature& interface) {
   std::vector<RunReport::Output> outputs;
   for (const std::string& text : args.outputs) {
     const size_t equals = std::min(text.find('='), text.size());
     RunReport::Output output{.name = text.substr(0, equals),
                              .file = text.substr(std::min(equals + 1, text.size()))};
-    GRAPHKIT_ASSIGN_OR_RETURN(output.tensor, ResolveName(output.name, interface.outputs, graph),
+    GRAPHKIT_ASSIGN_OR_RETURN(output.tensor,
+                              ResolveName(output.name, interface.outputs, meta, args.signature),
                               "output ", Quote(output.name));
     outputs.push_back(std::move(output));
   }
@@ -77,7 +78,7 @@ absl::StatusOr<Feeds> ChooseFeeds(const RunArguments& args, const MetaGraph& met
   if (args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random())) {
     GRAPHKIT_ASSIGN_OR_RETURN(feeds, MakeUpFeeds(args.inputs, meta, interface, fetches));
   } else {
-    GRAPHKIT_ASSIGN_OR_RETURN(feeds, ReadFeeds(args.inputs, meta, interface));
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds, ReadFeeds(args.inputs, meta, interface, args.signature));
   }
   GRAPHKIT_RETURN_IF_ERROR(AddDefaults(interface, feeds));
   return feeds;
@@ -148,8 +149,7 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature),
                             model.name());
-  GRAPHKIT_ASSIGN_OR_RETURN(report.outputs, ChooseOutputs(args, meta->graph(), interface),
-                            model.name());
+  GRAPHKIT_ASSIGN_OR_RETURN(report.outputs, ChooseOutputs(args, *meta, interface), model.name());
   GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(args.trace, model, args.inputs.Files()));
   // An output may replace an input, as the state of a streaming model does from step to step.
   for (const RunReport::Output& output : report.outputs)

@@ -32,10 +32,6 @@ absl::StatusOr<SessionOptions> ParseSettings(const std::vector<std::string>& wor
 void RunDiffFlags::Declare(Flags flags) {
   flags.Switch("--run", run, "Run both, and say whether and where their numbers part");
   flags = flags.Needing("--run");
-  flags
-      .Value("--signature", plain.signature,
-             "Run only this signature (default: all that both have)")
-      .Named("KEY");
   inputs.Declare(flags);
   flags.MaxMemory(max_memory);
   flags.Timeout(timeout);

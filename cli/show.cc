@@ -1,4 +1,5 @@
 #include "graphkit/cli/command.h"
+#include "graphkit/graph/model/names.h"
 #include "graphkit/graph/passes/shapes.h"
 #include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
@@ -15,27 +16,17 @@ struct ShowArguments {
 };
 
 // A node in a function is inferred from the dtypes of the function's arguments alone.
-std::vector<Spec> OutputsOf(const MetaGraph& meta, absl::string_view name) {
-  const Graph* graph = &meta.graph();
-  if (graph->Find(SplitTensorName(name).first) == kNoNode) {
-    const size_t slash = name.find('/');
-    graph = &meta.FindFunction(name.substr(0, slash))->body;
-    name.remove_prefix(slash + 1);
-  }
-  const std::vector<Knowns> known = InferShapes(meta, *graph);
+std::vector<Spec> OutputsOf(const MetaGraph& meta, NodePlace place) {
+  const std::vector<Knowns> known = InferShapes(meta, place.graph(meta));
   std::vector<Spec> specs;
-  for (const Known& output : known[graph->Find(SplitTensorName(name).first)])
-    specs.push_back(output.spec());
+  for (const Known& output : known[place.id]) specs.push_back(output.spec());
   return specs;
 }
 
 absl::StatusOr<Exit> Draw(const ShowArguments& args, const Model& model) {
   GRAPHKIT_REQUIRE(args.node.empty(), "--node goes with text or json");
-  std::string warning;
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::string picture, args.format == "dot"
-                                                           ? ToDot(model)
-                                                           : ToHtml(model, {.warning = &warning}));
-  if (!warning.empty()) Note("note: " + warning);
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::string picture,
+                            args.format == "dot" ? ToDot(model) : ToHtml(model));
   return Print(picture);
 }
 
@@ -46,10 +37,13 @@ absl::StatusOr<Exit> Show(const ShowArguments& args) {
   const bool json = args.format == "json";
   if (!args.node.empty()) {
     GRAPHKIT_ASSIGN_OR_RETURN(NodeSummary node, SummarizeNode(model, args.node));
-    node.outputs = OutputsOf(*meta, args.node);
+    GRAPHKIT_ASSIGN_OR_RETURN(const NodePlace place, FindNode(*meta, args.node));
+    node.outputs = OutputsOf(*meta, place);
     return Print(json ? ToJson(node) : ToText(node));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Summary summary, Summarize(model));
+  if (absl::StatusOr<OpCounts> served = CountServedOps(model); served.ok())
+    summary.served_ops = *std::move(served);
   const std::vector<Knowns> known = InferShapes(*meta, meta->graph());
   for (Summary::Output& output : summary.outputs) {
     const Knowns& outputs = known[meta->graph().Find(output.name)];
@@ -65,7 +59,8 @@ Action ShowCommand(Flags flags) {
   flags.Positional("MODEL", args->model, "The model");
   flags.Tags(args->load);
   flags.Format(args->format, {"text", "json", "html", "dot"});
-  flags.Value("--node", args->node, "Describe this node, or function/node").Named("NAME");
+  flags.Value("--node", args->node, "Describe this node, by its name or a unique end of that")
+      .Named("NAME");
   flags.Example("graphdiff show saved_model/");
   return [args] { return Show(*args); };
 }

@@ -43,6 +43,7 @@ set(headers
   graph/passes/change_layout.h
   graph/report/html.h
   graph/report/json.h
+  graph/report/markdown.h
   graph/report/text.h
   kernels/base/bytes.h
   kernels/base/dtype.h

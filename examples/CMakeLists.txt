@@ -14,7 +14,7 @@ add_test(NAME build_cnn COMMAND sh -c "rm -rf cnn && $<TARGET_FILE:build_cnn> cn
 set_tests_properties(build_cnn PROPERTIES PASS_REGULAR_EXPRESSION "^float32\\[1,10\\] {0\\.")
 add_test(NAME swap_activation COMMAND sh -c
   "rm -rf elu && $<TARGET_FILE:swap_activation> ${PROJECT_SOURCE_DIR}/testdata/keras/dense elu Relu Elu")
-set_tests_properties(swap_activation PROPERTIES PASS_REGULAR_EXPRESSION "op: Relu -> Elu")
+set_tests_properties(swap_activation PROPERTIES PASS_REGULAR_EXPRESSION "Relu -> Elu")
 
 graphkit_test_program(manual_test manual_test.cc swap_activation_test.cc)
 

@@ -32,6 +32,7 @@ graphkit_library(model
   model/graph.cc
   model/meta_graph.cc
   model/model.cc
+  model/names.cc
   model/node_rules.cc
   model/references.cc
   model/save.cc
@@ -50,18 +51,26 @@ graphkit_library(model
   formats/tensorflow/detect_format.cc
   formats/tensorflow/encode.cc
   formats/tensorflow/frontend.cc
+  formats/tensorflow/functions.cc
+  formats/tensorflow/identities.cc
   formats/tensorflow/index.cc
   formats/tensorflow/index_meta_graph.cc
+  formats/tensorflow/inline.cc
   formats/tensorflow/model_files.cc
   formats/tensorflow/op_signatures.cc
   formats/tensorflow/read.cc
   formats/tensorflow/save_folder.cc
   formats/tensorflow/saver.cc
+  formats/tensorflow/served.cc
+  formats/tensorflow/served_state.cc
   formats/tensorflow/sorted_table.cc
   diff/canon.cc
   diff/dialects.cc
   diff/diff.cc
+  diff/classify/annotate.cc
   diff/classify/classify.cc
+  diff/classify/entries.cc
+  diff/classify/layers.cc
   diff/classify/wiring.cc
   diff/match/comparison.cc
   diff/match/fingerprints.cc
@@ -80,27 +89,36 @@ graphkit_library(model
   diff/normalize/normal_form.cc
   diff/normalize/normalize.cc
   diff/normalize/normalize_graph.cc
+  diff/normalize/patterns.cc
   diff/normalize/record.cc
   diff/normalize/values.cc
   diff/tensorflow/checkpoint_objects.cc
   diff/tensorflow/counters.cc
   diff/tensorflow/dialect.cc
+  diff/tensorflow/idioms.cc
   diff/tensorflow/metadata.cc
   diff/tensorflow/objects.cc
   diff/tensorflow/plumbing.cc
+  diff/tensorflow/scopes.cc
   diff/tensorflow/shared_names.cc
+  diff/tensorflow/tables.cc
   diff/tensorflow/variables.cc
   report/change_groups.cc
   report/diff_text.cc
-  report/graphviz.cc
   report/histogram.cc
   report/html.cc
   report/json.cc
+  report/listing.cc
+  report/markdown.cc
   report/merged_graph.cc
   report/picture.cc
   report/rename_rules.cc
+  report/review.cc
+  report/review_layers.cc
+  report/review_weights.cc
   report/run_lines.cc
   report/summary_text.cc
+  report/terminal.cc
   report/wording.cc)
 add_dependencies(graphkit_model graphkit_generated)
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
@@ -162,10 +180,8 @@ graphkit_library(executor
   passes/change_layout.cc
   passes/deduce.cc
   passes/flip_layout.cc
-  passes/functions.cc
   passes/guards.cc
   passes/infer.cc
-  passes/inline.cc
   passes/loops.cc
   passes/pick_kernels.cc
   passes/pipeline.cc

@@ -28,5 +28,5 @@ set(CPACK_DEBIAN_GRAPHDIFF_DESCRIPTION
     "graphdiff says what changed between two models, and runs them on the CPU.")
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS graphviz)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "git, graphviz")
 include(CPack)

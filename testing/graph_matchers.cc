@@ -28,7 +28,8 @@ absl::StatusOr<Verdict> Equality(const absl::StatusOr<Model>& expected,
     return Verdict{.matches = true, .why = diff.run ? absl::StrJoin(diff.run->warnings, "; ") : ""};
   if (expected->path().empty()) diff.a = "expected";
   if (actual->path().empty()) diff.b = "actual";
-  return Verdict{.why = Cat("which differs:\n", absl::StripTrailingAsciiWhitespace(ToText(diff)))};
+  return Verdict{.why = Cat("which differs:\n", absl::StripTrailingAsciiWhitespace(
+                                                    ToText(diff, {.by_node = !diff.run})))};
 }
 
 // A line for each node that is absent or has another op.

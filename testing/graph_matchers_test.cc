@@ -42,7 +42,7 @@ TEST(EqualsGraph, FailsWithTheReportOfGraphdiff) {
   const Model before = Must(Model::Load("examples/models/v1.pbtxt"));
   const Model after = Must(Model::Load("examples/models/v2.pbtxt"));
   EXPECT_THAT(FailureOf(after, EqualsGraph(before)) + "\n",
-              EndsWith(ToText(Must(Compare(before, after)))));
+              EndsWith(ToText(Must(Compare(before, after)), {.by_node = true})));
   EXPECT_THAT(FailureOf(Dense("dense", 3), EqualsGraph(Dense())), MatchesInline(R"(Value of: value
 Expected: equals the expected graph
   Actual: a GraphBuilder with 6 nodes (of type graphkit::GraphBuilder), which differs:

@@ -5,6 +5,7 @@
 
 #include "graphkit/graph/builder/draft/context.h"
 #include "graphkit/graph/builder/draft/prune.h"
+#include "graphkit/graph/model/names.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/registry.h"
@@ -67,7 +68,7 @@ GraphBuilder::GraphBuilder(const GraphOptions& options)
 const absl::Status& GraphBuilder::status() const { return draft_->first_error; }
 
 Expr GraphBuilder::Find(absl::string_view name) const {
-  const absl::StatusOr<Endpoint> found = draft_->graph().FindTensor(name);
+  const absl::StatusOr<Endpoint> found = FindTensorByEnd(draft_->graph(), name);
   if (!found.ok()) return Expr(found.status());
   const Node& node = draft_->graph().node(found->node);
   if (IsMissing(node)) return Expr(NotFound("there is no node ", Quote(node.name)));

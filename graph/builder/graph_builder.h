@@ -50,7 +50,8 @@ class GraphBuilder {
 
   const absl::Status& status() const;
 
-  // "x" or "x:1". If there is none the Expr has the error, but the graph does not.
+  // "x", "x:1", or an end of a name that only one node has, such as "c2/Relu". If there is none the
+  // Expr has the error, but the graph does not.
   Expr Find(absl::string_view name) const;
   // In the order of their making.
   std::vector<std::string> NodeNames() const;

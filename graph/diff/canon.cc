@@ -152,7 +152,8 @@ absl::StatusOr<std::unique_ptr<NormalForm>> NormalizeAlone(const Model& model,
                    "tolerances and TensorFlow's rules have no canonical form");
   GRAPHKIT_REQUIRE(model.skipped_field().empty(), model.name(), ": ", model.skipped_field(),
                    "; the result would leave that field out");
-  return Normalize(model, NewDialect(model, options), options, Extent::kWhole);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model view, ViewOf(model, options));
+  return Normalize(view, NewDialect(view, options), options, Extent::kWhole);
 }
 
 }  // namespace

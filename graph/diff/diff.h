@@ -4,6 +4,7 @@
 //   if (!diff.equal()) std::cout << ToText(diff);
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,10 @@
 #include "graphkit/graph/model/model.h"
 
 namespace graphkit {
+namespace internal {
+struct ChangeContext;
+struct DiffContext;
+}  // namespace internal
 
 // How two tensors of one dtype and shape differ.
 struct ElementDifferences {
@@ -28,6 +33,9 @@ struct ElementDifferences {
   Element worst;
   // The distance at `worst`. Infinite against a NaN; 0 for strings, and between 0.0 and -0.0.
   double largest = 0;
+  // The Euclidean norms of b - a and of a, for real numbers. The first is infinite against a NaN.
+  double distance = 0;
+  double norm = 0;
 };
 
 // One way in which two things differ. The texts are safe to print.
@@ -61,6 +69,7 @@ struct Change {
   bool breaks_callers = false;
   // Of a variable: the nodes that hold it, in A and in B.
   std::vector<std::string> holders_a, holders_b;
+  std::shared_ptr<const internal::ChangeContext> context;  // For reports. It may be null.
 };
 
 // Something that has another name in B. It may have changed as well.
@@ -86,7 +95,8 @@ struct Diff {
   std::vector<std::string> notes;
   // With DiffOptions::list_pairs: each node of A that has a partner in B, and that partner.
   std::optional<std::vector<std::pair<std::string, std::string>>> paired_nodes;
-  std::optional<RunDiff> run;  // From CompareRuns().
+  std::optional<RunDiff> run;                            // From CompareRuns().
+  std::shared_ptr<const internal::DiffContext> context;  // For reports. It may be null.
 };
 
 // Finds every difference, pairing the parts of the two models so that there are few. "Equal" is

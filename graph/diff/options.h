@@ -30,6 +30,9 @@ struct DiffOptions {
     kEverything,
     kGraphFile,   // Not the variables and assets, which are in other files.
     kSignatures,  // Their keys, dtypes and shapes.
+    // What they compute: calls inlined, variables as values, no identities, and nothing that they
+    // do not need.
+    kServed,
   };
   Scope scope = Scope::kEverything;
 
@@ -46,6 +49,12 @@ struct DiffOptions {
 
   // Fills in Diff::paired_nodes, which a picture needs.
   bool list_pairs = false;
+
+  // RE2 patterns. A variable whose key or name contains a match is left out of its checkpoint.
+  // Patterns that leave out every variable are an error.
+  std::vector<std::string> ignore_variables;
+  // With Scope::kServed, the one signature to compare. By default all of them.
+  std::string signature;
 };
 
 }  // namespace graphkit

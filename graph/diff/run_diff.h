@@ -60,6 +60,7 @@ struct RunDiff {
     std::string op;
     Discrepancy discrepancy;
     std::vector<size_t> changes;  // Those of the Diff that explain it.
+    std::string name;             // As reports print it: by its layers, and not by its function.
   };
   // A pair of inner tensors, with Discrepancy::scaled for the error that it has and that it adds.
   struct Point {

@@ -3,11 +3,13 @@
 #include <list>
 
 #include "absl/container/flat_hash_set.h"
+#include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/divergence/causes.h"
 #include "graphkit/graph/divergence/coverage.h"
 #include "graphkit/graph/divergence/evidence.h"
 #include "graphkit/graph/divergence/sensitivity.h"
 #include "graphkit/graph/divergence/signatures.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/report/wording.h"
 
@@ -18,8 +20,16 @@ namespace {
 // Whether these rules can leave out a difference that a run would show.
 bool HideDifferences(const DiffOptions& rules) {
   return rules.ignore_weights || rules.ignore_control_edges || !rules.ignore_attrs.empty() ||
-         !rules.ignore_nodes.empty() || rules.scope != DiffOptions::Scope::kEverything ||
-         rules.weight_rtol != 0 || rules.weight_atol != 0 || rules.like_tensorflow;
+         !rules.ignore_nodes.empty() || !rules.ignore_variables.empty() ||
+         rules.scope != DiffOptions::Scope::kEverything || rules.weight_rtol != 0 ||
+         rules.weight_atol != 0 || rules.like_tensorflow;
+}
+
+// A node by the tensor that a Session has for it, if that is its own.
+std::string PlainNameOf(const std::string& node, const std::string& tensor) {
+  const absl::string_view path = SplitTensorName(tensor).first;
+  const bool is_own = path.substr(path.rfind('/') + 1) == node.substr(node.rfind('/') + 1);
+  return WithoutCalls(is_own ? path : node);
 }
 
 // Whether floats were made up in a range that the usual tolerances were not chosen for.
@@ -226,7 +236,7 @@ class Comparer {
     if (progress.differing && !progress.is_beyond_rounding)
       run_.warnings.push_back(About(progress.experiment.signature,
                                     "the differences are as small as the rounding of outputs this "
-                                    "large; a larger --atol would let them pass"));
+                                    "large; a larger RunDiffOptions::atol would let them pass"));
     if (!progress.status.ok())
       run_.failures.push_back({progress.experiment.signature, progress.status});
   }
@@ -308,9 +318,22 @@ absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOp
   GRAPHKIT_REQUIRE(options.rtol >= 0 && options.atol >= 0, "a tolerance must not be negative");
   DiffOptions structure = options.structure;
   structure.list_pairs = true;
+  // Causes are traced to the nodes of the files, which a served view does not have.
+  std::optional<Diff> served;
+  if (structure.scope == DiffOptions::Scope::kServed) {
+    if (structure.signature.empty()) structure.signature = options.signature;
+    GRAPHKIT_ASSIGN_OR_RETURN(served, Compare(a, b, structure));
+    structure.scope = DiffOptions::Scope::kEverything;
+  }
   GRAPHKIT_ASSIGN_OR_RETURN(Diff diff, Compare(a, b, structure));
+  if (served) internal::AttachServed(*std::move(served), /*is_told=*/true, diff);
   const divergence::Both<Model> models = {a, b};
   divergence::Comparer(models, options, diff).Run();
+  for (RunDiff::Cause& cause : diff.run->causes) {
+    const std::string in_a = divergence::PlainNameOf(cause.a, cause.tensor_a);
+    const std::string in_b = divergence::PlainNameOf(cause.b, cause.tensor_b);
+    cause.name = in_a == in_b || in_b.empty() ? in_a : in_a.empty() ? in_b : Cat(in_a, " / ", in_b);
+  }
   const RunDiff& run = *diff.run;
   if (run.outputs_agree || run.outputs_differ() || options.allow_no_verdict) return diff;
   return absl::Status(run.failures[0].error.code(), ToString(run.failures[0]));

@@ -108,7 +108,9 @@ std::string OneOfMany(const char* noun, const std::vector<std::string>& names) {
 absl::Status CheckThereIsEvidence(const Trials& trials) {
   const auto no_evidence = [](const std::string& what) {
     return absl::FailedPreconditionError(
-        Cat(what, " in both models; give inputs that suit them with --range, --shape or --input"));
+        Cat(what,
+            " in both models; give inputs that suit them with RunDiffOptions::ranges, "
+            "RunDiffOptions::shapes or RunDiffOptions::inputs"));
   };
   bool has_numbers = false;
   for (size_t i = 0; const auto& [a, b] : trials[0]->experiment->outputs) {
@@ -149,7 +151,7 @@ absl::StatusOr<std::vector<std::string>> WeakEvidence(const Trials& trials, Expe
   if (const std::vector<std::string> stuck = InputsStuckAtOne(trials); !stuck.empty()) {
     warnings.push_back(Cat(OneOfMany("input", stuck),
                            " ran only with an unknown size at 1, which hides all that happens "
-                           "along that axis; try --shape"));
+                           "along that axis; try RunDiffOptions::shapes"));
   }
   return warnings;
 }

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 
 namespace graphkit::divergence {
 namespace {

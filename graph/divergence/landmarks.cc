@@ -28,7 +28,7 @@ void RemoveRepeats(Items& items) {
 }
 
 // `name` is "node" or "function/node". Null if there is none.
-std::pair<const Graph*, const Node*> FindNode(const MetaGraph& meta, absl::string_view name) {
+std::pair<const Graph*, const Node*> NodeNamed(const MetaGraph& meta, absl::string_view name) {
   const Graph* graph = &meta.graph();
   if (const size_t slash = name.find('/'); graph->Find(name) == kNoNode && slash < name.size()) {
     if (const Function* function = meta.FindFunction(name.substr(0, slash)))
@@ -93,7 +93,7 @@ class LandmarkFinder {
   void AddChangedNode(const Change& change) {
     Both<Shape> shapes;
     for (const int side : {0, 1}) {
-      const auto [graph, node] = FindNode(*metas_[side], side == 0 ? change.a : change.b);
+      const auto [graph, node] = NodeNamed(*metas_[side], side == 0 ? change.a : change.b);
       if (node == nullptr) continue;
       const std::optional<StoredTensor> constant = ConstantOf(*graph, *node);
       shapes[side] = constant ? constant->spec.shape : ShapeAttr(*node, "shape").value_or(Shape());

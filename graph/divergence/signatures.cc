@@ -91,7 +91,7 @@ RunDiffOptions ForOneSignature(const std::vector<std::string>& keys, RunDiffOpti
   for (const std::string& key : keys) {
     if (key != options.signature && options.outputs.empty())
       run.warnings.push_back(Cat("only one model has signatures, and its ", Quote(key),
-                                 " is not compared; --signature chooses"));
+                                 " is not compared; RunDiffOptions::signature chooses"));
   }
   return options;
 }

@@ -4,9 +4,9 @@
 #include "absl/strings/match.h"
 #include "graphkit/graph/divergence/signatures.h"
 #include "graphkit/graph/inputs/generator.h"
+#include "graphkit/graph/model/names.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/ops/core/node_traits.h"
-#include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/shapes.h"
 #include "graphkit/proto/op.pb.h"
 
@@ -22,8 +22,8 @@ class Listing {
  public:
   Listing() = default;
   Listing(const Model& model, const MetaGraph& meta,
-          const std::map<std::string, NamedTensor>& tensors)
-      : model_(&model), meta_(&meta) {
+          const std::map<std::string, NamedTensor>& tensors, std::string signature)
+      : model_(&model), meta_(&meta), signature_(std::move(signature)) {
     for (const auto& [key, tensor] : tensors) {
       by_key_[key] = all_.size();
       by_tensor_.try_emplace(WithPort(tensor.name), all_.size());
@@ -47,16 +47,15 @@ class Listing {
   // One that is listed, or any other tensor of the model.
   absl::StatusOr<Terminal> Find(const std::string& name) const {
     if (const Terminal* listed = Named(name)) return *listed;
-    if (graph().Find(SplitTensorName(name).first) == kNoNode) {
-      Graph inlined = graph();
-      GRAPHKIT_RETURN_IF_ERROR(Inliner(*meta_, inlined).FindTensor(name).status(), model_->name());
-    }
-    return Terminal{name, WithPort(name)};
+    GRAPHKIT_ASSIGN_OR_RETURN(const std::string path, PathToTensor(*meta_, name, signature_),
+                              model_->name());
+    return Terminal{name, WithPort(path)};
   }
 
  private:
   const Model* model_ = nullptr;
   const MetaGraph* meta_ = nullptr;
+  std::string signature_;
   std::vector<Terminal> all_;
   absl::flat_hash_map<std::string, size_t> by_key_;
   absl::flat_hash_map<std::string, size_t> by_tensor_;
@@ -81,8 +80,8 @@ class Pairer {
       GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface,
                                 FindInterface(*metas_[side], is_exempt ? "" : options_.signature),
                                 models_[side].name());
-      inputs_[side] = {models_[side], *metas_[side], interface.inputs};
-      outputs_[side] = {models_[side], *metas_[side], interface.outputs};
+      inputs_[side] = {models_[side], *metas_[side], interface.inputs, options_.signature};
+      outputs_[side] = {models_[side], *metas_[side], interface.outputs, options_.signature};
     }
     for (const auto& [in_a, in_b] : options_.pairs) {
       if (inputs_[0].Named(in_a) == nullptr)
@@ -187,7 +186,8 @@ class Pairer {
     const std::vector<Terminal> left = Unpaired(outputs_[1], pairs);
     for (const auto& [a, b] : pairs) {
       if (!b.tensor.empty()) continue;
-      GRAPHKIT_REQUIRE(goes_by_key || left.empty(), NoPartner(a), ", or choose with --output");
+      GRAPHKIT_REQUIRE(goes_by_key || left.empty(), NoPartner(a),
+                       ", or choose with RunDiffOptions::outputs");
       NoteMissing(a, left);
     }
     for (const Terminal& b : left)
@@ -195,7 +195,8 @@ class Pairer {
           Cat("only B has the output ", Quote(b.name), ", so it is not compared"));
     GRAPHKIT_REQUIRE(has_signature_[0] || !std::ranges::all_of(pairs, IsSingle), models_[0].name(),
                      " and ", models_[1].name(),
-                     " have no evident output in common; name one with --output and --map");
+                     " have no evident output in common; name one with RunDiffOptions::outputs and "
+                     "RunDiffOptions::pairs");
     std::erase_if(pairs, IsSingle);
     if (!has_signature_[0] && !has_signature_[1]) AddOtherPorts(pairs);
     return pairs;
@@ -215,7 +216,7 @@ class Pairer {
 
   std::string NoPartner(const Terminal& a) const {
     return Cat("output ", Quote(a.name), " has no evident partner in ", models_[1].name(),
-               "; name one with --map");
+               "; name one with RunDiffOptions::pairs");
   }
 
   void NoteMissing(const Terminal& a, const std::vector<Terminal>& left_in_b) {
@@ -227,9 +228,10 @@ class Pairer {
     run_.outputs.push_back(
         {.a = a.name,
          .spec = a.spec,
-         .discrepancy = {.mismatch =
-                             Cat("B lacks this output",
-                                 left_in_b.empty() ? "" : "; if it was renamed, use --map")},
+         .discrepancy = {.mismatch = Cat("B lacks this output",
+                                         left_in_b.empty()
+                                             ? ""
+                                             : "; if it was renamed, use RunDiffOptions::pairs")},
          .signature = options_.signature});
   }
 

@@ -4,10 +4,10 @@
 
 #include "absl/strings/match.h"
 #include "graphkit/graph/divergence/measure.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/passes/functions.h"
-#include "graphkit/graph/passes/inline.h"
 
 namespace graphkit::divergence {
 

@@ -133,9 +133,11 @@ absl::StatusOr<Trial> TrialRunner::RunFirstThatWorks(Experiment& experiment, con
     failed.push_back(std::move(trial));
   }
   if (failed.size() == 1) return first_error;
-  return WithRemark(first_error, Cat("with ", DescribeInputs(failed[0].Record().inputs), "; ",
-                                     Plural(std::ssize(failed) - 1, "other set"),
-                                     " of sizes failed too, so give --shape or --input"));
+  return WithRemark(
+      first_error,
+      Cat("with ", DescribeInputs(failed[0].Record().inputs), "; ",
+          Plural(std::ssize(failed) - 1, "other set"),
+          " of sizes failed too, so give RunDiffOptions::shapes or RunDiffOptions::inputs"));
 }
 
 void TrialRunner::Replay(int side, std::vector<Series>& round, std::vector<Trial>& trials) {

@@ -1,9 +1,9 @@
 #include "graphkit/graph/divergence/walker.h"
 
 #include "graphkit/graph/exec/restore.h"
-#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
 #include "graphkit/graph/passes/infer.h"
-#include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/float_mode.h"
 #include "graphkit/kernels/base/parallel.h"

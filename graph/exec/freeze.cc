@@ -7,6 +7,8 @@
 #include "absl/strings/match.h"
 #include "graphkit/graph/exec/session.h"
 #include "graphkit/graph/formats/tensorflow/encode.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
@@ -15,8 +17,6 @@
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/passes/functions.h"
-#include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/program.h"
 
 namespace graphkit {
@@ -199,7 +199,7 @@ class Freezer {
     GRAPHKIT_REQUIRE(depth_ < kMaxCallDepth && names_.size() < kMaxFunctions,
                      "there are too many functions, or they nest too deeply");
     ++depth_;
-    GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta_, function));
+    GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta_, function, FindSignature));
     GRAPHKIT_RETURN_IF_ERROR(RewriteBody(body, arguments, is_loop), "function ",
                              Quote(function.name));
     const auto find_signature = [&](absl::string_view op) {
@@ -213,7 +213,8 @@ class Freezer {
   }
 
   absl::Status RewriteBody(Graph& body, const std::vector<DType>& arguments, bool is_loop) {
-    GRAPHKIT_RETURN_IF_ERROR(Inliner(meta_, body, IsForXla).InlineBefore(DataflowOrder(body)));
+    GRAPHKIT_RETURN_IF_ERROR(
+        Inliner(meta_, body, FindSignature, IsForXla).InlineBefore(DataflowOrder(body)));
     FrozenTensors frozen;
     for (size_t i = 0; const NodeId id : NodesWithRole(body, Role::kArgument)) {
       if (i < arguments.size() && arguments[i] != DType::kInvalid)
@@ -266,7 +267,7 @@ absl::StatusOr<FrozenTensors> EmbedVariables(const Session& session, absl::Span<
 absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta,
                                                        const FreezeOptions& options, Graph& graph) {
   GRAPHKIT_REQUIRE(!options.keep.empty(), "there is no output to keep");
-  Inliner inliner(meta, graph, IsForXla);
+  Inliner inliner(meta, graph, FindSignature, IsForXla);
   std::vector<NodeId> roots;
   for (const std::string& name : options.keep) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint root, inliner.FindTensor(name));

@@ -6,11 +6,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
@@ -62,7 +62,8 @@ absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoi
   if (const NodeId restore =
           graph.Find(SplitTensorName(meta.header().saver_def().restore_op_name()).first);
       restore != kNoNode) {
-    GRAPHKIT_RETURN_IF_ERROR(Inliner(meta, graph).InlineBefore({restore}), "the saver");
+    GRAPHKIT_RETURN_IF_ERROR(Inliner(meta, graph, FindSignature).InlineBefore({restore}),
+                             "the saver");
     nodes = DependencyOrder(graph, {restore});
   }
   std::map<NodeId, std::vector<SavedTensor>> restored = RestoredTensors(graph, nodes);
@@ -90,32 +91,6 @@ fs::path AssetPath(const Model& model, absl::string_view name) {
 }  // namespace
 
 // TensorFlow 1 kept them in a collection.
-std::vector<proto::AssetFileDef> AssetsOf(const proto::MetaGraphDef& header) {
-  std::vector<proto::AssetFileDef> assets(header.asset_file_def().begin(),
-                                          header.asset_file_def().end());
-  const auto collection = header.collection_def().find("saved_model_assets");
-  if (!assets.empty() || collection == header.collection_def().end()) return assets;
-  for (const auto& packed : collection->second.any_list().value()) {
-    if (!ParseBinary(packed.value(), assets.emplace_back())) assets.pop_back();
-  }
-  return assets;
-}
-
-std::vector<std::string> InitOps(const Model& model, const MetaGraph& meta) {
-  constexpr const char* kInitOp = "__saved_model_init_op";
-  if (absl::StatusOr<Signature> signature = meta.FindSignature(kInitOp); signature.ok())
-    return {signature->outputs[kInitOp].name};
-  for (const absl::string_view name :
-       {"saved_model_main_op", "legacy_init_op", "table_initializer"}) {
-    const auto found = meta.header().collection_def().find(std::string(name));
-    if (found == meta.header().collection_def().end()) continue;
-    const auto& nodes = found->second.node_list().value();
-    if (model.kind() == ModelKind::kSavedModel || name == "table_initializer")
-      return {nodes.begin(), nodes.end()};
-  }
-  return {};
-}
-
 absl::Status ConnectStorage(const Model& model, const MetaGraph& meta, const fs::path& checkpoint,
                             Resources& resources) {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto files, model.ReadAssets());

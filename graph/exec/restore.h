@@ -5,12 +5,9 @@
 #include <filesystem>
 
 #include "graphkit/graph/exec/subroutine.h"
-#include "graphkit/graph/model/model.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
 
 namespace graphkit {
-namespace proto {
-class AssetFileDef;
-}
 
 // Tells `resources` where the model's assets are, and where a checkpoint holds each variable and
 // table. No value is read yet. `checkpoint` is a prefix, or empty for the model's own.
@@ -18,12 +15,6 @@ class AssetFileDef;
 // The keys come from the model's saver. Without one, a variable's key is its node's name.
 absl::Status ConnectStorage(const Model& model, const MetaGraph& meta,
                             const std::filesystem::path& checkpoint, Resources& resources);
-
-// The tensors that the init op is fed the paths of assets through.
-std::vector<proto::AssetFileDef> AssetsOf(const proto::MetaGraphDef& header);
-
-// The nodes that a loader runs once the variables are restored.
-std::vector<std::string> InitOps(const Model& model, const MetaGraph& meta);
 
 // Whether `program` uses a variable or a table, and so must come after the init op.
 bool HasState(const MetaGraph& meta, const Program& program);

@@ -21,7 +21,7 @@ absl::string_view DescribeZip(absl::string_view content) {
     return "a PyTorch archive; graphkit reads TensorFlow's graphs";
   if (has("model.weights.") || has("config.json"))
     return "a .keras archive; load it in Keras, and call model.export(folder)";
-  if (has(".npy")) return "a NumPy .npz archive; arrays are given with --input";
+  if (has(".npy")) return "a NumPy .npz archive; arrays are inputs, not models";
   return "a zip archive; unzip it";
 }
 
@@ -31,7 +31,7 @@ absl::string_view DescribeByMagic(absl::string_view content) {
     return "an HDF5 file, as Keras saves in .h5; load it in Keras, and call model.export(folder)";
   if (HasAt(content, 4, "TFL3"))
     return "a TensorFlow Lite model; use the SavedModel that it was made from";
-  if (HasAt(content, 0, "\x93NUMPY")) return "a NumPy array; arrays are given with --input";
+  if (HasAt(content, 0, "\x93NUMPY")) return "a NumPy array; arrays are inputs, not models";
   if (HasAt(content, 257, "ustar")) return "a tar archive; extract it, and name the folder";
   if (HasAt(content, 8, "{\"")) return "a safetensors file, which has weights and no graph";
   for (const char* magic : {"\x80\x02", "\x80\x03", "\x80\x04\x95", "\x80\x05\x95"}) {

@@ -18,6 +18,15 @@ using MetaGraphEdit =
     std::function<void(const MetaGraph& meta, Graph& graph, std::vector<Function>& functions,
                        proto::MetaGraphDef& header)>;
 
+struct ServeOptions {
+  std::string signature;  // By default all of them.
+  // Otherwise the view is of one signature and has no keys, like that of a bare graph.
+  bool by_key = true;
+  // Without keys: the model that it is to be compared with. Each input and output is then marked
+  // with the name that both have for it, or else with its place among those that are left.
+  const Model* peer = nullptr;
+};
+
 namespace internal {
 
 // All that a Model holds.
@@ -89,6 +98,12 @@ class Frontend {
   virtual std::vector<const Function*> BodiesOf(const MetaGraph& /*meta*/, const Graph& /*graph*/,
                                                 const Node& /*node*/) const {
     return {};
+  }
+  // A tensor's name without the calls that it is in, as reports print it.
+  virtual std::string PlainName(absl::string_view name) const { return std::string(name); }
+  // Only what the signatures compute, to be compared and counted but not run or saved.
+  virtual absl::StatusOr<Model> Serve(const Model& model, const ServeOptions& /*options*/) const {
+    return model;
   }
   // Fills in the fields that only this format has.
   virtual void AddToSummary(const MetaGraph& /*meta*/, Summary& /*summary*/) const {}

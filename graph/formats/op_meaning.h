@@ -21,6 +21,7 @@ struct OpMeaning {
   // next round of a loop.
   bool is_switch : 1 = false;
   bool is_back_edge : 1 = false;
+  bool is_marker : 1 = false;  // A served view made it up, to stand for an output or the like.
 };
 
 }  // namespace graphkit

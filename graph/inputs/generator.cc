@@ -191,8 +191,11 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
   if (!input.default_value.is_null() && !input.shape && !input.range &&
       (recipe.uses_defaults || dtype == DType::kString || !shape.has_rank()))
     return Sample{.value = input.default_value, .is_default = true};
-  GRAPHKIT_REQUIRE(dtype != DType::kString, "strings cannot be made up; give it with --input");
-  GRAPHKIT_REQUIRE(shape.has_rank(), "its shape is unknown; give it with --input or --shape");
+  GRAPHKIT_REQUIRE(dtype != DType::kString,
+                   "strings cannot be made up; give it with RunDiffOptions::inputs");
+  GRAPHKIT_REQUIRE(
+      shape.has_rank(),
+      "its shape is unknown; give it with RunDiffOptions::inputs or RunDiffOptions::shapes");
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
 
   const bool is_chosen = input.range && !recipe.overrides_values;

@@ -132,6 +132,8 @@ std::string FormatAttr(absl::string_view encoded) {
   return value.ok() ? Format(*value) : Cat("<", value.status().message(), ">");
 }
 
+bool IsBlob(absl::string_view bytes) { return bytes.find('\0') != absl::string_view::npos; }
+
 Shape ToShape(const proto::TensorShapeProto& proto) {
   if (proto.unknown_rank()) return Shape::UnknownRank();
   Dims dims;

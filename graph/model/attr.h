@@ -27,6 +27,9 @@ std::optional<std::string> StringAttr(const Node& node, absl::string_view name);
 // For people, and safe to print: `"SAME"`, `[1, 2, 2, 1]`, `float32`, `float32[2] {0.5, 1}`.
 std::string FormatAttr(absl::string_view encoded);
 
+// Whether the bytes are data and not text, in any encoding that has no NUL.
+bool IsBlob(absl::string_view bytes);
+
 Shape ToShape(const proto::TensorShapeProto& proto);
 void WriteShape(const Shape& shape, proto::TensorShapeProto& proto);
 

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "graphkit/graph/formats/frontend.h"
+#include "graphkit/graph/model/names.h"
 #include "graphkit/graph/model/node_rules.h"
 #include "graphkit/graph/model/references.h"
 #include "graphkit/graph/model/save.h"
@@ -282,6 +283,13 @@ absl::StatusOr<NodeRef> ModelEditor::Find(absl::string_view function,
       names.push_back(node.name);
   }
   return NotFound(graph->Where(), ": there is no node ", Quote(name), DidYouMean(name, names));
+}
+
+absl::StatusOr<NodeRef> ModelEditor::Find(absl::string_view name) const {
+  const EditedGraph& main = state_->main();
+  GRAPHKIT_ASSIGN_OR_RETURN(const NodePlace place, FindNode(*main.meta, name), main.Where());
+  return Find(place.function != nullptr ? place.function->name : "",
+              place.graph(*main.meta).node(place.id).name);
 }
 
 absl::Status ModelEditor::ExpectEditable(const NodeRef& node, bool sets_attr) const {

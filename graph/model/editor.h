@@ -96,6 +96,9 @@ class ModelEditor {
   std::vector<NodeRef> Nodes() const;
   // A node or an argument. Here and below, the function "" is the main graph.
   absl::StatusOr<NodeRef> Find(absl::string_view function, absl::string_view name) const;
+  // A node of the loaded model, by a name that a report prints or by a unique end of that. Of a
+  // layer's traced copies, this is the one that the default signature calls.
+  absl::StatusOr<NodeRef> Find(absl::string_view name) const;
 
   // Attrs that have a default or follow from the inputs, such as T and N, can be left out. A
   // function runs the node only if a result depends on it.

@@ -60,6 +60,8 @@ MetaGraph Frontend::MakeMetaGraph(Graph graph, std::vector<Function> functions,
   meta.graph_ = std::move(graph);
   meta.functions_ = std::move(functions);
   meta.header_ = header != nullptr ? std::move(header) : std::make_shared<proto::MetaGraphDef>();
+  for (const proto::OpDef& op : meta.header_->meta_info_def().stripped_op_list().op())
+    meta.declared_ops_[op.name()] = &op;
   return meta;
 }
 

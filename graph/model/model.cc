@@ -35,6 +35,7 @@ absl::StatusOr<Model> Model::Load(const fs::path& path, const LoadOptions& optio
   ModelParts parts{.name = DisplayName(path), .path = path};
   for (const Frontend* frontend : internal::Frontends())
     GRAPHKIT_RETURN_IF_ERROR(frontend->Locate(parts));
+  if (!options.name.empty()) parts.name = Printable(options.name);
   GRAPHKIT_ASSIGN_OR_RETURN(parts.bytes, ReadFile(parts.path));
   if (parts.path == "-") parts.path.clear();
   return internal::Storage::Read(std::move(parts), internal::Frontends(), options);

@@ -23,6 +23,8 @@ struct ModelParts;
 struct LoadOptions {
   // Keeps only the meta graph of a SavedModel that has exactly these tags.
   std::vector<std::string> tags;
+  // What messages and reports call a model that is loaded from a path. By default, that path.
+  std::string name;
 };
 
 // A GraphDef, a MetaGraphDef or a SavedModel, in binary or text; or a checkpoint on its own, which

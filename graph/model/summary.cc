@@ -4,6 +4,7 @@
 
 #include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/names.h"
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/graph/model/topology.h"
 
@@ -97,6 +98,22 @@ absl::StatusOr<Summary> Summarize(const Model& model) {
   return summary;
 }
 
+absl::StatusOr<OpCounts> CountServedOps(const Model& model) {
+  const Frontend& frontend = Frontend::Of(model);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model view, frontend.Serve(model, {.by_key = false}));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, view.MainGraph());
+  OpCounts counts;
+  const auto add = [&](const Graph& graph) {
+    for (const Node& node : graph.nodes()) {
+      if (node.role == Node::Role::kOp && !frontend.MeaningOf(node.op).is_marker)
+        ++counts[std::string(node.op)];
+    }
+  };
+  add(meta->graph());
+  for (const Function& function : meta->functions()) add(function.body);
+  return counts;
+}
+
 std::vector<NodeId> EvidentOutputs(const MetaGraph& meta) {
   const Graph& graph = meta.graph();
   const Frontend& frontend = Frontend::Of(meta);
@@ -128,16 +145,11 @@ absl::StatusOr<Signature> FindInterface(const MetaGraph& meta, absl::string_view
 
 absl::StatusOr<NodeSummary> SummarizeNode(const Model& model, absl::string_view name) {
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
-  NodeSummary summary{.name = std::string(name)};
-  const Graph* graph = &meta->graph();
-  const size_t slash = name.find('/');
-  if (const Function* function = meta->FindFunction(name.substr(0, slash));
-      function != nullptr && slash != absl::string_view::npos && graph->Find(name) == kNoNode) {
-    graph = &function->body;
-    name.remove_prefix(slash + 1);
-  }
-  GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint found, graph->FindTensor(name), model.name());
-  const Node& node = graph->node(found.node);
+  GRAPHKIT_ASSIGN_OR_RETURN(const NodePlace found, FindNode(*meta, name), model.name());
+  const Graph* graph = &found.graph(*meta);
+  const Node& node = graph->node(found.id);
+  NodeSummary summary{
+      .name = Cat(found.function != nullptr ? found.function->name + "/" : "", node.name)};
   if (node.role == Node::Role::kMissing) {
     return NotFound(model.name(), ": there is no node ", Quote(name),
                     ", though it is named as an input");
@@ -150,7 +162,7 @@ absl::StatusOr<NodeSummary> SummarizeNode(const Model& model, absl::string_view 
   for (const NodeId control : node.controls)
     summary.inputs.push_back(Cat("^", graph->node(control).name));
   const Fanout fanout(*graph);
-  for (const Use use : fanout.of(found.node))
+  for (const Use use : fanout.of(found.id))
     summary.consumers.emplace_back(graph->node(use.consumer).name);
   for (const Attr& attr : node.attrs)
     summary.attrs[std::string(attr.name)] = FormatAttr(attr.encoded);

@@ -43,10 +43,15 @@ struct Summary {
   Tensors constants;  // At their full size, however they are stored.
   Tensors variables;  // Those in the checkpoint; without one, those that the graph declares.
   std::map<std::string, Spec> checkpoint;
+  std::optional<OpCounts> served_ops;  // Left for CountServedOps(), which costs more than the rest.
 };
 
 // Summarises the model's main graph.
 absl::StatusOr<Summary> Summarize(const Model& model);
+
+// The ops that the default signature runs, with calls inlined and identities dropped; or without
+// one, that the evident outputs need. A variable that is only read counts as a constant.
+absl::StatusOr<OpCounts> CountServedOps(const Model& model);
 
 // The nodes that look like what the graph is for: those that compute a value that nothing uses,
 // leaving out savers, initialisers and training steps. Sorted by name.
@@ -66,7 +71,8 @@ struct NodeSummary {
   std::map<std::string, std::string> attrs;  // As FormatAttr() gives them.
 };
 
-// A node of the main graph, or "function/node". The error suggests near names.
+// A node of the main graph, "function/node", "call/node", or an end of such a name that only one
+// node has. The error suggests near names.
 absl::StatusOr<NodeSummary> SummarizeNode(const Model& model, absl::string_view name);
 
 }  // namespace graphkit

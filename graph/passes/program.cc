@@ -3,8 +3,9 @@
 #include <ranges>
 #include <set>
 
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/model/topology.h"
-#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/ops/registry.h"
 
 namespace graphkit {
 
@@ -81,7 +82,7 @@ void ForEachReachableOp(const MetaGraph& meta, const Program& program,
     const Graph& body = functions.back()->body;
     functions.pop_back();
     std::vector<NodeId> roots = NodesWithRole(body, Node::Role::kResult);
-    std::ranges::copy(EffectsOf(body), std::back_inserter(roots));
+    std::ranges::copy(EffectsOf(body, FindSignature), std::back_inserter(roots));
     for (const NodeId id : DependencyOrder(body, roots)) visit_node(body, body.node(id), true);
   }
 }

@@ -8,14 +8,12 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/model/meta_graph.h"
 #include "graphkit/graph/ops/core/call.h"
 #include "graphkit/graph/ops/core/rules.h"
 
 namespace graphkit {
-
-// How deep function calls, branches and loops may nest.
-inline constexpr int kMaxCallDepth = 200;
 
 struct Program;
 

@@ -4,11 +4,11 @@
 #include <map>
 
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/guards.h"
-#include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/loops.h"
 
 namespace graphkit {
@@ -138,7 +138,7 @@ absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, I
 absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request,
                               const StopCondition& stop) {
   Program program{.graph = meta.graph()};
-  Inliner inliner(meta, program.graph);
+  Inliner inliner(meta, program.graph, FindSignature);
   for (const std::string& name : request.fetches) {
     GRAPHKIT_ASSIGN_OR_RETURN(program.fetches.emplace_back(), inliner.FindTensor(name), "fetch ",
                               Quote(name));
@@ -164,18 +164,18 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request,
 absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function,
                               const StopCondition& stop) {
   Program program;
-  GRAPHKIT_ASSIGN_OR_RETURN(program.graph, Instantiate(meta, function));
+  GRAPHKIT_ASSIGN_OR_RETURN(program.graph, Instantiate(meta, function, FindSignature));
   const Graph& body = program.graph;
   for (const NodeId id : NodesWithRole(body, Node::Role::kResult))
     program.fetches.push_back(body.node(id).inputs[0]);
-  program.targets = EffectsOf(body);
+  program.targets = EffectsOf(body, FindSignature);
   Replacements replacements;
   for (const NodeId id : NodesWithRole(body, Node::Role::kArgument)) {
     const Spec accepts = {TypeAttr(body.node(id), "T").value_or(DType::kInvalid),
                           Shape::UnknownRank()};
     GRAPHKIT_RETURN_IF_ERROR(AddFeed({.node = id}, accepts, program, replacements));
   }
-  Inliner inliner(meta, program.graph);
+  Inliner inliner(meta, program.graph, FindSignature);
   GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program, stop), "function ",
                            Quote(function.name));
   return program;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/stored_tensor.h"
@@ -12,7 +13,6 @@
 #include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/passes/deduce.h"
-#include "graphkit/graph/passes/functions.h"
 #include "graphkit/graph/passes/program.h"
 #include "graphkit/kernels/tensor/cast.h"
 
@@ -190,7 +190,7 @@ class ShapeInference::Walker {
 
   Knowns VisitBody(const FunctionName& target, const std::vector<Known>& inputs, int depth) {
     if (depth == kMaxCallDepth || budget_ <= 0) return {};
-    const absl::StatusOr<Graph> body = Instantiate(meta_, target);
+    const absl::StatusOr<Graph> body = Instantiate(meta_, target, FindSignature);
     if (!body.ok()) return {};
     budget_ -= body->size() + 1;
     const std::vector<NodeId> arguments = NodesWithRole(*body, Node::Role::kArgument);

@@ -1,12 +1,17 @@
 // Gathers the data that page/page.js shows. Its types are described there.
 #include "graphkit/graph/report/html.h"
 
+#include <set>
+
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/summary.h"
-#include "graphkit/graph/report/graphviz.h"
 #include "graphkit/graph/report/histogram.h"
+#include "graphkit/graph/report/json_document.h"
 #include "graphkit/graph/report/picture.h"
+#include "graphkit/graph/report/review.h"
 #include "graphkit/graph/report/run_lines.h"
 #include "graphkit/graph/report/wording.h"
 
@@ -15,6 +20,8 @@ namespace report {
 namespace {
 
 constexpr size_t kMostEntries = 2000;
+constexpr size_t kMostMembers = 60;
+constexpr size_t kMostWholeBoxes = 5000;
 constexpr size_t kMostReasons = 12;
 constexpr size_t kMostPoints = 800;
 constexpr size_t kLongestValue = 300;
@@ -30,10 +37,7 @@ constexpr absl::string_view kScript =
     ;
 
 Json Value(const std::optional<std::string>& text) {
-  return !text ? Json()
-               : Json(text->size() <= kLongestValue
-                          ? *text
-                          : Printable(text->substr(0, kLongestValue)) + "…");
+  return text ? Json(Clipped(*text, kLongestValue)) : Json();
 }
 
 Json RowOf(const Difference& d) {
@@ -53,8 +57,11 @@ Json AttrsOf(const Vertex& vertex) {
     const Node& node = vertex.places[side].node();
     attrs[" op"][side] = Printable(node.op);
     if (!node.device.empty()) attrs[" device"][side] = Printable(node.device);
-    for (const Attr& attr : node.attrs)
-      attrs[Printable(attr.name)][side] = FormatAttr(attr.encoded);
+    for (const Attr& attr : node.attrs) {
+      const bool is_blob =
+          attr.encoded.size() > kLongestValue && IsBlob(StringAttr(node, attr.name).value_or(""));
+      attrs[Printable(attr.name)][side] = is_blob ? "opaque data" : FormatAttr(attr.encoded);
+    }
   }
   Json rows = Json::array();
   for (const auto& [name, values] : attrs)
@@ -64,10 +71,13 @@ Json AttrsOf(const Vertex& vertex) {
 
 class Page {
  public:
-  Page(MergedGraph graph, bool is_diff)
-      : graph_(std::move(graph)), picture_(Collapse(graph_, is_diff)) {
+  Page(MergedGraph graph, bool is_diff) : graph_(std::move(graph)) {
+    std::optional<Picture> whole = DrawWhole(graph_, kMostWholeBoxes);
+    data_["hasScopes"] = whole.has_value();
+    picture_ = whole ? *std::move(whole) : Collapse(graph_, is_diff);
     data_["isDiff"] = is_diff;
-    for (const char* list : {"remarks", "entries", "boxes", "arrows"}) data_[list] = Json::array();
+    for (const char* list : {"remarks", "entries", "listed", "boxes", "arrows"})
+      data_[list] = Json::array();
   }
 
   void Describe(const Summary& summary) {
@@ -76,15 +86,17 @@ class Page {
         Cat(summary.format.kind, ": ", Plural(summary.nodes, "node"), ", ",
             Plural(summary.functions, "function"), ", ",
             FormatBytes(AddSizes(summary.constants.bytes, summary.variables.bytes)), " of weights");
-    for (const int id : absl::MakeSpan(graph_.order).subspan(0, kMostEntries))
-      data_["entries"][EntryOf(id)]["listed"] = true;
+    for (const int id : absl::MakeSpan(graph_.order).subspan(0, kMostEntries)) List(EntryOf(id));
     NoteUnlisted(graph_.order.size());
   }
 
-  void Describe(const Diff& diff, const Model& a, const Model& b) {
+  // The models are those of `review.told`.
+  void Describe(const Diff& whole, const Review& review, const Model& a, const Model& b) {
+    const Diff& diff = *review.told;
     data_["title"] = Cat(diff.a, " → ", diff.b);
-    data_["headline"] = Headline(diff);
-    data_["remarks"] = diff.notes;
+    data_["headline"] = review.headline;
+    for (const std::vector<std::string>* remarks : {&review.asides, &whole.notes})
+      std::ranges::copy(*remarks, std::back_inserter(data_["remarks"]));
     checkpoints_ = {a.OpenCheckpoint().value_or(std::nullopt),
                     b.OpenCheckpoint().value_or(std::nullopt)};
     for (int id = 0; id < std::ssize(graph_.vertices); ++id) {
@@ -92,25 +104,28 @@ class Page {
         vertex_of_[graph_.vertices[id].change] = id;
     }
     for (const int id : graph_.order) vertex_of_[graph_.vertices[id].change] = id;
-    if (diff.run) AddRun(diff);
-    for (const Change& change : absl::MakeSpan(diff.changes).subspan(0, kMostEntries))
-      AddChange(change);
-    for (const Rename& rename :
-         absl::MakeSpan(diff.renames)
-             .subspan(0, kMostEntries - std::min(kMostEntries, diff.changes.size()))) {
-      Json& entry = EntryFor(rename.part == Part::kNode ? graph_.Find(1, rename.b) : -1,
-                             {rename.part, rename.b}, State::kRenamed);
-      entry["differences"].push_back({"name", ShortName(rename.a), ShortName(rename.b)});
+    if (whole.run) AddRun(whole);
+    for (const Review::Entry& layer : absl::MakeSpan(review.entries).subspan(0, kMostEntries))
+      AddLayer(diff, layer);
+    review.entries.empty() ? ListByNode(diff) : NoteUnlisted(review.entries.size());
+    // What is drawn has its details, even if no layer lists it.
+    for (const Box& box : picture_.boxes) {
+      if (box.vertex >= 0 && graph_.vertices[box.vertex].change != nullptr)
+        EntryOf(*graph_.vertices[box.vertex].change);
     }
-    NoteUnlisted(diff.changes.size() + diff.renames.size());
   }
 
-  std::string Render(const HtmlOptions& options) && {
-    if (const absl::Status drawn = Draw(options.dot); !drawn.ok()) {
-      data_["undrawn"] = Cat("There is no drawing: ", drawn.message());
-      if (options.warning != nullptr)
-        *options.warning = Cat("the page has no drawing: ", drawn.message());
+  std::string Render() && {
+    for (const Box& box : picture_.boxes) {
+      const Json entry = box.vertex >= 0 ? Json(EntryOf(box.vertex)) : Json(-1);
+      data_["boxes"].push_back({{"title", box.title},
+                                {"subtitle", box.subtitle},
+                                {"state", NameOf(box.state)},
+                                {"cause", box.is_cause},
+                                {"entry", entry}});
     }
+    for (const Arrow& arrow : picture_.arrows)
+      data_["arrows"].push_back({arrow.from, arrow.to, NameOf(arrow.state)});
     // Without a "<", nothing in the data can end its element.
     const std::string data = absl::StrReplaceAll(
         data_.dump(-1, ' ', true, Json::error_handler_t::replace), {{"<", "\\u003c"}});
@@ -130,7 +145,7 @@ class Page {
     data_["entries"].push_back({{"name", name},
                                 {"kind", kind},
                                 {"state", NameOf(state)},
-                                {"box", -1},
+                                {"boxes", Json::array()},
                                 {"differences", Json::array()},
                                 {"attrs", Json::array()}});
     return data_["entries"].size() - 1;
@@ -143,19 +158,62 @@ class Page {
                                      Printable(vertex.place().node().op), vertex.state);
     Json& entry = data_["entries"][position];
     entry["attrs"] = AttrsOf(vertex);
-    entry["box"] = picture_.box_of[id];
+    if (picture_.box_of[id] >= 0) entry["boxes"].push_back(picture_.box_of[id]);
     if (const Function* function = vertex.place().function)
       entry["scope"] = "in " + Printable(function->name);
     return entry_of_[id] = position;
   }
 
-  // One for the list. `id` is -1 if there is no vertex for it.
-  Json& EntryFor(int id, const std::pair<Part, std::string>& item, State state) {
-    const size_t position =
-        id >= 0 ? EntryOf(id) : NewEntry(ShortName(item.second), NounOf(item.first), state);
-    Json& entry = data_["entries"][position];
-    entry["listed"] = true;
-    return entry;
+  // `id` is -1 if there is no vertex for it.
+  size_t EntryFor(int id, Part part, const std::string& name, State state) {
+    return id >= 0 ? EntryOf(id) : NewEntry(ShortName(name), NounOf(part), state);
+  }
+
+  Json& List(size_t entry) {
+    if (listed_.insert(entry).second) data_["listed"].push_back(entry);
+    return data_["entries"][entry];
+  }
+
+  void ListByNode(const Diff& diff) {
+    for (const Change& change : absl::MakeSpan(diff.changes).subspan(0, kMostEntries))
+      List(EntryOf(change));
+    for (const Rename& rename :
+         absl::MakeSpan(diff.renames)
+             .subspan(0, kMostEntries - std::min(kMostEntries, diff.changes.size()))) {
+      const int id = rename.part == Part::kNode ? graph_.Find(1, rename.b) : -1;
+      List(EntryFor(id, rename.part, rename.b, State::kRenamed))["differences"].push_back(
+          {"name", ShortName(rename.a), ShortName(rename.b)});
+    }
+    NoteUnlisted(diff.changes.size() + diff.renames.size());
+  }
+
+  // Of its changes, those that are drawn stand for their copies in other traces.
+  void AddLayer(const Diff& diff, const Review::Entry& layer) {
+    std::vector<const Change*> members;
+    Json boxes = Json::array();
+    for (const size_t i : layer.changes) {
+      const auto vertex = vertex_of_.find(&diff.changes[i]);
+      if (vertex == vertex_of_.end() || picture_.box_of[vertex->second] < 0) continue;
+      members.push_back(&diff.changes[i]);
+      boxes.push_back(picture_.box_of[vertex->second]);
+    }
+    if (members.empty() || layer.kind == Review::Entry::Kind::kWeights) {
+      members.clear();
+      for (const size_t i : layer.changes) members.push_back(&diff.changes[i]);
+    }
+    Json entries = Json::array();
+    for (const Change* change : absl::MakeSpan(members).subspan(0, kMostMembers))
+      entries.push_back(EntryOf(*change));
+    for (size_t i = 0; layer.kind == Review::Entry::Kind::kWeights && i < entries.size(); ++i)
+      data_["entries"][entries[i].get<size_t>()]["facts"] =
+          ReviewChanges(diff, {layer.changes[i]})[0].facts;
+    List(NewEntry(layer.name, "", StateOf(Change{.type = layer.type})))
+        .update({{"facts", layer.facts},
+                 {"scope", absl::StrJoin(layer.remarks, ", ")},
+                 {"boxes", boxes},
+                 {"members", entries},
+                 {"unlisted", members.size() - entries.size()},
+                 {"opens", layer.kind == Review::Entry::Kind::kLayer}});
   }
 
   absl::StatusOr<StoredTensor> WeightsOf(const Change& change, int id, int side) const {
@@ -170,13 +228,20 @@ class Page {
                   : NotFound("there are no weights");
   }
 
-  void AddChange(const Change& change) {
+  size_t EntryOf(const Change& change) {
+    if (const auto found = entry_of_change_.find(&change); found != entry_of_change_.end())
+      return found->second;
     const int id = vertex_of_.contains(&change) ? vertex_of_[&change] : -1;
-    Json& entry =
-        EntryFor(id, {change.part, change.b.empty() ? change.a : change.b}, StateOf(change));
+    const size_t position =
+        EntryFor(id, change.part, change.b.empty() ? change.a : change.b, StateOf(change));
+    AddDetails(change, id, data_["entries"][position]);
+    return entry_of_change_[&change] = position;
+  }
+
+  void AddDetails(const Change& change, int id, Json& entry) const {
     entry["breaks"] = change.breaks_callers;
     if (change.part == Part::kVariable)
-      entry["scope"] = id >= 0 ? PairName(change.a, change.b) : change.detail;
+      entry.update({{"name", RealName(change)}, {"scope", PairName(change.a, change.b)}});
     for (const Difference& difference : change.differences)
       entry["differences"].push_back(RowOf(difference));
     if (std::ranges::none_of(change.differences, [](const Difference& d) {
@@ -191,7 +256,6 @@ class Page {
 
   void AddRun(const Diff& diff) {
     const RunDiff& run = *diff.run;
-    const std::vector<Change>& changes = diff.changes;
     Json json = {{"agrees", run.outputs_agree},
                  {"headline", Headline(run)},
                  {"lines", Json::array()},
@@ -202,14 +266,14 @@ class Page {
     }
     for (int number = 1;
          const RunDiff::Cause& cause : absl::MakeSpan(run.causes).subspan(0, kMostEntries)) {
-      Json& entry = EntryFor(graph_.Find(1, cause.b), {Part::kNode, cause.b}, State::kSame);
+      const int id = graph_.Find(1, cause.b);
+      Json& entry = List(EntryFor(id >= 0 ? id : graph_.Find(1, cause.name), Part::kNode,
+                                  cause.name, State::kSame));
+      entry["name"] = CauseName(cause);
       entry["cause"] = Cat("Cause ", number++, ": ", OwnError(cause));
-      for (const size_t i : absl::MakeSpan(cause.changes).subspan(0, kMostReasons)) {
-        const std::string name =
-            Cat(PairName(changes[i].a, changes[i].b),
-                changes[i].detail.empty() ? "" : Cat(" (", changes[i].detail, ")"));
-        entry["reasons"].push_back({NameOf(StateOf(changes[i])), name, name});
-      }
+      const std::vector<Review::Entry> reasons = ReviewChanges(diff, cause.changes);
+      for (const Review::Entry& reason : absl::MakeSpan(reasons).subspan(0, kMostReasons))
+        entry["reasons"].push_back({reason.name, FactsOf(reason), FactsOf(reason)});
     }
     // Of each stretch, the point that adds most.
     const size_t step = run.points.size() / kMostPoints + 1;
@@ -223,37 +287,21 @@ class Page {
     data_["run"] = std::move(json);
   }
 
-  absl::Status Draw(const std::string& program) {
-    GRAPHKIT_REQUIRE(!picture_.boxes.empty(), "there is no graph");
-    GRAPHKIT_ASSIGN_OR_RETURN(Json layout, LayOut(program, ToDot(picture_)));
-    GRAPHKIT_REQUIRE(layout["objects"].size() == picture_.boxes.size(),
-                     "Graphviz left out some nodes");
-    for (size_t i = 0; const Box& box : picture_.boxes) {
-      Json& placed = layout["objects"][i++];
-      const Json entry = box.vertex >= 0 ? Json(EntryOf(box.vertex)) : Json(-1);
-      data_["boxes"].push_back({{"title", box.title},
-                                {"subtitle", box.subtitle},
-                                {"state", NameOf(box.state)},
-                                {"cause", box.is_cause},
-                                {"entry", entry},
-                                {"pos", placed["pos"]},
-                                {"width", placed["width"]},
-                                {"height", placed["height"]}});
-    }
-    std::map<std::string, Json> paths;
-    for (Json& edge : layout["edges"]) paths[edge.value("id", "")] = edge["pos"];
-    for (int i = 0; const Arrow& arrow : picture_.arrows)
-      data_["arrows"].push_back({{"state", NameOf(arrow.state)}, {"pos", paths[Cat("e", i++)]}});
-    return absl::OkStatus();
-  }
-
   const MergedGraph graph_;
-  const Picture picture_;
+  Picture picture_;
   Json data_;
   std::map<int, size_t> entry_of_;
+  std::map<const Change*, size_t> entry_of_change_;
+  std::set<size_t> listed_;
   absl::flat_hash_map<const Change*, int> vertex_of_;
   std::array<std::optional<Checkpoint>, 2> checkpoints_;
 };
+
+// The models that have the nodes which a diff names.
+std::array<Model, 2> ModelsOf(const Diff& diff, const Model& a, const Model& b) {
+  if (diff.context == nullptr || diff.context->views.empty()) return {a, b};
+  return {diff.context->views[0], diff.context->views[1]};
+}
 
 }  // namespace
 }  // namespace report
@@ -261,23 +309,26 @@ class Page {
 using report::MergedGraph;
 
 absl::StatusOr<std::string> ToHtml(const Diff& diff, const Model& a, const Model& b,
-                                   const HtmlOptions& options) {
-  GRAPHKIT_ASSIGN_OR_RETURN(MergedGraph graph, MergedGraph::Of(diff, a, b));
+                                   const HtmlOptions& /*options*/) {
+  const Review review = MakeReview(diff);
+  const auto [from, to] = report::ModelsOf(*review.told, a, b);
+  GRAPHKIT_ASSIGN_OR_RETURN(MergedGraph graph, MergedGraph::Of(*review.told, from, to));
   report::Page page(std::move(graph), /*is_diff=*/true);
-  page.Describe(diff, a, b);
-  return std::move(page).Render(options);
+  page.Describe(diff, review, from, to);
+  return std::move(page).Render();
 }
 
-absl::StatusOr<std::string> ToHtml(const Model& model, const HtmlOptions& options) {
+absl::StatusOr<std::string> ToHtml(const Model& model, const HtmlOptions& /*options*/) {
   GRAPHKIT_ASSIGN_OR_RETURN(MergedGraph graph, MergedGraph::Of(model));
   GRAPHKIT_ASSIGN_OR_RETURN(const Summary summary, Summarize(model));
   report::Page page(std::move(graph), /*is_diff=*/false);
   page.Describe(summary);
-  return std::move(page).Render(options);
+  return std::move(page).Render();
 }
 
 absl::StatusOr<std::string> ToDot(const Diff& diff, const Model& a, const Model& b) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const MergedGraph graph, MergedGraph::Of(diff, a, b));
+  const auto [from, to] = report::ModelsOf(diff, a, b);
+  GRAPHKIT_ASSIGN_OR_RETURN(const MergedGraph graph, MergedGraph::Of(diff, from, to));
   return ToDot(Collapse(graph, /*is_diff=*/true));
 }
 

@@ -8,8 +8,7 @@
 namespace graphkit {
 
 struct HtmlOptions {
-  // Graphviz's program, which lays the graph out. If it cannot be run, the page says so in the
-  // drawing's place, and `warning` does too.
+  // These have no effect, since the page lays the graph out by itself.
   std::string dot = "dot";
   std::string* warning = nullptr;
 };

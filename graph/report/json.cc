@@ -3,6 +3,7 @@
 #include <array>
 
 #include "graphkit/graph/report/json_document.h"
+#include "graphkit/graph/report/review.h"
 #include "graphkit/graph/report/run_lines.h"
 
 namespace graphkit {
@@ -26,7 +27,9 @@ Json DifferencesToJson(const std::vector<Difference>& differences) {
                            {"total", e->total},
                            {"first", ElementToJson(e->first)},
                            {"worst", ElementToJson(e->worst)},
-                           {"largest", e->largest}};
+                           {"largest", e->largest},
+                           {"distance", e->distance},
+                           {"norm", e->norm}};
     }
   }
   return list;
@@ -52,6 +55,23 @@ void AddChange(const Change& change, Json& json) {
   entry["breaks_callers"] = change.breaks_callers;
   json[change.part == Part::kNode ? type : kListNames[static_cast<size_t>(change.part)]].push_back(
       std::move(entry));
+}
+
+Json LayersToJson(const Review& review) {
+  constexpr std::array kKindNames = {"interface", "layer", "entries", "weights", "rename"};
+  Json list = Json::array();
+  for (const Review::Entry& entry : review.entries) {
+    Json& json = list.emplace_back(Json{{"name", entry.name},
+                                        {"kind", kKindNames[static_cast<size_t>(entry.kind)]},
+                                        {"change", kTypeNames[static_cast<size_t>(entry.type)]},
+                                        {"facts", entry.facts},
+                                        {"remarks", entry.remarks},
+                                        {"layers", entry.layers},
+                                        {"copies", entry.copies},
+                                        {"breaks_callers", entry.breaks_callers}});
+    if (entry.moved) json.update({{"weights", entry.changes.size()}, {"moved", *entry.moved}});
+  }
+  return list;
 }
 
 // JSON has no infinity, which so becomes null.
@@ -120,6 +140,7 @@ Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
     json["causes"].push_back(WithDiscrepancy({{"a", cause.a},
                                               {"b", cause.b},
                                               {"op", cause.op},
+                                              {"name", cause.name},
                                               {"tensor_a", cause.tensor_a},
                                               {"tensor_b", cause.tensor_b},
                                               {"changes", NamesOf(cause.changes, changes)}},
@@ -188,6 +209,7 @@ std::string ToJson(const Diff& diff) {
     json[list].push_back(
         {{"a", rename.a}, {"b", rename.b}, {"breaks_callers", rename.breaks_callers}});
   }
+  json["layers"] = LayersToJson(MakeReview(diff));
   json["ignored"] = diff.ignored;
   json["ignored_weights"] = diff.ignored_weights;
   json["notes"] = diff.notes;
@@ -208,6 +230,7 @@ std::string ToJson(const Summary& summary) {
   json["functions"] = summary.functions;
   json["ops"] = summary.ops;
   json["all_ops"] = summary.all_ops;
+  json["served_ops"] = summary.served_ops ? Json(*summary.served_ops) : Json();
   json["inputs"] = Json::array();
   for (const NamedTensor& input : summary.inputs)
     json["inputs"].emplace_back(SpecToJson(input.spec))["name"] = input.name;

@@ -2,12 +2,16 @@
 
 #include <set>
 
+#include "absl/strings/match.h"
+#include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/model/topology.h"
 
 namespace graphkit::report {
 namespace {
+
+constexpr size_t kLongestPrefix = 1000;
 
 std::string FullName(const Function* function, const Node& node) {
   return function != nullptr ? Cat(function->name, "/", node.name) : std::string(node.name);
@@ -75,7 +79,10 @@ class Merger {
       const auto mark = [&](Vertex* found) {
         if (found == nullptr || found->change != nullptr) return;
         found->change = &change;
-        found->state = StateOf(change);
+        // A node that merely reads a new one is no news, though its arrow is.
+        const bool is_implied = change.type == Change::Type::kChanged &&
+                                change.context != nullptr && change.context->is_implied;
+        if (!is_implied) found->state = StateOf(change);
       };
       if (change.part == Part::kNode) mark(vertex(change.a, change.b));
       for (const std::string& holder : change.holders_a) mark(vertex(holder, ""));
@@ -106,6 +113,16 @@ class Merger {
     return bound == arguments_[side].end() ? -1 : bound->second;
   }
 
+  std::string PathOf(int side, const Place& place) const {
+    const auto found = prefixes_.find(place.function);
+    const Frontend& frontend = Frontend::Of(*metas_[side]);
+    const std::string own = frontend.PlainName(place.node().name);
+    if (found == prefixes_.end()) return own;
+    // The nodes of a loop's body have its scopes in their own names.
+    const std::string prefix = frontend.PlainName(found->second);
+    return absl::StartsWith(own, prefix) || prefix.size() > kLongestPrefix ? own : prefix + own;
+  }
+
   std::vector<int> SourcesOf(int side, const Place& place) {
     if (place.graph == nullptr) return {};
     std::vector<int> inputs;
@@ -116,6 +133,7 @@ class Merger {
     for (const Function* function : Frontend::Of(meta).BodiesOf(meta, *place.graph, place.node())) {
       const std::vector<NodeId> arguments = ArgumentsOf(*function);
       if (arguments.size() > inputs.size() || !drawn_[side].insert(function).second) continue;
+      prefixes_[function] = PathOf(side, place) + "/";
       const size_t first = inputs.size() - arguments.size();  // After a branch's condition.
       for (size_t i = 0; i < arguments.size(); ++i)
         arguments_[side][{function, arguments[i]}] = inputs[first + i];
@@ -129,6 +147,11 @@ class Merger {
   }
 
   void Connect(Vertex& vertex) {
+    const int side = vertex.places[1].graph != nullptr ? 1 : 0;
+    const OpMeaning meaning = Frontend::Of(*metas_[side]).MeaningOf(vertex.place().node().op);
+    vertex.path = PathOf(side, vertex.place());
+    vertex.is_plumbing =
+        meaning.is_call || meaning.is_identity || meaning.is_identity_of_list || meaning.only_reads;
     const std::vector<int> in_a = SourcesOf(0, vertex.places[0]);
     const std::vector<int> in_b = SourcesOf(1, vertex.places[1]);
     std::map<int, int> sides;
@@ -182,6 +205,7 @@ class Merger {
   const std::array<const MetaGraph*, 2> metas_;
   MergedGraph merged_;
   std::vector<bool> seen_;
+  std::map<const Function*, std::string> prefixes_;
   std::array<std::set<const Function*>, 2> drawn_;
   std::array<std::map<std::pair<const Function*, NodeId>, int>, 2> arguments_;
 };

@@ -33,11 +33,14 @@ struct Vertex {
   const Place& place() const { return places[places[1].graph != nullptr ? 1 : 0]; }
 
   std::array<Place, 2> places;
+  std::string
+      path;  // Its name with the scopes of the calls that it is in. Only if it is in `order`.
   State state = State::kSame;
   const Change* change = nullptr;  // Of a variable's node, it may be the variable's.
   bool is_cause = false;
   bool is_output = false;
-  bool is_weight = true;  // It does not depend on an input.
+  bool is_weight = true;     // It does not depend on an input.
+  bool is_plumbing = false;  // It only passes values on.
   std::vector<Link> sources;
 };
 

@@ -167,6 +167,50 @@ Picture Collapse(const MergedGraph& graph, bool is_diff) {
   return collapser.Finish();
 }
 
+std::optional<Picture> DrawWhole(const MergedGraph& graph, size_t most_boxes) {
+  constexpr size_t kMostPassedOn = 16;
+  Picture picture = {.box_of = std::vector(graph.vertices.size(), -1)};
+  // For a vertex without a box, the boxes whose results it passes on.
+  absl::flat_hash_map<int, std::vector<int>> passes_on;
+  std::set<int> homeless;
+  for (const int id : graph.order) {
+    const Vertex& vertex = graph.vertices[id];
+    std::map<int, State> sources;
+    for (const auto [source, state] : vertex.sources) {
+      if (picture.box_of[source] >= 0) sources.emplace(picture.box_of[source], state);
+      for (const int box : picture.box_of[source] < 0 ? passes_on[source] : std::vector<int>())
+        sources.emplace(box, state);
+    }
+    const bool is_news =
+        vertex.is_cause || (vertex.state != State::kSame && vertex.state != State::kRenamed);
+    const bool is_hidden =
+        vertex.is_plumbing ? !vertex.is_cause && (!is_news || vertex.place().function != nullptr ||
+                                                  vertex.is_weight)
+                           : vertex.is_weight && !is_news && graph.order.size() > kSmallGraph;
+    if (is_hidden && !vertex.is_output && sources.size() <= kMostPassedOn) {
+      for (const auto& [box, state] : sources) passes_on[id].push_back(box);
+      continue;
+    }
+    const int box = picture.box_of[id] = static_cast<int>(picture.boxes.size());
+    if (picture.boxes.size() == most_boxes) return std::nullopt;
+    picture.boxes.push_back({.vertex = id,
+                             .state = vertex.state,
+                             .is_cause = vertex.is_cause,
+                             .title = Printable(vertex.path),
+                             .subtitle = Label(vertex.place().node().op)});
+    for (const auto& [from, state] : sources) {
+      picture.arrows.push_back({from, box, state});
+      // A variable is drawn in the scope that uses it, whatever its own is called.
+      if (vertex.is_weight || homeless.erase(from) == 0) continue;
+      std::string& title = picture.boxes[from].title;
+      const std::string& user = picture.boxes[box].title;
+      title = user.substr(0, user.rfind('/') + 1) + title.substr(title.rfind('/') + 1);
+    }
+    if (vertex.change != nullptr && vertex.change->part == Part::kVariable) homeless.insert(box);
+  }
+  return picture;
+}
+
 std::string ToDot(const Picture& picture) {
   struct Look {
     const char *mark, *style, *line, *fill;

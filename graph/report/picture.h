@@ -29,6 +29,10 @@ struct Picture {
 // With `is_diff`, only what changed stands out. Otherwise as much is drawn as there is room for.
 Picture Collapse(const MergedGraph& graph, bool is_diff);
 
+// A box for each node that computes, for each changed weight and for each output, if there are at
+// most that many. A box's title is then its whole path.
+std::optional<Picture> DrawWhole(const MergedGraph& graph, size_t most_boxes);
+
 // Box i is the node "n<i>", and arrow i has the id "e<i>".
 std::string ToDot(const Picture& picture);
 

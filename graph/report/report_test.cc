@@ -33,7 +33,7 @@ std::string Norms(const std::string& epsilon, const std::string& scope = "") {
 }
 
 TEST(DiffText, GroupsRepeatsAndRenames) {
-  EXPECT_EQ(ToText(DiffOf(Norms("0.001", "dense/"), Norms("1e-5", "dense_3/"))),
+  EXPECT_EQ(ToText(DiffOf(Norms("0.001", "dense/"), Norms("1e-5", "dense_3/")), {.by_node = true}),
             R"(a -> b: 48 nodes changed, 48 renamed
 
 Nodes
@@ -50,7 +50,7 @@ TEST(DiffText, PutsWhatBreaksCallersFirst) {
     return ConstText("a", Tensor::Of<float>({3}, {1, last, 3 * last})) +
            PlaceholderText("x", dtype) + OpText(output, "Mul", {"a", "x"});
   };
-  EXPECT_EQ(ToText(DiffOf(model("DT_FLOAT", 2, "y"), model("DT_HALF", 3, "z"))),
+  EXPECT_EQ(ToText(DiffOf(model("DT_FLOAT", 2, "y"), model("DT_HALF", 3, "z")), {.by_node = true}),
             R"(a -> b: 2 nodes changed, 1 renamed
 
 Breaks callers
@@ -76,13 +76,15 @@ TEST(DiffText, KeepsALargeDiffShortUnlessAllIsWanted) {
     });
   };
   const Diff diff = DiffOf(numbered(0), numbered(1000));
-  EXPECT_LT(std::ranges::count(ToText(diff), '\n'), 60);
-  EXPECT_THAT(ToText(diff), HasSubstr("... and 477 more; --all lists them"));
+  EXPECT_LT(std::ranges::count(ToText(diff, {.by_node = true}), '\n'), 60);
+  EXPECT_THAT(ToText(diff, {.by_node = true}),
+              HasSubstr("... and 477 more; TextOptions::all lists them"));
   EXPECT_THAT(ToText(diff, {.all = true}), HasSubstr("k: 499 -> 1499"));
 }
 
 TEST(DiffText, SaysWhatWasIgnored) {
-  EXPECT_EQ(ToText(DiffOf(OpText("n", "A"), OpText("n", "A") + "versions { producer: 1 }")),
+  EXPECT_EQ(ToText(DiffOf(OpText("n", "A"), OpText("n", "A") + "versions { producer: 1 }"),
+                   {.by_node = true}),
             "a -> b: equal\nIgnored: versions\n");
 }
 
@@ -111,7 +113,7 @@ TEST(DiffJson, HasTheDocumentedKeys) {
   EXPECT_EQ(json["schema"], 1);
   EXPECT_EQ(json["equal"], false);
   EXPECT_EQ(json["changed"][0]["differences"][0]["elements"],
-            R"({"count": 1, "total": 2, "largest": 2.0,
+            R"({"count": 1, "total": 2, "largest": 2.0, "distance": 2.0, "norm": 2.23606797749979,
       "first": {"index": [1], "a": "2", "b": "4"}, "worst": {"index": [1], "a": "2", "b": "4"}})"_json);
   EXPECT_EQ(json["added"], R"([{"b": "pad", "op": "Pad", "breaks_callers": false}])"_json);
   EXPECT_EQ(json["removed"], R"([{"a": "drop", "op": "Mul", "breaks_callers": true}])"_json);

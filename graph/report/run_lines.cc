@@ -1,6 +1,7 @@
 #include "graphkit/graph/report/run_lines.h"
 
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/report/wording.h"
 
 namespace graphkit {
@@ -32,6 +33,8 @@ class RunWriter {
     }
     WriteWarnings();
     WriteChanges(Kind::kWarning, run_.never_reached, "never reached by the trials");
+    // Between two kinds of model nearly every node is a change.
+    if (!all_ && diff_.context != nullptr && diff_.context->as_served) return std::move(lines_);
     WriteChanges(Kind::kNote, run_.without_effect, "ran, and had no effect on the outputs");
     WriteChanges(Kind::kNote, run_.unneeded, "never reached, and not needed for these outputs");
     return std::move(lines_);
@@ -46,8 +49,7 @@ class RunWriter {
 
   void AddRest(size_t count, size_t shown, const char* noun) {
     if (count > shown)
-      Add(Kind::kConditions,
-          Cat("... and ", Plural(static_cast<int64_t>(count - shown), noun), "; --all lists them"));
+      Add(Kind::kConditions, AndMore(count - shown, Cat(noun, count - shown > 1 ? "s" : "")));
   }
 
   void WriteSignature(const std::string& signature) {
@@ -75,7 +77,9 @@ class RunWriter {
     }
     WriteOutputs(outputs);
     if (telling != nullptr)
-      Add(Kind::kNote, "if the models never meet such inputs, say so with --range and --shape");
+      Add(Kind::kNote,
+          "if the models never meet such inputs, say so with RunDiffOptions::ranges and "
+          "RunDiffOptions::shapes");
     for (const RunDiff::Failure& failure : run_.failures) {
       if (failure.signature == signature)
         Add(Kind::kWarning, Cat("no verdict: ", failure.error.message()));
@@ -143,10 +147,14 @@ class RunWriter {
       const Change& change = diff_.changes[i];
       const bool is_variable = change.part == Part::kVariable;
       variables += is_variable;
-      if (names.size() < Limit(kMostChanges))
-        names.push_back(is_variable && !change.detail.empty()
-                            ? change.detail
-                            : ShortName(change.a.empty() ? change.b : change.a));
+      // A node in a function goes by its layer, which has no counter in its name.
+      const bool is_inner = !all_ && change.context != nullptr &&
+                            change.context->subject == internal::Subject::kComputation &&
+                            change.context->layer != change.context->name;
+      const std::string name =
+          is_inner ? Printable(Cat(change.context->layer, "/", change.context->name))
+                   : RealName(change);
+      if (names.size() < Limit(kMostChanges)) names.push_back(name);
     }
     if (names.size() < changes.size()) names.emplace_back("...");
     std::vector<std::string> counts;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/report/text.h"
 
@@ -48,6 +49,25 @@ std::string Heading(const Summary& summary) {
              Plural(summary.functions, "function"), "\n");
 }
 
+// What is served matters most, and so comes first.
+std::string OpTable(const Summary& summary) {
+  const bool has_both = summary.served_ops && *summary.served_ops != summary.all_ops;
+  std::map<std::string, std::pair<int64_t, int64_t>> by_op;
+  for (const auto& [op, count] : summary.all_ops) by_op[op].second = count;
+  for (const auto& [op, count] : summary.served_ops.value_or(OpCounts())) by_op[op].first = count;
+  std::vector<std::pair<std::string, std::pair<int64_t, int64_t>>> counts(by_op.begin(),
+                                                                          by_op.end());
+  std::ranges::stable_sort(counts, std::greater{}, [](const auto& entry) { return entry.second; });
+  Rows rows;
+  if (has_both) rows.emplace_back("", " served  in all");
+  for (const auto& [op, count] : counts) {
+    rows.emplace_back(Printable(op), has_both ? absl::StrFormat("%7s %7s", FormatCount(count.first),
+                                                                FormatCount(count.second))
+                                              : FormatCount(count.second));
+  }
+  return Table("Ops", rows, rows.size());
+}
+
 }  // namespace
 
 std::string ToText(const Summary& summary) {
@@ -85,12 +105,7 @@ std::string ToText(const Summary& summary) {
     text += Table("Variables", variables, variables.size());
   }
 
-  std::vector<std::pair<std::string, int64_t>> counts(summary.all_ops.begin(),
-                                                      summary.all_ops.end());
-  std::ranges::stable_sort(counts, std::greater{}, [](const auto& entry) { return entry.second; });
-  Rows ops;
-  for (const auto& [op, count] : counts) ops.emplace_back(Printable(op), FormatCount(count));
-  return text + Table("Ops", ops, ops.size());
+  return text + OpTable(summary);
 }
 
 std::string ToText(const NodeSummary& node) {

@@ -9,12 +9,15 @@
 namespace graphkit {
 
 struct TextOptions {
-  // List every change on its own. Otherwise repeats are grouped and long lists are cut short.
+  // List every change on its own, by node.
   bool all = false;
   bool color = false;  // ANSI escape codes.
+  // List changes by node too, but group repeats and cut long lists short.
+  bool by_node = false;
 };
 
-// A one-line summary; what breaks callers; then the other changes in dataflow order, as old -> new.
+// The verdict of a run, if there was one, and its causes. Then a one-line summary, what breaks
+// callers, and the layers, tables and weights that changed, as old -> new.
 std::string ToText(const Diff& diff, const TextOptions& options = {});
 
 std::string ToText(const Summary& summary);

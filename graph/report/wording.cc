@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "graphkit/graph/diff/context.h"
 
 namespace graphkit {
 namespace {
@@ -27,6 +28,51 @@ std::string ShortName(absl::string_view name) {
 std::string PairName(const std::string& a, const std::string& b) {
   return a == b || a.empty() || b.empty() ? ShortName(a.empty() ? b : a)
                                           : Cat(ShortName(a), " / ", ShortName(b));
+}
+
+std::string RealName(const Change& change) {
+  return change.part == Part::kVariable && !change.detail.empty()
+             ? change.detail
+             : ShortName(change.a.empty() ? change.b : change.a);
+}
+
+std::string Clipped(absl::string_view text, size_t most) {
+  if (text.size() <= most) return std::string(text);
+  while (most > 0 && (text[most] & 0xc0) == 0x80) --most;
+  return Cat(text.substr(0, most), "...");
+}
+
+std::pair<std::string, std::string> Contrast(const std::string& a, const std::string& b) {
+  constexpr size_t kLong = 60;
+  constexpr size_t kContext = 8;
+  const size_t same = std::ranges::mismatch(a, b).in1 - a.begin();
+  const size_t space = same < kLong ? std::string::npos : a.rfind(' ', same - kContext);
+  if (space == std::string::npos) return {a, b};
+  return {"..." + a.substr(space), "..." + b.substr(space)};
+}
+
+std::string AndMore(size_t count, absl::string_view what) {
+  return Cat("... and ", FormatCount(static_cast<int64_t>(count)), " ", what,
+             "; TextOptions::all lists them");
+}
+
+std::string IgnoredIn(const Diff& diff, bool all) {
+  constexpr size_t kShown = 3;
+  std::vector<std::string> ignored = diff.equal() ? diff.ignored : std::vector<std::string>{};
+  if (!diff.ignored_weights.empty()) {
+    const std::vector<std::string>& names =
+        diff.context != nullptr &&
+                diff.context->ignored_weights.size() == diff.ignored_weights.size()
+            ? diff.context->ignored_weights
+            : diff.ignored_weights;
+    const auto shown = absl::MakeSpan(names).subspan(0, all ? SIZE_MAX : kShown);
+    ignored.push_back(Cat(
+        "the values of ", Plural(std::ssize(names), "weight"), " (",
+        absl::StrJoin(shown, ", ",
+                      [](std::string* out, const std::string& name) { *out += ShortName(name); }),
+        shown.size() < names.size() ? ", ...)" : ")"));
+  }
+  return ignored.empty() ? "" : "Ignored: " + absl::StrJoin(ignored, ", ");
 }
 
 std::string Headline(const Diff& diff) {
@@ -88,13 +134,7 @@ std::string ToString(const Discrepancy& d) {
 }
 
 std::string CauseName(const RunDiff::Cause& cause) {
-  // The names of functions have counters, which say nothing.
-  const auto inner = [](const std::string& node, const std::string& tensor) {
-    return SplitTensorName(tensor).first == node ? node : node.substr(node.find('/') + 1);
-  };
-  return inner(cause.a, cause.tensor_a) == inner(cause.b, cause.tensor_b)
-             ? Printable(cause.a)
-             : PairName(cause.a, cause.b);
+  return cause.name.empty() ? PairName(cause.a, cause.b) : Printable(cause.name);
 }
 
 std::string OwnError(const RunDiff::Cause& cause) {

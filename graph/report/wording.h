@@ -12,6 +12,17 @@ std::string ShortName(absl::string_view name);
 // "x", or "x / y" if B has another name for it.
 std::string PairName(const std::string& a, const std::string& b);
 
+// A variable's name, if it has one besides its key. Otherwise the name in A, unless only B has it.
+std::string RealName(const Change& change);
+// With "..." in the place of what goes beyond that many bytes.
+std::string Clipped(absl::string_view text, size_t most = 80);
+// Two values, without a long start that they have in common.
+std::pair<std::string, std::string> Contrast(const std::string& a, const std::string& b);
+// "... and 12 more", and how to see them.
+std::string AndMore(size_t count, absl::string_view what = "more");
+// "Ignored: versions, the values of 2 weights (a, b)". Empty if there is nothing to say.
+std::string IgnoredIn(const Diff& diff, bool all);
+
 // "equal", or "2 nodes changed, 1 added; 1 variable changed"
 std::string Headline(const Diff& diff);
 // "The outputs agree, within rtol 0.0001 and atol 1e-05"

@@ -4,8 +4,9 @@
 
 #include "graphkit/graph/builder/call_op.h"
 #include "graphkit/graph/builder/draft/trace.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
+#include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/infer.h"
-#include "graphkit/graph/passes/inline.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/device/device.h"
 #include "graphkit/testing/detail/tensor_comparison.h"
@@ -41,7 +42,7 @@ absl::StatusOr<std::vector<std::string>> IntermediatesOf(const Model& model, Req
   GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(*meta, request));
   GRAPHKIT_RETURN_IF_ERROR(Infer(Inference::kDTypes, specs, program));
   Graph graph = meta->graph();
-  Inliner inliner(*meta, graph);
+  Inliner inliner(*meta, graph, FindSignature);
   std::vector<std::string> names;
   for (const NodeId id : program.order) {
     const Step& step = program.steps[id];

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "graphkit/graph/builder/draft/context.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/passes/functions.h"
 
 namespace graphkit::internal {
 namespace {

@@ -9,12 +9,12 @@
 #include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/checkpoint_writer.h"
 #include "graphkit/graph/formats/tensorflow/encode.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/ops/registry.h"
-#include "graphkit/graph/passes/functions.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 namespace graphkit {

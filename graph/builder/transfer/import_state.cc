@@ -7,10 +7,10 @@
 #include "absl/strings/strip.h"
 #include "graphkit/graph/exec/restore.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/passes/functions.h"
 #include "graphkit/proto/collection.pb.h"
 #include "graphkit/proto/meta_graph.pb.h"
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/diff/classify/annotate.h"
 #include "graphkit/graph/diff/classify/wiring.h"
 #include "graphkit/kernels/base/locality.h"
 
@@ -80,6 +81,12 @@ class Classifier {
       }
     }
     ReportNoise();
+    internal::DiffContext context = Annotate(comparison_, matching_, changed_, diff_);
+    context.has_graph = a_.node_count() > 0;
+    context.ignored_weights = std::move(ignored_names_);
+    if (comparison_.options().scope == DiffOptions::Scope::kServed)
+      context.views = {a_.model(), b_.model()};
+    diff_.context = std::make_shared<const internal::DiffContext>(std::move(context));
   }
 
  private:
@@ -110,6 +117,7 @@ class Classifier {
             ? change.part == Part::kSignature || IsInput(form, id) || IsOutput(form, id)
             : IsInput(form, id) || (is_signature_tensor && absl::StrContains(change.b, "/inputs/"));
     diff_.changes.push_back(std::move(change));
+    changed_.push_back({side == kA ? id : kNoElement, side == kB ? id : kNoElement});
   }
 
   void ReportPair(ElementId a, ElementId b) {
@@ -134,7 +142,11 @@ class Classifier {
 
     const LabelVerdict& verdict = comparison_.CompareLabels(a, b);
     noise_.insert(verdict.noise.begin(), verdict.noise.end());
-    if (verdict.weights_ignored) diff_.ignored_weights.push_back(a_.FullName(a));
+    if (verdict.weights_ignored) {
+      diff_.ignored_weights.push_back(a_.FullName(a));
+      const std::string name = a_.kind(a) == Kind::kVariable ? DetailOf(a_, a) : "";
+      ignored_names_.push_back(name.empty() ? a_.FullName(a) : name);
+    }
     for (const absl::string_view attr : verdict.noteworthy) noteworthy_[attr].push_back(a);
 
     const bool same_sources = comparison_.SameSources(a, b, matching_);
@@ -156,7 +168,9 @@ class Classifier {
     if (!same_sources)
       std::ranges::move(WiringDifferences(comparison_, matching_, a, b),
                         std::back_inserter(change.differences));
-    if (!change.differences.empty()) diff_.changes.push_back(std::move(change));
+    if (change.differences.empty()) return;
+    diff_.changes.push_back(std::move(change));
+    changed_.push_back({a, b});
   }
 
   // Without signatures, callers know a graph by its placeholders and by the nodes at its end.
@@ -193,6 +207,8 @@ class Classifier {
   Diff& diff_;
   const NormalForm& a_;
   const NormalForm& b_;
+  std::vector<ChangedElements> changed_;
+  std::vector<std::string> ignored_names_;
   bool has_signatures_ = false;
   bool order_differs_ = false;
   std::set<Noise> noise_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace graphkit::diff {
 namespace {
@@ -48,20 +49,29 @@ bool DropCommon(References& references) {
   return common[kA] == common[kB];
 }
 
+// What went and what came in one role make one line.
 void Report(const References& references, std::vector<Difference>& differences) {
   const auto& [gone, come] = references;
-  if (gone.size() == 1 && come.size() == 1 && gone[0].role == come[0].role) {
-    const char* remark = gone[0].text == come[0].text ? " (another of that name)" : "";
-    differences.push_back({.what = gone[0].role, .a = gone[0].text, .b = come[0].text + remark});
-    return;
+  std::multimap<absl::string_view, const Reference*> waiting;
+  std::map<absl::string_view, int> lost;
+  for (const Reference& reference : come) waiting.emplace(reference.role, &reference);
+  for (const Reference& reference : gone) ++lost[reference.role];
+  std::set<const Reference*> told;
+  for (const Reference& from : gone) {
+    // Of a set, such as the control inputs, no member takes the place of another.
+    const auto [first, end] = waiting.equal_range(from.role);
+    if (lost[from.role] == 1 && first != end && std::next(first) == end) {
+      const Reference& to = *first->second;
+      const char* remark = from.text == to.text ? " (another of that name)" : "";
+      differences.push_back({.what = from.role, .a = from.text, .b = to.text + remark});
+      told.insert(&to);
+    } else if (!from.is_lone_variable) {
+      differences.push_back({.what = from.role, .a = from.text});
+    }
   }
-  for (const Reference& reference : gone) {
-    if (!reference.is_lone_variable)
-      differences.push_back({.what = reference.role, .a = reference.text});
-  }
-  for (const Reference& reference : come) {
-    if (!reference.is_lone_variable)
-      differences.push_back({.what = reference.role, .b = reference.text});
+  for (const Reference& to : come) {
+    if (!to.is_lone_variable && !told.contains(&to))
+      differences.push_back({.what = to.role, .b = to.text});
   }
 }
 
@@ -105,6 +115,82 @@ std::vector<Difference> WiringDifferences(const Comparison& comparison, const Ma
     }
   }
   return differences;
+}
+
+absl::flat_hash_set<ElementId> Rewiring::Behind(Side side, ElementId id) {
+  absl::flat_hash_set<ElementId> seen;
+  absl::flat_hash_set<ElementId> found;
+  for (std::vector pending = {id}; !pending.empty() && budget_ > 0;) {
+    const ElementId next = pending.back();
+    pending.pop_back();
+    for (const auto [source, role] : comparison_.form(side).sources(next)) {
+      --budget_;
+      if (role == NormalForm::kMember) continue;
+      if (matching_.IsFree(side, source)) {
+        if (seen.insert(source).second) pending.push_back(source);
+      } else {
+        found.insert(side == kB ? source : matching_.partner(kA, source));
+      }
+    }
+  }
+  return found;
+}
+
+bool Rewiring::IsImplied(ElementId a, ElementId b) {
+  struct Source {
+    std::pair<size_t, absl::string_view>
+        place;                // Shorter roles first, so "input 9" precedes "input 10".
+    ElementId id;             // In B, unless it is unpaired.
+    const std::string* port;  // Null if it is unpaired.
+  };
+  std::array<std::vector<Source>, 2> sources;
+  std::array<absl::flat_hash_set<ElementId>, 2> paired;
+  for (const Side side : {kA, kB}) {
+    const NormalForm& form = comparison_.form(side);
+    for (const auto [source, role_id] : form.sources(side == kA ? a : b)) {
+      if (role_id == NormalForm::kMember) continue;
+      const Role& role = form.role(role_id);
+      const bool is_free = matching_.IsFree(side, source);
+      const ElementId id = is_free || side == kB ? source : matching_.partner(kA, source);
+      sources[side].push_back({{role.name.size(), role.name}, id, is_free ? nullptr : &role.port});
+      if (!is_free) paired[side].insert(id);
+    }
+  }
+  // An unpaired source stands for one behind it that the other side reads directly, if it can for
+  // the one in its own place.
+  std::array<std::vector<Source>, 2> resolved;
+  for (const Side side : {kA, kB}) {
+    const Side other = side == kA ? kB : kA;
+    std::multimap<std::pair<size_t, absl::string_view>, ElementId> missed;
+    for (const Source& source : sources[other]) {
+      if (source.port != nullptr && !paired[side].contains(source.id))
+        missed.emplace(source.place, source.id);
+    }
+    for (Source source : sources[side]) {
+      if (source.port == nullptr) {
+        const absl::flat_hash_set<ElementId> behind =
+            missed.empty() ? absl::flat_hash_set<ElementId>() : Behind(side, source.id);
+        const auto is_behind = [&](const auto& entry) {
+          return --budget_ > 0 && behind.contains(entry.second);
+        };
+        auto found = missed.find(source.place);
+        if (budget_ > 0 && (found == missed.end() || !is_behind(*found)))
+          found = std::ranges::find_if(missed, is_behind);
+        if (budget_ <= 0 || found == missed.end()) continue;
+        source.id = found->second;
+        missed.erase(found);
+      }
+      resolved[side].push_back(source);
+    }
+    std::ranges::sort(resolved[side], {},
+                      [](const Source& source) { return std::pair(source.place, source.id); });
+  }
+  // Unless a list grew or shrank, each must also be where it was.
+  const bool may_shift = sources[kA].size() != sources[kB].size();
+  return std::ranges::equal(resolved[kA], resolved[kB], [&](const Source& x, const Source& y) {
+    return x.id == y.id && (may_shift || x.place == y.place) &&
+           (x.port == nullptr || y.port == nullptr || *x.port == *y.port);
+  });
 }
 
 }  // namespace graphkit::diff

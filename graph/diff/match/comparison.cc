@@ -2,14 +2,18 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/diff/normalize/values.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/attr_data.h"
 
 namespace graphkit::diff {
 namespace {
 
 using Type = Property::Type;
+using internal::kOpaque;
 
 bool IsTensor(const Property& property) {
   return property.type == Type::kTensor || property.type == Type::kVariable;
@@ -25,10 +29,38 @@ std::string Title(absl::string_view name) {
   return Printable(absl::ConsumePrefix(&name, "(") ? absl::StripSuffix(name, ")") : name);
 }
 
+// The size of a string that is another program's data, such as a StableHLO module; else 0.
+int64_t BlobSize(const NormalForm& form, const Property& property) {
+  constexpr size_t kLongestSetting = 64;
+  const auto size_of = [](const std::string& text) {
+    return text.size() > kLongestSetting && IsBlob(text) ? std::ssize(text) : 0;
+  };
+  if (property.is_weight) return 0;
+  if (IsTensor(property)) {
+    const absl::StatusOr<StoredTensor> value = form.ValueOf(property);
+    return value.ok() && value->spec.dtype == DType::kString && value->stored.size() == 1
+               ? size_of(value->stored.data<std::string>()[0])
+               : 0;
+  }
+  if (property.type != Type::kAttr && property.type != Type::kRichAttr) return 0;
+  const absl::StatusOr<AttrData> value = DecodeAttr({.view = property.value});
+  const std::string* text = value.ok() ? std::get_if<std::string>(&*value) : nullptr;
+  return text != nullptr ? size_of(*text) : 0;
+}
+
 std::optional<std::string> Show(const NormalForm& form, const Property* property) {
   if (property == nullptr) return std::nullopt;
-  return Cat(FormatProperty(form, *property),
-             property->noise == Noise::kImplied ? " (default)" : "");
+  if (const int64_t size = BlobSize(form, *property); size > 0)
+    return Cat(Plural(size, "byte"), kOpaque, ShortDigest(*property));
+  const bool is_default =
+      property->noise == Noise::kImplied || property->noise == Noise::kDefaultAttr;
+  return Cat(FormatProperty(form, *property), is_default ? " (default)" : "");
+}
+
+// The name that a person gave it. A variable's key is often only a position.
+absl::string_view GivenName(const NormalForm& form, ElementId id) {
+  const Property* name = form.kind(id) == Kind::kVariable ? form.label(id).Find("(name)") : nullptr;
+  return name != nullptr ? name->value : form.element(id).name;
 }
 
 }  // namespace
@@ -66,7 +98,10 @@ const LabelVerdict& Comparison::CompareLabels(ElementId a, ElementId b) {
                                                 : i->name.compare(j->name);
     const Property* from = order <= 0 ? &*i++ : nullptr;
     const Property* to = order >= 0 ? &*j++ : nullptr;
-    CompareProperties(from, to, verdict);
+    // One op's default may be what the other has to spell out.
+    const bool is_same =
+        from != nullptr && to != nullptr && !IsTensor(*from) && from->value == to->value;
+    if (x.op == y.op || !is_same) CompareProperties(from, to, verdict);
   }
   return verdict;
 }
@@ -102,6 +137,10 @@ void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdi
   status_.Update(y.status());
   if (!x.ok() || !y.ok()) return;
 
+  if (a.digest != b.digest && BlobSize(a_, a) + BlobSize(b_, b) > 0) {
+    verdict.differences.push_back({.what = Title(a.name), .a = Show(a_, &a), .b = Show(b_, &b)});
+    return;
+  }
   Difference difference{.what = Title(a.name), .a = ToString(*x), .b = ToString(*y)};
   if (x->spec == y->spec && x->opaque == y->opaque) {
     const Equality equality = {.rtol = is_weight ? options_.weight_rtol : 0,
@@ -161,11 +200,39 @@ bool Comparison::CanPair(ElementId a, ElementId b, const Matching& matching) con
   const Label& y = b_.label(b);
   const ElementId scope = a_.element(a).scope;
   const bool op_can_change = x.kind == Kind::kNode;
+  if (!namings_[kA].empty() && (namings_[kA][a].has_namesake || namings_[kB][b].has_namesake) &&
+      namings_[kA][a].stem != namings_[kB][b].stem)
+    return false;
   return matching.IsFree(kA, a) && matching.IsFree(kB, b) && x.kind == y.kind &&
          (op_can_change || x.op == y.op) &&
          (scope == kNoElement
               ? b_.element(b).scope == kNoElement
               : !matching.IsFree(kA, scope) && matching.partner(kA, scope) == b_.element(b).scope);
+}
+
+void Comparison::KeepNamesakes(bool on) {
+  namings_ = {};
+  if (!on) return;
+  const auto key = [&](Side side, ElementId id) {
+    const NormalForm& of = form(side);
+    return Mix(of.label(id).family.low, of.kind(id) == Kind::kVariable
+                                            ? Digest::Of(GivenName(of, id)).low
+                                            : of.name_hash(id));
+  };
+  for (const Side side : {kA, kB}) {
+    const Side other = side == kA ? kB : kA;
+    absl::flat_hash_set<uint64_t> names(form(other).size());
+    for (ElementId id = 0; id < form(other).size(); ++id) names.insert(key(other, id));
+    std::string stem;
+    for (ElementId id = 0; id < form(side).size(); ++id) {
+      stem.clear();
+      std::ranges::copy_if(GivenName(form(side), id), std::back_inserter(stem),
+                           [](char c) { return c != '_' && !absl::ascii_isdigit(c); });
+      namings_[side].push_back(
+          {.stem = Digest::Of(stem).low,
+           .has_namesake = CanBeRenamed(form(side).kind(id)) && names.contains(key(side, id))});
+    }
+  }
 }
 
 std::string FormatProperty(const NormalForm& form, const Property& property) {

@@ -46,6 +46,11 @@ class Comparison {
   bool IsTorn(ElementId a, const Matching& matching) const;
   bool CanPair(ElementId a, ElementId b, const Matching& matching) const;
 
+  // While this is on, CanPair() holds an element to the one of its name and op in the other model,
+  // if there is one. It may then only take a name that differs in its numbers, as when a new layer
+  // shifts those of the others.
+  void KeepNamesakes(bool on);
+
   // An error met while reading a value.
   const absl::Status& status() const { return status_; }
 
@@ -57,6 +62,12 @@ class Comparison {
   const NormalForm& b_;
   const DiffOptions& options_;
   std::vector<RoleId> role_in_b_;
+  // By side and element, while KeepNamesakes() is on.
+  struct Naming {
+    uint64_t stem;  // A hash of the name without its numbers.
+    bool has_namesake;
+  };
+  std::array<std::vector<Naming>, 2> namings_;
   absl::node_hash_map<std::pair<LabelId, LabelId>, LabelVerdict> verdicts_;
   absl::Status status_;
 };

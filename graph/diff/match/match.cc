@@ -2,12 +2,14 @@
 // their order, then by name, then by an exact search for an isomorphism. If there is none, the
 // models differ, and the job is to find a short report. Elements are then paired greedily by
 // similarity, once starting from the names and once without them, and a local search improves each
-// pairing. If one edit could explain everything, that edit is searched for exactly.
+// pairing. Neither parts an element from its namesake for the sake of a shorter report. If one edit
+// could explain everything, that edit is searched for exactly.
 #include "graphkit/graph/diff/match/match.h"
 
 #include <algorithm>
 #include <future>
 
+#include "absl/cleanup/cleanup.h"
 #include "graphkit/graph/diff/match/isomorphism.h"
 #include "graphkit/graph/diff/match/local_search.h"
 #include "graphkit/graph/diff/match/similarity.h"
@@ -106,6 +108,8 @@ Matching MatchUnequal(Comparison& comparison, Matching best) {
     SearchLocally(comparison, matching);
     return CostOf(comparison, matching);
   };
+  comparison.KeepNamesakes(!comparison.options().ignore_names);
+  const absl::Cleanup release = [&] { comparison.KeepNamesakes(false); };
   Cost cost = complete(best);
   if (cost <= Cost{.edits = fewest}) return best;
   Matching by_structure(comparison.form(kA), comparison.form(kB));
@@ -113,6 +117,7 @@ Matching MatchUnequal(Comparison& comparison, Matching best) {
     best = std::move(by_structure);
     cost = other;
   }
+  comparison.KeepNamesakes(false);
   return fewest == 1 && cost.edits > 1 ? FindSingleEdit(comparison, best).value_or(best) : best;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/diff/normalize/label.h"
 #include "graphkit/graph/model/meta_graph.h"
 
@@ -15,10 +16,26 @@ class GraphElements;
 class NormalForm;
 struct Labelled;
 
+using ElementId = int32_t;
+inline constexpr ElementId kNoElement = -1;
+
 // What a model has only in order to save and restore itself. It is left out of the form.
 struct Plumbing {
   std::vector<bool> nodes;  // Of the top-level graph, by NodeId; empty if there is none.
   std::set<const Function*> functions;
+};
+
+// Nodes that together compute one function that people know by name, such as GELU.
+struct Idiom {
+  std::string name;
+  std::vector<ElementId> nodes;  // The first one's name tells the layer.
+};
+
+// The elements that hold a lookup table's entries. A text asset has its keys, and no values.
+struct Table {
+  std::string name;
+  ElementId keys = kNoElement;
+  ElementId values = kNoElement;
 };
 
 // What a format adds to the common rules: the parts that only it has, and the noise that its
@@ -71,6 +88,28 @@ class Dialect {
   // Whether Refine() depends on more than the node's op and attrs, so that the label cannot be
   // shared with nodes that are like it.
   virtual bool NeedsOwnLabel(const Node& /*node*/) const { return false; }
+
+  // For reports alone.
+
+  // The scope that names the node's layer. Empty if there is none.
+  virtual std::string ScopeOfNode(absl::string_view name) const {
+    const size_t slash = name.rfind('/');
+    return std::string(name.substr(0, slash == absl::string_view::npos ? 0 : slash));
+  }
+  // Without the parts that only say how the node is called.
+  virtual std::string PlainName(absl::string_view name) const { return std::string(name); }
+  // The part that tells apart copies of a layer within one graph, if there are any.
+  virtual std::string TraceOfNode(absl::string_view /*name*/) const { return ""; }
+  // The layer that the function is the body of, if its name says so.
+  virtual std::string LayerOfFunction(absl::string_view /*name*/) const { return ""; }
+  virtual internal::Subject UseOfVariable(absl::string_view /*key*/,
+                                          absl::string_view /*name*/) const {
+    return internal::Subject::kWeight;
+  }
+  // Whether the attr only repeats the number, dtypes or shapes of other tensors.
+  virtual bool DescribesInputs(absl::string_view /*attr*/) const { return false; }
+  virtual std::vector<Idiom> FindIdioms(const NormalForm& /*form*/) const { return {}; }
+  virtual std::vector<Table> FindTables(const NormalForm& /*form*/) const { return {}; }
 };
 
 }  // namespace graphkit::diff

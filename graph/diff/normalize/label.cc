@@ -21,6 +21,7 @@ std::string ToString(Noise noise) {
                                  "control edges",
                                  "the chosen attrs",
                                  "the chosen nodes",
+                                 "the chosen variables",
                                  "default attrs"};
   static_assert(kNames.size() == static_cast<size_t>(Noise::kImplied) + 1);
   return kNames[static_cast<size_t>(noise)];

@@ -26,6 +26,7 @@ enum class Noise : uint8_t {
   kControlEdges,
   kChosenAttrs,
   kChosenNodes,
+  kChosenVariables,
   kImplied,  // A default that the node does not spell out. Kept only so that reports can show it.
 };
 

@@ -18,10 +18,8 @@
 
 namespace graphkit::diff {
 
-using ElementId = int32_t;
 using LabelId = int32_t;
 using RoleId = int32_t;
-inline constexpr ElementId kNoElement = -1;
 
 struct Element {
   LabelId label = 0;

@@ -6,6 +6,7 @@
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
 #include "graphkit/graph/diff/normalize/normalize_graph.h"
 #include "graphkit/graph/diff/normalize/record.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
@@ -74,6 +75,11 @@ absl::Status AddMetaGraph(const MetaGraph& meta, const DiffOptions& options, Ext
     AddSignatures(elements);
     return absl::OkStatus();
   }
+  if (options.scope == DiffOptions::Scope::kServed) {
+    GRAPHKIT_RETURN_IF_ERROR(elements.AddAll(/*is_whole=*/false));
+    AddSignatures(elements);
+    return absl::OkStatus();
+  }
   const bool whole = extent == Extent::kWhole && form.model().kind() != ModelKind::kGraphDef;
   GRAPHKIT_RETURN_IF_ERROR(elements.AddAll(whole));
   if (options.like_tensorflow) return absl::OkStatus();
@@ -85,7 +91,10 @@ absl::Status AddMetaGraph(const MetaGraph& meta, const DiffOptions& options, Ext
 
 absl::Status Fill(const DiffOptions& options, Extent extent, NormalForm& form) {
   const Model& model = form.model();
-  if (extent != Extent::kGraph && options.scope == DiffOptions::Scope::kEverything) {
+  using enum DiffOptions::Scope;
+  const bool is_index = model.kind() == ModelKind::kCheckpoint && options.scope == kGraphFile;
+  if (extent != Extent::kGraph &&
+      (options.scope == kEverything || options.scope == kServed || is_index)) {
     GRAPHKIT_RETURN_IF_ERROR(form.dialect().AddVariables(form));
     if (extent == Extent::kWhole) GRAPHKIT_RETURN_IF_ERROR(AddAssets(model, form));
   }
@@ -101,12 +110,21 @@ absl::Status Fill(const DiffOptions& options, Extent extent, NormalForm& form) {
     GRAPHKIT_RETURN_IF_ERROR(AddMetaGraph(*meta, options, extent, meta == metas[0], form),
                              model.name());
   }
-  if (extent == Extent::kWhole && options.scope != DiffOptions::Scope::kSignatures)
+  if (extent == Extent::kWhole && options.scope != kSignatures && options.scope != kServed)
     form.dialect().AddModelHeader(form);
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::StatusOr<Model> ViewOf(const Model& model, const DiffOptions& options, bool by_key,
+                             const Model* peer) {
+  if (options.scope != DiffOptions::Scope::kServed) return model;
+  GRAPHKIT_REQUIRE(model.kind() != ModelKind::kCheckpoint, model.name(),
+                   ": a checkpoint serves nothing");
+  return Frontend::Of(model).Serve(
+      model, {.signature = options.signature, .by_key = by_key, .peer = peer});
+}
 
 absl::StatusOr<std::unique_ptr<NormalForm>> Normalize(const Model& model,
                                                       std::unique_ptr<Dialect> dialect,

@@ -12,7 +12,11 @@ enum class Extent : uint8_t {
   kVariables,  // As against a bare checkpoint.
 };
 
-// Looks at one model only. Reads all of its weights, and so finds any damage in them. A
+// For Scope::kServed, the model's view; otherwise the model. ServeOptions has the last two.
+absl::StatusOr<Model> ViewOf(const Model& model, const DiffOptions& options, bool by_key = true,
+                             const Model* peer = nullptr);
+
+// Looks at one view only. Reads all of its weights, and so finds any damage in them. A
 // missing shard is no error if all that it holds is ignored.
 absl::StatusOr<std::unique_ptr<NormalForm>> Normalize(const Model& model,
                                                       std::unique_ptr<Dialect> dialect,

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_join.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/kernels/base/locality.h"
-#include "re2/re2.h"
 
 namespace graphkit::diff {
 
@@ -20,11 +18,7 @@ GraphElements::GraphElements(const MetaGraph& meta, const DiffOptions& options, 
       control_role_(form.InternRole("control")) {}
 
 absl::Status GraphElements::AddAll(bool is_whole) {
-  for (const std::string& pattern : options_.ignore_nodes) {
-    ignored_.push_back(std::make_shared<RE2>(pattern, RE2::Quiet));
-    GRAPHKIT_REQUIRE(ignored_.back()->ok(), "the pattern ", Quote(pattern),
-                     " is wrong: ", Printable(ignored_.back()->error()));
-  }
+  GRAPHKIT_ASSIGN_OR_RETURN(ignored_, Patterns::Compile(options_.ignore_nodes));
   const Plumbing plumbing = form_.dialect().Survey(*this, is_whole);
   const int64_t kept_before = form_.node_count() - form_.left_out_count();
   const int64_t left_out_before = form_.left_out_count();
@@ -52,11 +46,8 @@ absl::Status GraphElements::AddAll(bool is_whole) {
   }
   if (const int64_t left_out = form_.left_out_count() - left_out_before;
       left_out > 0 && form_.node_count() - form_.left_out_count() == kept_before) {
-    return absl::FailedPreconditionError(
-        Cat("every node (", FormatCount(left_out), ") matches ",
-            absl::StrJoin(options_.ignore_nodes, " or ",
-                          [](std::string* out, const std::string& text) { *out += Quote(text); }),
-            ", so nothing is left to compare"));
+    return absl::FailedPreconditionError(Cat("every node (", FormatCount(left_out), ") matches ",
+                                             ignored_, ", so nothing is left to compare"));
   }
   return absl::OkStatus();
 }
@@ -243,11 +234,8 @@ void GraphElements::ConnectReferences(ElementId from, const Labelled& labelled) 
 
 bool GraphElements::IsIgnored(const Node& node, const Function* function) const {
   if (ignored_.empty() || node.role != Node::Role::kOp) return false;
-  const std::string name(node.name);
-  const std::string full = function == nullptr ? name : Cat(function->name, "/", name);
-  return std::ranges::any_of(ignored_, [&](const auto& pattern) {
-    return RE2::PartialMatch(name, *pattern) || RE2::PartialMatch(full, *pattern);
-  });
+  return ignored_.Match(node.name) ||
+         (function != nullptr && ignored_.Match(Cat(function->name, "/", node.name)));
 }
 
 absl::string_view GraphElements::NameOf(const Node& node, const Body& body) {

@@ -7,11 +7,8 @@
 
 #include "graphkit/graph/diff/normalize/bypass.h"
 #include "graphkit/graph/diff/normalize/node_labels.h"
+#include "graphkit/graph/diff/normalize/patterns.h"
 #include "graphkit/kernels/base/locality.h"
-
-namespace re2 {
-class RE2;
-}
 
 namespace graphkit::diff {
 
@@ -76,7 +73,7 @@ class GraphElements {
   const ElementId scope_;
   NormalForm& form_;
   NodeLabeler labeler_;
-  std::vector<std::shared_ptr<re2::RE2>> ignored_;
+  Patterns ignored_;
   Body top_;
   absl::flat_hash_map<const Function*, ElementId> functions_;
   std::map<std::pair<absl::string_view, std::string>, ElementId> resources_;

@@ -77,7 +77,26 @@ struct Tally {
   int64_t first = 0;
   int64_t worst = 0;
   double largest = -1;
+  double squared_distance = 0;
+  double squared_norm = 0;
 };
+
+// Of the finite elements.
+template <typename T>
+double SquaredNorm(const Tensor& stored, int64_t total) {
+  double sum = 0;
+  if constexpr (!Complex<T> && !std::is_same_v<T, std::string>) {
+    const int64_t size = stored.size();
+    const auto square = [&](int64_t i) {
+      const double x = AsDouble(Load<T>(stored, i));
+      return std::isfinite(x) ? x * x : 0;
+    };
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < size; ++i) sum += square(i);
+    sum += square(size - 1) * static_cast<double>(total - size);
+  }
+  return sum;
+}
 
 template <typename T>
 Tally Count(const Tensor& a, const Tensor& b, int64_t total, const Equality& equality) {
@@ -98,9 +117,12 @@ Tally Count(const Tensor& a, const Tensor& b, int64_t total, const Equality& equ
       if (tally.count == 0) tally.first = i;
       if (*distance > tally.largest) tally.worst = i;
       tally.largest = std::max(tally.largest, *distance);
-      tally.count += i + 1 == stored ? total - i : 1;  // The last pair repeats.
+      const int64_t repeats = i + 1 == stored ? total - i : 1;  // The last pair repeats.
+      tally.count += repeats;
+      tally.squared_distance += *distance * *distance * static_cast<double>(repeats);
     }
   }
+  if (tally.count > 0) tally.squared_norm = SquaredNorm<T>(a, total);
   return tally;
 }
 
@@ -166,7 +188,9 @@ std::optional<ElementDifferences> CompareElements(const StoredTensor& a, const S
                             .total = shape.num_elements(),
                             .first = element(tally.first),
                             .worst = element(tally.worst),
-                            .largest = tally.largest};
+                            .largest = tally.largest,
+                            .distance = std::sqrt(tally.squared_distance),
+                            .norm = std::sqrt(tally.squared_norm)};
 }
 
 Digest DigestOf(const StoredTensor& constant, bool nans_by_bits) {

@@ -1,13 +1,20 @@
 #include "graphkit/graph/diff/tensorflow/dialect.h"
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
 #include "graphkit/graph/diff/normalize/values.h"
 #include "graphkit/graph/diff/tensorflow/counters.h"
+#include "graphkit/graph/diff/tensorflow/idioms.h"
 #include "graphkit/graph/diff/tensorflow/metadata.h"
 #include "graphkit/graph/diff/tensorflow/objects.h"
 #include "graphkit/graph/diff/tensorflow/plumbing.h"
+#include "graphkit/graph/diff/tensorflow/scopes.h"
 #include "graphkit/graph/diff/tensorflow/shared_names.h"
+#include "graphkit/graph/diff/tensorflow/tables.h"
+#include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/formats/tensorflow/served.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/attr_data.h"
 
@@ -19,7 +26,13 @@ class TensorFlowDialect final : public Dialect {
   explicit TensorFlowDialect(const DiffOptions& options) : options_(options) {}
 
   absl::Status AddVariables(NormalForm& form) override {
-    GRAPHKIT_ASSIGN_OR_RETURN(variables_, AddCheckpoint(options_, form));
+    if (options_.scope == DiffOptions::Scope::kServed) {
+      for (const auto& [key, signature] : form.model().meta_graphs()[0].signatures())
+        signatures_.insert(key);
+      GRAPHKIT_ASSIGN_OR_RETURN(served_values_, ReadServedValues(options_, form));
+    } else {
+      GRAPHKIT_ASSIGN_OR_RETURN(variables_, AddCheckpoint(options_, form));
+    }
     return absl::OkStatus();
   }
 
@@ -75,6 +88,10 @@ class TensorFlowDialect final : public Dialect {
     if (sharing != sharing_.end()) references.shared = {"resource", sharing->second.resource};
     const bool follows_a_node = sharing != sharing_.end() && sharing->second.follows_a_node;
     const bool fills_table = table_constants_.contains(&node);
+    if (const auto values = served_values_.find(&node); values != served_values_.end()) {
+      std::erase_if(label.properties, [](const Property& p) { return p.name == kStoredAttr; });
+      label.properties.insert(label.properties.end(), values->second.begin(), values->second.end());
+    }
     for (Property& property : label.properties) {
       if (property.type == Property::Type::kTensor) ExplainTempName(node, property, form);
       property.is_weight &= !fills_table;
@@ -84,9 +101,41 @@ class TensorFlowDialect final : public Dialect {
   }
 
   bool NeedsOwnLabel(const Node& node) const override {
-    return table_constants_.contains(&node) || saver_temp_names_.contains(&node) ||
-           (!sharing_.empty() && sharing_.contains(&node)) ||
+    return table_constants_.contains(&node) || served_values_.contains(&node) ||
+           saver_temp_names_.contains(&node) || (!sharing_.empty() && sharing_.contains(&node)) ||
            std::ranges::count(node.attrs, "shared_name", &Attr::name) > 0;
+  }
+
+  std::string ScopeOfNode(absl::string_view name) const override {
+    return LayerScope(name.substr(TraceOfNode(name).size()));
+  }
+  std::string PlainName(absl::string_view name) const override {
+    name.remove_prefix(TraceOfNode(name).size());
+    return WithoutCalls(absl::StripSuffix(name, "/.ATTRIBUTES/VARIABLE_VALUE"));
+  }
+  // In the view of several signatures, a name begins with the key of its own.
+  std::string TraceOfNode(absl::string_view name) const override {
+    const size_t slash = name.find('/');
+    return signatures_.size() > 1 && slash != absl::string_view::npos &&
+                   signatures_.contains(name.substr(0, slash))
+               ? std::string(name.substr(0, slash + 1))
+               : "";
+  }
+  std::string LayerOfFunction(absl::string_view name) const override { return KerasLayerOf(name); }
+  internal::Subject UseOfVariable(absl::string_view key, absl::string_view name) const override {
+    return SubjectOfVariable(key, name);
+  }
+  bool DescribesInputs(absl::string_view attr) const override {
+    constexpr auto kAttrs = std::to_array<absl::string_view>(
+        {"N", "T", "Tin", "Tout", "debug_name", "dtype", "handle_dtypes", "handle_shapes",
+         "output_shapes", "shape", "shared_name"});
+    return std::ranges::count(kAttrs, attr) > 0;
+  }
+  std::vector<Idiom> FindIdioms(const NormalForm& form) const override {
+    return FindTensorFlowIdioms(form);
+  }
+  std::vector<Table> FindTables(const NormalForm& form) const override {
+    return FindTensorFlowTables(form);
   }
 
  private:
@@ -148,6 +197,9 @@ class TensorFlowDialect final : public Dialect {
 
   const DiffOptions& options_;
   Variables variables_;
+  // Only for a served view.
+  ServedValues served_values_;
+  absl::flat_hash_set<std::string> signatures_;
   // Of the meta graph that is being added.
   std::set<const Node*> table_constants_;
   std::set<const Node*> saver_temp_names_;

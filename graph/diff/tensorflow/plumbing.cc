@@ -41,12 +41,6 @@ bool IsHousekeeping(const Node& node) {
          node.op == "VarIsInitializedOp" || node.op == "AssignVariableOp";
 }
 
-bool FillsTable(const Node& node) {
-  return absl::StartsWith(node.op, "LookupTableImport") ||
-         absl::StartsWith(node.op, "LookupTableInsert") || node.op == "InitializeTable" ||
-         node.op == "InitializeTableV2";
-}
-
 // The value of a string constant that has a "_temp_<hash>" in it.
 std::optional<std::string> TempNameOf(const Node& node) {
   constexpr size_t kMaxPathBytes = 8192;

@@ -20,6 +20,10 @@ struct Variables {
 // Adds the model's checkpoint, if it has one. A weight that Keras stored twice is one element.
 absl::StatusOr<Variables> AddCheckpoint(const DiffOptions& options, NormalForm& form);
 
+// For each node of a served view that has values in the checkpoint, those as properties.
+using ServedValues = absl::flat_hash_map<const Node*, std::vector<Property>>;
+absl::StatusOr<ServedValues> ReadServedValues(const DiffOptions& options, NormalForm& form);
+
 // Ties each variable node to the value that it is restored from, so that variables are paired by
 // how the model uses them.
 void ConnectVariables(const Variables& variables, GraphElements& graph);

@@ -10,9 +10,11 @@
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/formats/tensorflow/read.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/formats/tensorflow/served.h"
 #include "graphkit/graph/formats/tensorflow/sorted_table.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/proto/meta_graph.pb.h"
@@ -104,7 +106,8 @@ class TensorFlow final : public Frontend {
             .is_identity = op == "Identity",
             .is_identity_of_list = op == "IdentityN",
             .is_switch = absl::EndsWith(op, "Switch"),
-            .is_back_edge = op == "NextIteration"};
+            .is_back_edge = op == "NextIteration",
+            .is_marker = op == "Output" || op == "Input" || op == "Asset" || op == "Checkpoint"};
   }
 
   // The placeholders, without the saver's.
@@ -147,6 +150,22 @@ class TensorFlow final : public Frontend {
       functions.push_back(meta.FindFunction(branch.name));
     std::erase(functions, nullptr);
     return functions;
+  }
+
+  std::string PlainName(absl::string_view name) const override { return WithoutCalls(name); }
+
+  absl::StatusOr<Model> Serve(const Model& model, const ServeOptions& options) const override {
+    GRAPHKIT_ASSIGN_OR_RETURN(ServedParts served, FindServed(model, options));
+    ModelParts parts{.name = model.name(), .format = {model.kind(), model.encoding()}};
+    parts.meta_graphs.push_back(
+        MakeMetaGraph(std::move(served.graph), std::move(served.functions), served.header));
+    GRAPHKIT_ASSIGN_OR_RETURN(parts.checkpoint, model.OpenCheckpoint());
+    if (served.reads_assets) {
+      GRAPHKIT_ASSIGN_OR_RETURN(parts.assets, model.ReadAssets());
+      std::erase_if(parts.assets,
+                    [](const auto& asset) { return !absl::StartsWith(asset.first, "assets/"); });
+    }
+    return internal::Storage::ModelOf(std::move(parts));
   }
 
   void AddToSummary(const MetaGraph& meta, Summary& summary) const override {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/stored_tensor.h"
 #include "graphkit/proto/meta_graph.pb.h"
@@ -59,14 +61,10 @@ class RestoreOps {
   std::map<NodeId, std::pair<std::vector<std::string>, std::vector<std::string>>> lists_;
 };
 
-std::map<NodeId, std::string> AssignedKeys(const Graph& graph) {
+std::map<NodeId, std::vector<SavedTensor>> AllRestored(const Graph& graph) {
   std::vector<NodeId> all(graph.size());
   std::iota(all.begin(), all.end(), 0);
-  std::map<NodeId, std::string> keys;
-  for (const auto& [id, tensors] : RestoredTensors(graph, all)) {
-    if (tensors.size() == 1) keys[id] = tensors[0].key;
-  }
-  return keys;
+  return RestoredTensors(graph, all);
 }
 
 }  // namespace
@@ -105,22 +103,62 @@ std::map<NodeId, std::vector<SavedTensor>> RestoredTensors(const Graph& graph,
   return restored;
 }
 
-std::map<NodeId, std::string> RestoredVariables(const MetaGraph& meta) {
+std::map<NodeId, std::vector<SavedTensor>> RestoredState(const MetaGraph& meta) {
   const Graph& graph = meta.graph();
   const NodeId restore = graph.Find(meta.header().saver_def().restore_op_name());
   const Function* function =
       restore == kNoNode ? nullptr : CalledFunction(meta, graph.node(restore));
-  if (function == nullptr) return AssignedKeys(graph);
+  if (function == nullptr) return AllRestored(graph);
 
-  const std::map<NodeId, std::string> inside = AssignedKeys(function->body);
+  const auto inside = AllRestored(function->body);
   const std::vector<NodeId> arguments = ArgumentsOf(*function);
   const auto& passed = graph.node(restore).inputs;
-  std::map<NodeId, std::string> keys;
+  std::map<NodeId, std::vector<SavedTensor>> restored;
   for (size_t i = 0; i < std::min(arguments.size(), passed.size()); ++i) {
     if (const auto found = inside.find(arguments[i]); found != inside.end())
-      keys[passed[i].node] = found->second;
+      restored[passed[i].node] = found->second;
+  }
+  return restored;
+}
+
+std::map<NodeId, std::string> RestoredVariables(const MetaGraph& meta) {
+  std::map<NodeId, std::string> keys;
+  for (const auto& [id, tensors] : RestoredState(meta)) {
+    if (tensors.size() == 1) keys[id] = tensors[0].key;
   }
   return keys;
+}
+
+std::vector<proto::AssetFileDef> AssetsOf(const proto::MetaGraphDef& header) {
+  std::vector<proto::AssetFileDef> assets(header.asset_file_def().begin(),
+                                          header.asset_file_def().end());
+  const auto collection = header.collection_def().find("saved_model_assets");
+  if (!assets.empty() || collection == header.collection_def().end()) return assets;
+  for (const auto& packed : collection->second.any_list().value()) {
+    if (!ParseBinary(packed.value(), assets.emplace_back())) assets.pop_back();
+  }
+  return assets;
+}
+
+std::vector<std::string> InitOps(const Model& model, const MetaGraph& meta) {
+  constexpr const char* kInitOp = "__saved_model_init_op";
+  if (absl::StatusOr<Signature> signature = meta.FindSignature(kInitOp); signature.ok())
+    return {signature->outputs[kInitOp].name};
+  for (const absl::string_view name :
+       {"saved_model_main_op", "legacy_init_op", "table_initializer"}) {
+    const auto found = meta.header().collection_def().find(std::string(name));
+    if (found == meta.header().collection_def().end()) continue;
+    const auto& nodes = found->second.node_list().value();
+    if (model.kind() == ModelKind::kSavedModel || name == "table_initializer")
+      return {nodes.begin(), nodes.end()};
+  }
+  return {};
+}
+
+bool FillsTable(const Node& node) {
+  return absl::StartsWith(node.op, "LookupTableImport") ||
+         absl::StartsWith(node.op, "LookupTableInsert") || node.op == "InitializeTable" ||
+         node.op == "InitializeTableV2";
 }
 
 std::string WithoutCalls(absl::string_view name) {

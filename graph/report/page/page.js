@@ -5,13 +5,15 @@
  * @typedef {"same" | "changed" | "added" | "removed" | "renamed"} State
  * @typedef {[string, string | null, string | null]} Row A name, with its old and its new value.
  * @typedef {{limit: number, counts: number[]}} Histogram
- * @typedef {{name: string, kind: string, state: State, box: number, differences: Row[], attrs: Row[],
- *   listed?: boolean, scope?: string, breaks?: boolean, cause?: string, reasons?: Row[], histogram?: Histogram}} Entry
- * @typedef {{title: string, subtitle: string, state: State, cause: boolean, entry: number,
- *   pos: string, width: string, height: string}} Box Its place and its size are as Graphviz gives them.
+ * @typedef {{name: string, kind: string, state: State, boxes: number[], differences: Row[], attrs: Row[], scope?: string,
+ *   breaks?: boolean, cause?: string, reasons?: Row[], histogram?: Histogram, facts?: string[], members?: number[],
+ *   unlisted?: number, opens?: boolean}} Entry A node, a weight, or a layer with those as its members.
+ * @typedef {{title: string, subtitle: string, state: State, cause: boolean, entry: number}} Box In dataflow order.
  * @typedef {{agrees: boolean, headline: string, lines: string[], points: [string, number, number][]}} Run
- * @typedef {{isDiff: boolean, title: string, headline: string, remarks: string[], entries: Entry[],
- *   boxes: Box[], arrows: {state: State, pos: string}[], undrawn?: string, run?: Run}} Data
+ * @typedef {{isDiff: boolean, hasScopes: boolean, title: string, headline: string, remarks: string[], entries: Entry[],
+ *   listed: number[], boxes: Box[], arrows: [number, number, State][], run?: Run}} Data
+ * @typedef {{name: string, parent: Item | null, children: Item[], boxes: number[], isOpen: boolean,
+ *   y: number, shape?: Element}} Item A scope, or with no children a box.
  */
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -20,7 +22,6 @@ const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.
 const data = JSON.parse(byId("data").textContent ?? "");
 const MARKS = { same: "", changed: "~", added: "+", removed: "−", renamed: "→" };
 const CAUSE_MARK = "◆";
-const POINTS_PER_INCH = 72;
 
 /** @param {Element} parent @param {string} tag */
 function add(parent, tag, text = "", className = "") {
@@ -39,40 +40,155 @@ function draw(parent, tag, attributes, text = "") {
   return element;
 }
 
-// The drawing.
+// The tree of scopes.
+
+/** @param {string} name @param {Item | null} parent @returns {Item} */
+function addItem(name, parent) {
+  const item = { name, parent, children: [], boxes: [], isOpen: parent === null, y: 0 };
+  parent?.children.push(item);
+  return item;
+}
+
+const root = addItem("", null);
+/** @type {Map<string, Item>} */
+const scopes = new Map();
+const leaves = data.boxes.map((box, index) => {
+  const DEEPEST = 16;
+  const parts = data.hasScopes ? box.title.split("/") : [box.title];
+  const names = parts.splice(0, Math.min(parts.length - 1, DEEPEST));
+  let scope = root;
+  names.forEach((name, depth) => {
+    const path = names.slice(0, depth + 1).join("/");
+    scope = scopes.get(path) ?? addItem(name, scope);
+    scopes.set(path, scope);
+  });
+  const leaf = addItem(parts.join("/"), scope);
+  for (let item = /** @type {Item | null} */ (leaf); item; item = item.parent) item.boxes.push(index);
+  return leaf;
+});
+// A scope comes after all that it reads.
+for (const scope of [root, ...scopes.values()]) scope.children.sort((a, b) => (a.boxes.at(-1) ?? 0) - (b.boxes.at(-1) ?? 0));
+
+/** @param {Item} item @returns {State} */
+function stateOf(item) {
+  const states = new Set(item.boxes.map((box) => data.boxes[box].state));
+  if (states.size === 1) return [...states][0];
+  return ["changed", "added", "removed"].some((state) => states.has(/** @type {State} */ (state))) ? "changed" : "same";
+}
 
 /**
- * Graphviz's y goes up.
- * @param {string} text
+ * What stands for a box in the drawing: itself, or the outermost scope around it that is closed.
+ * @param {number} box
  */
-function pointOf(text) {
-  const [x, y] = text.split(",").slice(-2).map(Number);
-  return { x, y: -y };
+function shownFor(box) {
+  let shown = leaves[box];
+  for (let item = shown.parent; item; item = item.parent) if (!item.isOpen) shown = item;
+  return shown;
 }
+
+/**
+ * Opens the way to an entry's boxes. A layer that came or went whole, or whose weights moved, stays closed.
+ * @param {Entry} entry
+ */
+function openFor(entry) {
+  if (entry.boxes.length === 0) return;
+  let around = leaves[entry.boxes[0]];
+  const holdsAll = () => new Set([...around.boxes, ...entry.boxes]).size === around.boxes.length;
+  while (around.parent && !holdsAll()) around = around.parent;
+  around.isOpen ||= Boolean(entry.opens) && stateOf(around) === "changed";
+  for (let item = around.parent; item; item = item.parent) item.isOpen = true;
+}
+
+// The drawing: one row for each box or closed scope, a frame for each open scope, and at the side the arrows that skip rows.
 
 const view = { x: 0, y: 0, scale: 1 };
 const drawing = byId("drawing");
 const world = /** @type {SVGGElement} */ (drawing.querySelector("g"));
+const BOX = { width: 280, height: 38, gap: 18, letters: 35 };
+const FRAME = { margin: 9, heading: 24 };
 
-for (const arrow of data.arrows) {
-  const [tip, start, ...curve] = arrow.pos.split(" ").map(pointOf).map(({ x, y }) => `${x} ${y}`);
-  draw(world, "path", { class: `arrow ${arrow.state}`, d: `M${start}C${curve.join(" ")}L${tip}` });
+const shorten = (/** @type {string} */ text) => (text.length > BOX.letters ? `…${text.slice(1 - BOX.letters)}` : text);
+
+/** @param {Element} shape @param {Item} item */
+function makeSwitch(shape, item) {
+  shape.addEventListener("click", () => {
+    item.isOpen = !item.isOpen;
+    const before = item.y;
+    render();
+    look(view.x, view.y + item.y - before);
+  });
 }
 
-const shapes = data.boxes.map((box) => {
-  const { x, y } = pointOf(box.pos);
-  const width = Number(box.width) * POINTS_PER_INCH;
-  const height = Number(box.height) * POINTS_PER_INCH;
-  const classes = `box ${box.state} ${box.entry < 0 ? "group" : ""} ${box.cause ? "cause" : ""}`;
-  const shape = draw(world, "g", { class: classes, transform: `translate(${x} ${y})` });
-  for (const shift of box.entry < 0 ? [5, 2.5, 0] : [0]) {
-    draw(shape, "rect", { x: shift - width / 2, y: shift - height / 2, width, height, rx: 6 });
+/** @param {Item} item @returns {number} How deep its open scopes nest. */
+const depthOf = (item) => (item.isOpen && item.children.length > 0 ? 1 + Math.max(...item.children.map(depthOf)) : 0);
+
+/** @param {Item} item @param {number} top @returns {number} Its bottom. */
+function drawItem(item, top) {
+  const state = stateOf(item);
+  item.y = top;
+  if (item.isOpen && item.children.length > 0) {
+    const half = BOX.width / 2 + depthOf(item) * FRAME.margin;
+    const frame = (item.shape = draw(world, "g", { class: `frame ${state}` }));
+    const inside = item.children.reduce((y, child) => drawItem(child, y) + BOX.gap, top + FRAME.heading);
+    const bottom = inside - BOX.gap + FRAME.margin;
+    draw(frame, "rect", { x: -half, y: top, width: 2 * half, height: bottom - top, rx: 8 });
+    makeSwitch(draw(frame, "text", { x: 8 - half, y: top + 16 }, `▾ ${shorten(item.name)}`), item);
+    return bottom;
   }
-  draw(shape, "text", { y: -3 }, `${box.cause ? CAUSE_MARK : ""}${MARKS[box.state]} ${box.title}`.trim());
-  draw(shape, "text", { y: 13 }, box.subtitle);
-  if (box.entry >= 0) shape.addEventListener("click", () => select(data.entries[box.entry], false));
-  return shape;
-});
+  const isScope = item.children.length > 0;
+  const box = data.boxes[item.boxes[0]];
+  const isCause = item.boxes.some((each) => data.boxes[each].cause);
+  const isGroup = isScope || box.entry < 0;
+  const classes = `box ${state} ${isGroup ? "group" : ""} ${isCause ? "cause" : ""}`;
+  const shape = (item.shape = draw(world, "g", { class: classes, transform: `translate(0 ${top})` }));
+  for (const shift of isGroup ? [5, 2.5, 0] : [0]) {
+    draw(shape, "rect", { x: shift - BOX.width / 2, y: shift, width: BOX.width, height: BOX.height, rx: 6 });
+  }
+  const mark = `${isScope ? "▸ " : ""}${isCause ? CAUSE_MARK : ""}${MARKS[state]}`;
+  draw(shape, "text", { y: 16 }, `${mark} ${shorten(item.name)}`.trim());
+  const ops = [...new Set(item.boxes.map((each) => data.boxes[each].subtitle))].join(", ");
+  draw(shape, "text", { y: 31 }, ops.length <= BOX.letters ? ops : `${item.boxes.length} nodes`);
+  if (isScope) makeSwitch(shape, item);
+  else if (box.entry >= 0) shape.addEventListener("click", () => select(data.entries[box.entry], false));
+  return top + BOX.height;
+}
+
+function drawArrows() {
+  const rows = [...new Set(data.boxes.map((_, box) => shownFor(box)))].sort((a, b) => a.y - b.y);
+  const rowOf = new Map(rows.map((item, row) => [item, row]));
+  /** @type {Map<string, [number, number, State]>} */
+  const arrows = new Map();
+  for (const [from, to, state] of data.arrows) {
+    const [start, end] = [from, to].map((box) => rowOf.get(shownFor(box)) ?? 0);
+    if (start !== end && (state !== "same" || !arrows.has(`${start} ${end}`))) arrows.set(`${start} ${end}`, [start, end, state]);
+  }
+  // The shortest keep closest to the boxes. Arrows from one row share a lane.
+  const LANES = 40;
+  /** @type {number[][]} */
+  const lanes = [];
+  const length = (/** @type {[number, number, State]} */ [start, end]) => Math.abs(end - start);
+  for (const [start, end, state] of [...arrows.values()].sort((a, b) => length(a) - length(b))) {
+    let d = `M0 ${rows[start].y + BOX.height}V${rows[end].y}`;
+    if (end !== start + 1) {
+      const [low, high] = [Math.min(start, end), Math.max(start, end)];
+      const isFree = (/** @type {number[]} */ lane) => lane.slice(low, high).every((owner) => owner === start);
+      const found = lanes.findIndex(isFree);
+      const lane = found >= 0 ? found : lanes.length < LANES ? lanes.push([]) - 1 : LANES - 1;
+      for (let row = low; row < high; row++) lanes[lane][row] = start;
+      const [edge, x] = [BOX.width / 2 + 5, BOX.width / 2 + depthOf(root) * FRAME.margin + 12 + 10 * lane];
+      const [y1, y2, turn] = [rows[start].y + BOX.height * 0.7, rows[end].y + BOX.height * 0.3, end > start ? 8 : -8];
+      d = `M${edge} ${y1}H${x - 8}Q${x} ${y1} ${x} ${y1 + turn}V${y2 - turn}Q${x} ${y2} ${x - 8} ${y2}H${edge}`;
+    }
+    draw(world, "path", { class: `arrow ${state}`, d });
+  }
+}
+
+function render() {
+  world.replaceChildren();
+  root.children.reduce((y, child) => drawItem(child, y) + BOX.gap, 0);
+  drawArrows();
+  for (const box of selected?.boxes ?? []) shownFor(box).shape?.classList.add("selected");
+}
 
 /**
  * Puts the point (x, y) of the drawing in the middle.
@@ -91,16 +207,17 @@ function fit() {
 }
 
 /**
- * Moves only if the box is out of sight or too small to read.
- * @param {number} box
+ * Moves only if the boxes are out of sight or too small to read.
+ * @param {number[]} boxes
  */
-function reveal(box) {
+function reveal(boxes) {
   const READABLE = 0.7;
-  const outer = drawing.getBoundingClientRect();
-  const inner = shapes[box].getBoundingClientRect();
-  const fits = inner.left > outer.left && inner.right < outer.right && inner.top > outer.top && inner.bottom < outer.bottom;
-  const { x, y } = pointOf(data.boxes[box].pos);
-  if (!fits || view.scale < READABLE) look(x, y, view.scale < READABLE ? 0.9 : view.scale);
+  const tops = boxes.map((box) => shownFor(box).y);
+  const [top, bottom] = [Math.min(...tops), Math.max(...tops) + BOX.height];
+  const scale = view.scale < READABLE ? 0.9 : view.scale;
+  const reach = drawing.clientHeight / 2 / scale - BOX.height;
+  const fits = top > view.y - reach && bottom < view.y + reach && Math.abs(view.x) < BOX.width / 2;
+  if (!fits || scale !== view.scale) look(0, Math.min((top + bottom) / 2, top + reach - BOX.height), scale);
 }
 
 drawing.addEventListener("pointermove", (event) => {
@@ -151,7 +268,15 @@ function addHistogram(parent, { limit, counts }) {
 /** @param {Entry} entry */
 function summaryOf(entry) {
   const state = entry.state === "same" ? "" : entry.state;
-  return [entry.kind, state, entry.breaks ? "breaks callers" : "", entry.scope].filter(Boolean).join(" · ");
+  return [entry.kind, entry.facts?.join("; ") ?? state, entry.breaks ? "breaks callers" : "", entry.scope].filter(Boolean).join(" · ");
+}
+
+/** @param {Element} parent @param {Entry} layer */
+function addMembers(parent, { name, members = [], unlisted = 0 }) {
+  add(parent, "h3", "Its changes");
+  const list = add(parent, "ol", "", "entries");
+  for (const member of members) addRow(list, data.entries[member], data.entries[member].name.split(`${name}/`).at(-1));
+  if (unlisted > 0) add(parent, "p", `And ${unlisted} more.`);
 }
 
 /** @param {Entry} entry */
@@ -161,6 +286,7 @@ function showDetails(entry) {
   add(panel, "h2", entry.name);
   add(panel, "p", summaryOf(entry));
   if (entry.cause) add(panel, "p", `${CAUSE_MARK} ${entry.cause}`, "reason");
+  if (entry.members?.length) addMembers(panel, entry);
   addTable(panel, "Explained by", entry.reasons ?? []);
   addTable(panel, "Differences", entry.differences);
   if (entry.histogram) addHistogram(panel, entry.histogram);
@@ -169,14 +295,22 @@ function showDetails(entry) {
 
 // The list.
 
-const search = /** @type {HTMLInputElement} */ (byId("search"));
-const items = data.entries.filter((entry) => entry.listed).map((entry) => {
-  const row = add(byId("list"), "li", "", `${entry.state} ${entry.cause ? "cause" : ""}`);
+/** @param {Element} list @param {Entry} entry */
+function addRow(list, entry, name = entry.name) {
+  const row = add(list, "li", "", `${entry.state} ${entry.cause ? "cause" : ""}`);
   add(row, "b", entry.cause ? CAUSE_MARK : MARKS[entry.state]);
-  add(row, "span", entry.name);
+  add(row, "span", name);
   add(row, "small", summaryOf(entry));
   row.addEventListener("click", () => select(entry));
-  return { entry, row, text: [entry.name, summaryOf(entry), ...entry.differences.flat()].join(" ").toLowerCase() };
+  return row;
+}
+
+const search = /** @type {HTMLInputElement} */ (byId("search"));
+const items = data.listed.map((index) => {
+  const entry = data.entries[index];
+  const members = entry.members?.map((member) => data.entries[member].name) ?? [];
+  const text = [entry.name, entry.state, summaryOf(entry), ...entry.differences.flat(), ...members].join(" ").toLowerCase();
+  return { entry, row: addRow(byId("list"), entry), text };
 });
 
 /** @type {Entry | undefined} */
@@ -192,9 +326,10 @@ function updateCount() {
 function select(entry, moves = true) {
   selected = entry;
   for (const item of items) item.row.classList.toggle("selected", item.entry === entry);
-  shapes.forEach((shape, box) => shape.classList.toggle("selected", box === entry.box));
+  if (moves) openFor(entry);
+  render();
   items.find((item) => item.entry === entry)?.row.scrollIntoView({ block: "nearest" });
-  if (moves && shapes[entry.box]) reveal(entry.box);
+  if (moves && entry.boxes.length > 0) reveal(entry.boxes);
   showDetails(entry);
   updateCount();
 }
@@ -245,8 +380,7 @@ for (const remark of data.remarks) add(byId("remarks"), "li", remark);
 for (const [state, mark] of data.isDiff ? Object.entries(MARKS) : []) {
   if (mark) add(byId("legend"), "span", `${mark} ${state}`, state);
 }
-if (data.undrawn) Object.assign(byId("undrawn"), { hidden: false, textContent: data.undrawn });
-byId("tools").hidden = byId("legend").hidden = Boolean(data.undrawn);
+byId("tools").hidden = byId("legend").hidden = data.boxes.length === 0;
 if (data.run) {
   const { agrees, headline, lines, points } = data.run;
   Object.assign(byId("verdict"), { hidden: false, className: agrees ? "added" : "removed" });
@@ -285,6 +419,11 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("resize", () => look(view.x, view.y));
 
-if (shapes.length > 0) fit();
-const first = items.find(({ entry }) => entry.box >= 0) ?? items[0];
-first ? select(first.entry) : updateCount();
+// At first a small graph is all open. Of a large one, so is what holds most of it, and the way to the first few changes.
+const SMALL = 30;
+for (const scope of scopes.values()) scope.isOpen = data.boxes.length <= SMALL || 2 * scope.boxes.length > data.boxes.length;
+for (const { entry } of data.isDiff ? items.slice(0, 8) : []) openFor(entry);
+render();
+if (data.boxes.length > 0) fit();
+const first = items.find(({ entry }) => entry.boxes.length > 0) ?? items[0];
+first ? select(first.entry, data.isDiff) : updateCount();

@@ -30,9 +30,9 @@ def report(browser, tmp_path):
     page.on("dialog", noise.append)
     page.on("request", lambda request: request.url == path.as_uri() or noise.append(request.url))
 
-    def open_report(*arguments, env=None):
+    def open_report(*arguments):
         command = [os.environ["GRAPHDIFF"], *arguments, "--format", "html"]
-        path.write_bytes(subprocess.run(command, stdout=subprocess.PIPE, env=env, check=False).stdout)
+        path.write_bytes(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)
         page.goto(path.as_uri())
         return page
 
@@ -51,20 +51,30 @@ def chain(path, length, changed=()):
 
 def test_search_click_and_next(report):
     page = report(OLD, NEW)
-    expect(page.locator("#headline")).to_have_text("3 nodes changed, 5 added, 9 renamed")
+    expect(page.locator("#headline")).to_have_text("1 layer changed, 1 added; 1 of 6 weights changed")
+    expect(page.locator("#list li span")).to_have_text(["dense", "dense_1", "dense_2/kernel"])
     page.keyboard.press("/")
     page.keyboard.type("changed")
-    expect(page.locator("#list li:visible")).to_have_count(3)
+    expect(page.locator("#list li:visible")).to_have_count(2)
     page.keyboard.press("Enter")
-    page.keyboard.press("n")
-    expect(page.locator("#count")).to_have_text("2 of 3")
+    expect(page.locator("#count")).to_have_text("1 of 2")
+    page.locator("#details li").click()
     expect(page.locator("#details")).to_contain_text("ReluTanh")
-    page.keyboard.press("p")
-    expect(page.locator("#count")).to_have_text("1 of 3")
     page.keyboard.press("f")
-    page.locator(".box", has_text="dense_2/kernel").click()
+    page.locator(".box.changed", has_text="kernel").click()
     expect(page.locator("#details h2")).to_have_text("dense_2/kernel")
     assert page.locator(".histogram rect title").all_text_contents() == ["1"] + ["0"] * 40
+
+
+def test_scopes_open_and_close(report):
+    page = report(OLD, NEW)
+    page.keyboard.press("f")
+    expect(page.locator(".box.added")).to_have_count(5)
+    page.locator(".frame.added text").click()
+    expect(page.locator(".box.added")).to_have_text(["▸ + denseConst, MatMul, BiasAdd, Relu"])
+    expect(page.locator(".arrow.added")).to_have_count(2)
+    page.locator(".box.added").click()
+    expect(page.locator(".box.added")).to_have_count(5)
 
 
 def test_pan_zoom_and_theme(report):
@@ -89,7 +99,8 @@ def test_a_run_shows_its_cause_and_its_plot(report):
     expect(page.locator(".box.cause.selected")).to_be_in_viewport()
     page.locator("#plot").hover()
     expect(page.locator("#pointed")).to_contain_text("in all")
-    page.locator("#list li.changed").first.click()
+    page.locator("#list li.changed", has_text="weights moved").first.click()
+    page.locator("#details li", has_text="kernel").click()
     expect(page.locator(".histogram")).to_be_visible()
 
 
@@ -99,25 +110,22 @@ def test_a_large_pair_is_collapsed(report, tmp_path):
     assert (tmp_path / "report.html").stat().st_size < 5e6
     expect(page.locator(".box.changed")).to_have_count(10)
     expect(page.locator(".box.group", has_text="9,997 nodes")).to_have_count(9)
-    for node in changed:
+    expect(page.locator("#list li")).to_contain_text(["Neg -> Abs · 10 layers"])
+    for place, node in enumerate(changed):
+        page.locator("#list li").click()
+        page.locator("#details li").nth(place).click()
         expect(page.locator(".box.selected", has_text=f"~ n{node}")).to_be_in_viewport()
-        page.keyboard.press("n")
 
 
 def test_names_stay_text(report, tmp_path):
     name = "</script><img src=x onerror=alert(1)>'\"<!--/*DATA*/"
     model = tmp_path / "<b>.pbtxt"
     model.write_text(f'node {{ name: {json.dumps(name)} op: "Placeholder" device: "\\033[2J" }}')
-    for arguments in ("show", model), (OLD, model):
+    for arguments in ("show", model), (os.devnull, model):
         page = report(*arguments)
-        page.locator("#list li", has_text="onerror").click()
+        page.locator("#list li").click()
+        if arguments[0] != "show":
+            page.locator("#details li").click()
         expect(page.locator("#details h2")).to_have_text(name)
         expect(page.locator("#details")).to_contain_text("\\x1b[2J")
         expect(page.locator("img, #title b")).to_have_count(0)
-
-
-def test_without_graphviz_the_rest_is_there(report):
-    page = report(OLD, NEW, env={"PATH": "/nowhere"})
-    expect(page.locator("#undrawn")).to_contain_text("install Graphviz")
-    page.keyboard.press("n")
-    expect(page.locator("#count")).to_contain_text("2 of")

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "graphkit/graph/model/attr_data.h"
-#include "graphkit/graph/model/meta_graph.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit {
@@ -21,7 +20,8 @@ class Inliner {
 
   // `graph` is `meta`'s own, or the body of one of its functions. Both must outlive this object.
   // It leaves the calls for which `spares` holds.
-  Inliner(const MetaGraph& meta, Graph& graph, bool (*spares)(const Node& call) = nullptr);
+  Inliner(const MetaGraph& meta, Graph& graph, OpFinder find_op,
+          bool (*spares)(const Node& call) = nullptr);
 
   // Inlines the calls that `roots` depend on, to any depth. Errors name the node.
   absl::Status InlineBefore(absl::Span<const NodeId> roots, const StopCondition& stop = {});
@@ -47,6 +47,7 @@ class Inliner {
 
   const MetaGraph& meta_;
   Graph& graph_;
+  const OpFinder find_op_;
   bool (*const spares_)(const Node&);
   const NodeId original_size_;
   int64_t name_bytes_ = 0;

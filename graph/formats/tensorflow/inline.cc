@@ -1,14 +1,12 @@
-#include "graphkit/graph/passes/inline.h"
+#include "graphkit/graph/formats/tensorflow/inline.h"
 
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/ops/core/node_traits.h"
-#include "graphkit/graph/passes/functions.h"
-#include "graphkit/graph/passes/program.h"
 
 namespace graphkit {
 namespace {
@@ -16,7 +14,9 @@ namespace {
 using Role = Node::Role;
 
 bool HasDeadValues(const Graph& graph) {
-  return HasKind(graph, OpKind::kSwitch) || HasKind(graph, OpKind::kEnter);
+  return HasFrames(graph) || std::ranges::any_of(graph.nodes(), [](const Node& node) {
+           return node.op == "Switch" || node.op == "RefSwitch";
+         });
 }
 
 std::vector<DType> DTypesOf(const Graph& body, Role role) {
@@ -28,9 +28,10 @@ std::vector<DType> DTypesOf(const Graph& body, Role role) {
 
 }  // namespace
 
-Inliner::Inliner(const MetaGraph& meta, Graph& graph, bool (*spares)(const Node&))
+Inliner::Inliner(const MetaGraph& meta, Graph& graph, OpFinder find_op, bool (*spares)(const Node&))
     : meta_(meta),
       graph_(graph),
+      find_op_(find_op),
       spares_(spares),
       original_size_(graph.size()),
       has_dead_values_(!meta.functions().empty() && HasDeadValues(graph)),
@@ -89,7 +90,7 @@ absl::Status Inliner::InlineIfCall(NodeId id) {
   const std::optional<FunctionName> target = TargetToInline(graph_, graph_.node(id));
   if (!target) return absl::OkStatus();
   const std::string context = Describe(graph_.node(id));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Graph body, Instantiate(meta_, *target), context);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Graph body, Instantiate(meta_, *target, find_op_), context);
   const std::vector<DType> arguments = DTypesOf(body, Role::kArgument);
   GRAPHKIT_REQUIRE(arguments.size() == graph_.node(id).inputs.size(), context, ": function ",
                    Quote(target->name), " takes ", Plural(std::ssize(arguments), "argument"),
@@ -166,7 +167,7 @@ void Inliner::Inline(NodeId id, const Graph& body, int site) {
     call.inputs.push_back(Copied(ids, body.node(result).inputs[0]));
   call.controls.clear();
   if (start != kNoNode) call.controls.push_back(start);
-  for (const NodeId effect : EffectsOf(body)) call.controls.push_back(ids[effect].node);
+  for (const NodeId effect : EffectsOf(body, find_op_)) call.controls.push_back(ids[effect].node);
 }
 
 std::string NameBeforeInlining(const MetaGraph& meta, const Function* within,

@@ -1,11 +1,11 @@
-#include "graphkit/graph/passes/functions.h"
+#include "graphkit/graph/formats/tensorflow/functions.h"
+
+#include <algorithm>
 
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
-#include "graphkit/graph/ops/core/node_traits.h"
-#include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/graph.pb.h"
 
 namespace graphkit {
@@ -47,11 +47,12 @@ absl::Status FillInAttrs(const proto::OpDef& signature, absl::string_view encode
 
 // Loading leaves an output's name in place where it cannot tell the position: for a registered op,
 // or when the size of a list is an open attr.
-absl::Status ResolvePort(const MetaGraph& meta, const Graph& body, Endpoint& input) {
+absl::Status ResolvePort(const MetaGraph& meta, const Graph& body, OpFinder find_op,
+                         Endpoint& input) {
   const Node& source = body.node(input.node);
   const std::string name = body.PortName(input.port);
   const proto::OpDef* signature = meta.FindOpSignature(source.op);
-  if (signature == nullptr) signature = FindSignature(source.op);
+  if (signature == nullptr) signature = find_op(source.op);
   if (signature == nullptr && !IsMissing(source))
     return Unimplemented(Describe(source), ": the op is unknown");
   const auto [output, index] = SplitTensorName(name);
@@ -62,7 +63,7 @@ absl::Status ResolvePort(const MetaGraph& meta, const Graph& body, Endpoint& inp
 }
 
 absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& function,
-                                  absl::string_view attrs) {
+                                  absl::string_view attrs, OpFinder find_op) {
   Graph body = function.body;
   if (!function.header->signature().attr().empty())
     GRAPHKIT_RETURN_IF_ERROR(FillInAttrs(function.header->signature(), attrs, body));
@@ -71,7 +72,7 @@ absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& functio
     GRAPHKIT_REQUIRE(node.role != Node::Role::kResult || node.inputs.size() == 1,
                      "nothing is returned as ", Quote(node.name));
     for (Endpoint& input : node.inputs) {
-      if (input.port < 0) GRAPHKIT_RETURN_IF_ERROR(ResolvePort(meta, body, input));
+      if (input.port < 0) GRAPHKIT_RETURN_IF_ERROR(ResolvePort(meta, body, find_op, input));
     }
   }
   return body;
@@ -81,7 +82,8 @@ absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const Function& functio
 
 std::optional<FunctionName> CallTarget(const MetaGraph& meta, const Graph& graph,
                                        const Node& node) {
-  if (KindOf(node) == OpKind::kCall) return AttrAs<FunctionName>(graph, node, "f");
+  if (node.op == "PartitionedCall" || node.op == "StatefulPartitionedCall")
+    return AttrAs<FunctionName>(graph, node, "f");
   const Function* function = meta.FindFunction(node.op);
   if (function == nullptr) return std::nullopt;
   NameAttrList given;
@@ -103,12 +105,18 @@ std::vector<FunctionName> FunctionsOf(const MetaGraph& meta, const Graph& graph,
   return functions;
 }
 
-absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const FunctionName& name) {
+absl::StatusOr<Graph> Instantiate(const MetaGraph& meta, const FunctionName& name,
+                                  OpFinder find_op) {
   const Function* function = meta.FindFunction(name.name);
   if (function == nullptr) return NotFound("there is no function ", Quote(name.name));
-  GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta, *function, name.attrs), "function ",
-                            Quote(name.name));
+  GRAPHKIT_ASSIGN_OR_RETURN(Graph body, Instantiate(meta, *function, name.attrs, find_op),
+                            "function ", Quote(name.name));
   return body;
+}
+
+bool HasFrames(const Graph& graph) {
+  return std::ranges::any_of(
+      graph.nodes(), [](const Node& node) { return node.op == "Enter" || node.op == "RefEnter"; });
 }
 
 std::vector<NodeId> NodesWithRole(const Graph& body, Node::Role role) {
@@ -119,15 +127,15 @@ std::vector<NodeId> NodesWithRole(const Graph& body, Node::Role role) {
   return ids;
 }
 
-std::vector<NodeId> EffectsOf(const Graph& body) {
+std::vector<NodeId> EffectsOf(const Graph& body, OpFinder find_op) {
   std::vector<NodeId> effects;
   for (const NodeId id : NodesWithRole(body, Node::Role::kControlResult))
     effects.push_back(body.node(id).controls[0]);
   if (!effects.empty()) return effects;
   // A stateful node within a TensorFlow 1 loop runs only as far as the loop's results need it.
-  if (HasKind(body, OpKind::kEnter)) return effects;
+  if (HasFrames(body)) return effects;
   for (const NodeId id : NodesWithRole(body, Node::Role::kOp)) {
-    const proto::OpDef* signature = FindSignature(body.node(id).op);
+    const proto::OpDef* signature = find_op(body.node(id).op);
     if (signature != nullptr && signature->is_stateful()) effects.push_back(id);
   }
   return effects;
