@@ -32,9 +32,10 @@ class DiffWriter {
     constexpr size_t kMostAfterVerdict = 5;
     const Review review = MakeReview(diff_);
     const Diff& told = is_by_node() ? diff_ : *review.told;
-    std::string text = paint_(kBold, Cat(diff_.a, " -> ", diff_.b, ": ",
-                                         is_by_node() ? Headline(diff_) : review.headline)) +
-                       "\n";
+    const std::string names = Cat(diff_.a, " -> ", diff_.b, ":");
+    const std::string headline = is_by_node() ? Headline(diff_) : review.headline;
+    const bool fits = is_by_node() || names.size() + headline.size() < kColumns;
+    std::string text = paint_(kBold, Cat(names, fits ? " " : "\n", headline)) + "\n";
     const bool is_listed = is_by_node() || (review.entries.empty() && !diff_.run);
     text += is_listed ? ListChanges(told, options_)
                       : Lines(review.entries, diff_.run ? kMostAfterVerdict : kMostEntries);

@@ -116,7 +116,7 @@ class Merger {
   std::string PathOf(int side, const Place& place) const {
     const auto found = prefixes_.find(place.function);
     const Frontend& frontend = Frontend::Of(*metas_[side]);
-    const std::string own = frontend.PlainName(place.node().name);
+    std::string own = frontend.PlainName(place.node().name);
     if (found == prefixes_.end()) return own;
     // The nodes of a loop's body have its scopes in their own names.
     const std::string prefix = frontend.PlainName(found->second);

@@ -140,9 +140,9 @@ std::string HeadlineOf(const Diff& diff, absl::Span<const Entry> entries) {
       std::ranges::none_of(diff.renames,
                            [](const Rename& rename) { return rename.part <= Part::kFunction; }))
     phrases.emplace_back("the same graph");
-  phrases.push_back(std::ranges::any_of(entries, &Entry::breaks_callers) ? "breaks callers"
-                    : counts.contains(Entry::Kind::kInterface)           ? "the signatures changed"
-                                                                         : "");
+  phrases.emplace_back(std::ranges::any_of(entries, &Entry::breaks_callers) ? "breaks callers"
+                       : counts.contains(Entry::Kind::kInterface) ? "the signatures changed"
+                                                                  : "");
   phrases.push_back(Counted(counts[Entry::Kind::kLayer], "layer"));
   if (const int64_t renamed = counts[Entry::Kind::kRename][0]; renamed > 0)
     phrases.push_back(Plural(renamed, "layer") + " renamed");
@@ -178,6 +178,7 @@ std::string OtherChanges(const Diff& diff) {
       others.names.push_back(BriefName(NameInReport(change)));
   }
   std::vector<std::string> phrases;
+  phrases.reserve(by_noun.size());
   for (const auto& [key, others] : by_noun)
     phrases.push_back(Counted(others.counts, key.second) +
                       (others.names.empty() ? "" : Cat(" (", FirstFew(others.names), ")")));

@@ -179,7 +179,8 @@ class EditIndex {
     const std::string name = Spelling(layer);
     for (size_t start = 0, count = 0; count < kMostEnds; ++count) {
       edits_[name.substr(start)].push_back(edit);
-      if ((start = name.find('/', start) + 1) == 0) break;
+      start = name.find('/', start) + 1;
+      if (start == 0) break;
     }
   }
   absl::Span<const size_t> EndingIn(absl::string_view end) const {
@@ -305,7 +306,7 @@ std::string PatternOf(absl::Span<const Review::Entry* const> entries) {
   return Cat(start, "*", end);
 }
 
-std::vector<Review::Entry> MergeRepeats(std::vector<Review::Entry> entries) {
+std::vector<Review::Entry> MergeRepeats(const std::vector<Review::Entry>& entries) {
   constexpr size_t kFewestRepeats = 3;
   const auto key = [](const Review::Entry& entry) {
     return Cat(static_cast<int>(entry.type), entry.breaks_callers, FactsOf(entry));
@@ -341,7 +342,7 @@ std::vector<Review::Entry> ReviewLayers(const Diff& diff, absl::Span<const size_
   for (Edit& edit : edits) entries.push_back(EntryOf(std::move(edit)));
   std::ranges::stable_sort(entries, {},
                            [](const Review::Entry& entry) { return entry.changes[0]; });
-  return MergeRepeats(std::move(entries));
+  return MergeRepeats(entries);
 }
 
 }  // namespace graphkit::report

@@ -7,8 +7,6 @@
 namespace graphkit {
 namespace {
 
-constexpr size_t kColumns = 120;
-
 // How many bytes of the line fit. A character counts as its bytes, which is never less than its
 // width, and a colour as nothing.
 size_t BytesThatFit(absl::string_view line, size_t columns) {
@@ -16,9 +14,10 @@ size_t BytesThatFit(absl::string_view line, size_t columns) {
   for (size_t used = 0; end < line.size() && (used < columns || line[end] == '\x1b'); ++end) {
     if (line[end] != '\x1b') {
       ++used;
-    } else if ((end = line.find('m', end)) == absl::string_view::npos) {
-      return line.size();
+      continue;
     }
+    end = line.find('m', end);
+    if (end == absl::string_view::npos) return line.size();
   }
   while (end > 1 && end < line.size() && (line[end] & 0xc0) == 0x80) --end;
   return end;

@@ -7,6 +7,8 @@
 
 namespace graphkit {
 
+inline constexpr size_t kColumns = 120;
+
 enum class Style : uint8_t { kBold = 1, kDim = 2, kRed = 31, kGreen = 32, kYellow = 33 };
 
 struct Painter {
@@ -17,7 +19,7 @@ struct Painter {
   bool has_color = false;
 };
 
-// Breaks the lines that are wider than 120 columns, at a space if there is one near.
+// Breaks the lines that are wider than kColumns, at a space if there is one near.
 std::string Wrapped(absl::string_view text);
 
 }  // namespace graphkit
