@@ -51,9 +51,16 @@ function(graphkit_group_by_folder target)
   endforeach()
 endfunction()
 
-# For code that is slow to compile and in which no run spends its time.
+# For code that is slow to compile and in which no run spends its time: the whole target, or in a
+# unity build one of its folders.
 function(graphkit_optimize_lightly target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  set(option $<$<CONFIG:Release>:-O1>)
+  if(ARGN)
+    set(unity ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${ARGN}_all_cxx.cxx)
+    set_source_files_properties(${unity} PROPERTIES COMPILE_OPTIONS ${option})
+  else()
+    target_compile_options(${target} PRIVATE ${option})
+  endif()
 endfunction()
 
 # graphkit_library(name SOURCES...) makes graphkit::name.

@@ -121,6 +121,7 @@ graphkit_library(model
   report/terminal.cc
   report/wording.cc)
 add_dependencies(graphkit_model graphkit_generated)
+graphkit_optimize_lightly(graphkit_model report)
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field.h>)
 target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
@@ -227,6 +228,10 @@ graphkit_library(executor
   divergence/traced_run.cc
   divergence/trials.cc
   divergence/walker.cc)
+graphkit_optimize_lightly(graphkit_executor divergence)
+graphkit_optimize_lightly(graphkit_executor passes)
+target_precompile_headers(graphkit_executor PRIVATE <google/protobuf/message.h>
+                          <google/protobuf/map_field.h>)
 target_link_libraries(graphkit_executor PUBLIC graphkit::model graphkit::cpu)
 
 graphkit_library(runtime

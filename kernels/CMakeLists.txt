@@ -79,6 +79,8 @@ graphkit_library(cpu
   gpu/lines.cc
   gpu/weights.cc
   gpu/windows.cc)
+set_property(TARGET graphkit_cpu PROPERTY PRECOMPILE_HEADERS)
+target_precompile_headers(graphkit_cpu REUSE_FROM graphkit_tensor)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
   PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::xxhash)
 

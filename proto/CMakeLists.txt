@@ -16,6 +16,8 @@ add_custom_target(graphkit_messages DEPENDS ${headers})
 add_library(graphkit_proto STATIC ${sources})
 add_dependencies(graphkit_proto graphkit_messages)
 graphkit_optimize_lightly(graphkit_proto)
+target_precompile_headers(graphkit_proto PRIVATE <google/protobuf/message.h>
+                          <google/protobuf/map_field_inl.h> <google/protobuf/wire_format.h>)
 target_compile_features(graphkit_proto PUBLIC cxx_std_20)
 target_include_directories(graphkit_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${GRAPHKIT_GENERATED_DIR}>)
 target_link_libraries(graphkit_proto PUBLIC protobuf::libprotobuf)
