@@ -7,6 +7,7 @@
 #include "graphkit/graph/formats/tensorflow/sorted_table.h"
 #include "graphkit/graph/model/save.h"
 #include "graphkit/graph/report/json.h"
+#include "graphkit/graph/report/markdown.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/kernels/tensor/format.h"
 #include "graphkit/kernels/tensor/memory_budget.h"
@@ -105,8 +106,11 @@ void LoadDiffRun(const std::string& bytes) {
   const absl::StatusOr<Diff> same = Compare(*model, Model::Parse(bytes).value());
   GRAPHKIT_CHECK(!same.ok() || same->equal());
   static const Model& other = *new Model(Model::Load("examples/models/v1.pbtxt").value());
-  if (const absl::StatusOr<Diff> diff = Compare(other, *model); diff.ok()) {
+  for (const auto scope : {DiffOptions::Scope::kEverything, DiffOptions::Scope::kServed}) {
+    const absl::StatusOr<Diff> diff = Compare(other, *model, {.scope = scope});
+    if (!diff.ok()) continue;
     ToText(*diff);
+    ToMarkdown(*diff);
     ToJson(*diff);
   }
   Run(*model);

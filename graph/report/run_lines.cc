@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/context.h"
+#include "graphkit/graph/report/review.h"
 #include "graphkit/graph/report/wording.h"
 
 namespace graphkit {
@@ -36,7 +37,9 @@ class RunWriter {
     // Between two kinds of model nearly every node is a change.
     if (!all_ && diff_.context != nullptr && diff_.context->as_served) return std::move(lines_);
     WriteChanges(Kind::kNote, run_.without_effect, "ran, and had no effect on the outputs");
-    WriteChanges(Kind::kNote, run_.unneeded, "never reached, and not needed for these outputs");
+    // Beside a difference, these are mostly the other traced copies of its cause.
+    if (all_ || !run_.outputs_differ())
+      WriteChanges(Kind::kNote, run_.unneeded, "never reached, and not needed for these outputs");
     return std::move(lines_);
   }
 
@@ -141,22 +144,19 @@ class RunWriter {
   // "2 changed nodes and 1 changed variable never reached by the trials: a, b, c"
   void WriteChanges(Kind kind, const std::vector<size_t>& changes, const char* what) {
     if (changes.empty()) return;
+    const int64_t variables = std::ranges::count(changes, Part::kVariable,
+                                                 [&](size_t i) { return diff_.changes[i].part; });
     std::vector<std::string> names;
-    int64_t variables = 0;
-    for (const size_t i : changes) {
-      const Change& change = diff_.changes[i];
-      const bool is_variable = change.part == Part::kVariable;
-      variables += is_variable;
-      // A node in a function goes by its layer, which has no counter in its name.
-      const bool is_inner = !all_ && change.context != nullptr &&
-                            change.context->subject == internal::Subject::kComputation &&
-                            change.context->layer != change.context->name;
-      const std::string name =
-          is_inner ? Printable(Cat(change.context->layer, "/", change.context->name))
-                   : RealName(change);
-      if (names.size() < Limit(kMostChanges)) names.push_back(name);
+    for (const Review::Entry& entry :
+         all_ ? std::vector<Review::Entry>() : ReviewChanges(diff_, changes))
+      names.push_back(entry.name);
+    if (names.empty()) {
+      for (const size_t i : changes) names.push_back(RealName(diff_.changes[i]));
     }
-    if (names.size() < changes.size()) names.emplace_back("...");
+    if (names.size() > Limit(kMostChanges)) {
+      names.resize(kMostChanges);
+      names.emplace_back("...");
+    }
     std::vector<std::string> counts;
     if (variables < std::ssize(changes))
       counts.push_back(Plural(std::ssize(changes) - variables, "changed node"));
