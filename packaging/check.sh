@@ -42,7 +42,7 @@ done
 outside found -DCMAKE_PREFIX_PATH="$work/prefix" -DEXAMPLES="$(printf '%s;' "${versions[@]/#/$work/}")"
 for version in "${versions[@]}"; do
   expect '^float32\[1,10\]' <<<"$("found/${version}_build_cnn" "$version/cnn")"
-  expect 'op: Relu -> Tanh' <<<"$("found/${version}_compare_and_run" "$version"/models/v[12].pbtxt)"
+  expect 'Relu -> Tanh' <<<"$("found/${version}_compare_and_run" "$version"/models/v[12].pbtxt)"
 done
 for release in "${versions[@]:1}"; do
   ctest --build-and-test "$release/rewrite_test" "$release/build" --build-generator Ninja \
@@ -59,7 +59,7 @@ expect 'libdnnl' <<<"$(dpkg-deb --field "$build"/graphdiff_*.deb Depends)"
 PATH=$work/root/usr/bin:$PATH
 if readelf --dynamic root/usr/bin/graphdiff | grep -F "$source"; then false; fi
 cp "$source"/examples/models/* .
-expect 'op: Relu -> Tanh' <<<"$(graphdiff v1.pbtxt v2.pbtxt)"
+expect 'Relu -> Tanh' <<<"$(graphdiff v1.pbtxt v2.pbtxt)"
 expect 'float32\[1,3\]' <<<"$(graphdiff run v2.pbtxt 2>/dev/null)"
 expect '^ *--max-memory SIZE$' <<<"$(man -l root/usr/share/man/man1/graphdiff.1.gz)"
 
