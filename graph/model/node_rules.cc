@@ -110,26 +110,10 @@ std::vector<int64_t> ArgumentLengths(const Graph& graph, const Node& node, const
 }
 
 absl::Status CheckAllowed(const AttrDef& def, const AttrData& value) {
-  const proto::AttrValue::ListValue& allowed = def.allowed_values().list();
-  const auto listed = [&] { return FormatAttr(SerializeBinary(def.allowed_values())); };
-  if (const auto* dtype = std::get_if<DType>(&value)) {
-    GRAPHKIT_REQUIRE(*dtype != DType::kInvalid, "is not a dtype");
-    GRAPHKIT_REQUIRE(
-        allowed.type().empty() || std::ranges::count(allowed.type(), static_cast<int>(*dtype)) > 0,
-        *dtype, " is not one of ", listed());
-  } else if (const auto* text = std::get_if<std::string>(&value)) {
-    GRAPHKIT_REQUIRE(allowed.s().empty() || std::ranges::count(allowed.s(), *text) > 0,
-                     Quote(*text), " is not one of ", listed());
-  } else if (const auto* number = std::get_if<int64_t>(&value)) {
-    GRAPHKIT_REQUIRE(!def.has_minimum() || *number >= def.minimum(), *number,
-                     " is below the minimum of ", def.minimum());
-  } else if (const auto* list = std::get_if<Dims>(&value)) {
-    GRAPHKIT_REQUIRE(!def.has_minimum() || std::ssize(*list) >= def.minimum(), "needs at least ",
-                     Plural(def.minimum(), "element"));
-  } else if (const auto* shape = std::get_if<Shape>(&value)) {
-    return shape->ValidateKnownPart();
-  }
-  return absl::OkStatus();
+  const auto* list = std::get_if<Dims>(&value);
+  GRAPHKIT_REQUIRE(list == nullptr || !def.has_minimum() || std::ssize(*list) >= def.minimum(),
+                   "needs at least ", Plural(def.minimum(), "element"));
+  return CheckConstraints(def, value);
 }
 
 absl::Status CheckReferents(const MetaGraph& meta, const AttrData& value) {
@@ -188,6 +172,26 @@ std::optional<DType> ConstantDType(const MetaGraph& meta, const Graph& graph, co
 }
 
 }  // namespace
+
+absl::Status CheckConstraints(const AttrDef& def, const AttrData& value) {
+  const proto::AttrValue::ListValue& allowed = def.allowed_values().list();
+  const auto listed = [&] { return FormatAttr(SerializeBinary(def.allowed_values())); };
+  if (const auto* dtype = std::get_if<DType>(&value)) {
+    GRAPHKIT_REQUIRE(*dtype != DType::kInvalid, "is not a dtype");
+    GRAPHKIT_REQUIRE(
+        allowed.type().empty() || std::ranges::count(allowed.type(), static_cast<int>(*dtype)) > 0,
+        *dtype, " is not one of ", listed());
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    GRAPHKIT_REQUIRE(allowed.s().empty() || std::ranges::count(allowed.s(), *text) > 0,
+                     Quote(*text), " is not one of ", listed());
+  } else if (const auto* number = std::get_if<int64_t>(&value)) {
+    GRAPHKIT_REQUIRE(!def.has_minimum() || *number >= def.minimum(), *number,
+                     " is below the minimum of ", def.minimum());
+  } else if (const auto* shape = std::get_if<Shape>(&value)) {
+    return shape->ValidateKnownPart();
+  }
+  return absl::OkStatus();
+}
 
 absl::StatusOr<AttrData> AttrOrDefault(const MetaGraph& meta, const Graph& graph, const Node& node,
                                        absl::string_view name) {

@@ -3,12 +3,16 @@
 
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/meta_graph.h"
+#include "graphkit/proto/op.pb.h"
 
 namespace graphkit {
 
 // The node's own value, or else the default from its op's signature.
 absl::StatusOr<AttrData> AttrOrDefault(const MetaGraph& meta, const Graph& graph, const Node& node,
                                        absl::string_view name);
+
+// Fails unless a single value is among those that the attr allows, and not below its minimum.
+absl::Status CheckConstraints(const proto::OpDef::AttrDef& def, const AttrData& value);
 
 // Fails unless the op has this attr and allows this value. Any op has those that begin with "_".
 absl::Status CheckAttr(const MetaGraph& meta, absl::string_view op, absl::string_view name,

@@ -5,6 +5,7 @@
 
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/node_rules.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/op.pb.h"
 
@@ -23,26 +24,6 @@ std::optional<int64_t> CountOf(const ArgDef& arg, const Attrs& attrs) {
   if (const auto* dtypes = attrs.Find<std::vector<DType>>(arg.type_list_attr()))
     return std::ssize(*dtypes);
   return std::nullopt;
-}
-
-absl::Status CheckConstraints(const AttrDef& def, const AttrData& value) {
-  const proto::AttrValue::ListValue& allowed = def.allowed_values().list();
-  const auto listed = [&] { return FormatAttr(SerializeBinary(def.allowed_values())); };
-  if (const auto* dtype = std::get_if<DType>(&value)) {
-    GRAPHKIT_REQUIRE(*dtype != DType::kInvalid, "is not a dtype");
-    GRAPHKIT_REQUIRE(
-        allowed.type().empty() || std::ranges::count(allowed.type(), static_cast<int>(*dtype)) > 0,
-        *dtype, " is not one of ", listed());
-  } else if (const auto* text = std::get_if<std::string>(&value)) {
-    GRAPHKIT_REQUIRE(allowed.s().empty() || std::ranges::count(allowed.s(), *text) > 0,
-                     Quote(*text), " is not one of ", listed());
-  } else if (const auto* number = std::get_if<int64_t>(&value)) {
-    GRAPHKIT_REQUIRE(!def.has_minimum() || *number >= def.minimum(), *number,
-                     " is below the minimum of ", def.minimum());
-  } else if (const auto* shape = std::get_if<Shape>(&value)) {
-    return shape->ValidateKnownPart();
-  }
-  return absl::OkStatus();
 }
 
 // What the inputs say about an attr. `arguments` comes from AssignArguments().
