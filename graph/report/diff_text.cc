@@ -18,31 +18,41 @@ class DiffWriter {
       : diff_(diff), options_(options), paint_{options.color} {}
 
   std::string Write() const {
-    const std::string text = (diff_.run ? Verdict(*diff_.run) + "\n" : "") + Structure();
-    return is_by_node() ? text : Wrapped(text);
+    const std::string verdict = diff_.run ? Verdict(*diff_.run) + "\n" : "";
+    return options_.all || options_.by_node ? verdict + ByNode() : Wrapped(verdict + ByLayer());
   }
 
  private:
   using enum Style;
 
-  bool is_by_node() const { return options_.all || options_.by_node; }
+  std::string ByNode() const {
+    return Cat(paint_(kBold, Cat(diff_.a, " -> ", diff_.b, ": ", Headline(diff_))), "\n",
+               Listed(diff_, {}));
+  }
 
-  std::string Structure() const {
+  std::string ByLayer() const {
     constexpr size_t kMostEntries = 24;
     constexpr size_t kMostAfterVerdict = 5;
     const Review review = MakeReview(diff_);
-    const Diff& told = is_by_node() ? diff_ : *review.told;
     const std::string names = Cat(diff_.a, " -> ", diff_.b, ":");
-    const std::string headline = is_by_node() ? Headline(diff_) : review.headline;
-    const bool fits = is_by_node() || names.size() + headline.size() < kColumns;
-    std::string text = paint_(kBold, Cat(names, fits ? " " : "\n", headline)) + "\n";
-    const bool is_listed = is_by_node() || (review.entries.empty() && !diff_.run);
-    text += is_listed ? ListChanges(told, options_)
-                      : Lines(review.entries, diff_.run ? kMostAfterVerdict : kMostEntries);
-    std::vector<std::string> asides = is_by_node() ? std::vector<std::string>() : review.asides;
-    if (const std::string ignored = IgnoredIn(told, options_.all); !ignored.empty())
-      asides.push_back(ignored);
-    if (is_listed && !told.equal() && !asides.empty()) text += "\n";
+    const bool fits = names.size() + review.headline.size() < kColumns;
+    const std::string heading =
+        paint_(kBold, Cat(names, fits ? " " : "\n", review.headline)) + "\n";
+    if (review.entries.empty() && !diff_.run) return heading + Listed(*review.told, review.asides);
+    return heading + Lines(review.entries, diff_.run ? kMostAfterVerdict : kMostEntries) +
+           Asides(*review.told, review.asides);
+  }
+
+  std::string Listed(const Diff& told, const std::vector<std::string>& asides) const {
+    const std::string end = Asides(told, asides);
+    return Cat(ListChanges(told, options_), told.equal() || end.empty() ? "" : "\n", end);
+  }
+
+  // With what was ignored as the last.
+  std::string Asides(const Diff& told, std::vector<std::string> asides) const {
+    if (std::string ignored = IgnoredIn(told, options_.all); !ignored.empty())
+      asides.push_back(std::move(ignored));
+    std::string text;
     for (const std::string& aside : asides) text += paint_(kDim, aside) + "\n";
     return text;
   }

@@ -5,6 +5,7 @@
 #include "graphkit/graph/report/json_document.h"
 #include "graphkit/graph/report/review.h"
 #include "graphkit/graph/report/run_lines.h"
+#include "graphkit/graph/report/wording.h"
 
 namespace graphkit {
 namespace {
@@ -35,14 +36,13 @@ Json DifferencesToJson(const std::vector<Difference>& differences) {
   return list;
 }
 
-constexpr std::array kTypeNames = {"changed", "added", "removed"};
 // By Part. Nodes have a list for each type of change instead.
 constexpr std::array kListNames = {"changed_signatures", "",
                                    "changed_functions",  "changed_variables",
                                    "changed_assets",     "changed_metadata"};
 
 void AddChange(const Change& change, Json& json) {
-  const char* type = kTypeNames[static_cast<size_t>(change.type)];
+  const char* type = VerbOf(change.type);
   const bool in_a = change.type != Change::Type::kAdded;
   Json entry = Json::object();
   if (change.part != Part::kNode) entry = {{"key", in_a ? change.a : change.b}, {"change", type}};
@@ -63,7 +63,7 @@ Json LayersToJson(const Review& review) {
   for (const Review::Entry& entry : review.entries) {
     Json& json = list.emplace_back(Json{{"name", entry.name},
                                         {"kind", kKindNames[static_cast<size_t>(entry.kind)]},
-                                        {"change", kTypeNames[static_cast<size_t>(entry.type)]},
+                                        {"change", VerbOf(entry.type)},
                                         {"facts", entry.facts},
                                         {"remarks", entry.remarks},
                                         {"layers", entry.layers},

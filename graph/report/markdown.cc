@@ -29,8 +29,7 @@ std::string Code(absl::string_view text) {
 }
 
 std::string Block(absl::string_view text) {
-  std::string lines = Inert(absl::StripAsciiWhitespace(text));
-  if (lines.size() > kMostBlockBytes) lines = Clipped(lines, kMostBlockBytes);
+  const std::string lines = Clipped(Inert(absl::StripAsciiWhitespace(text)), kMostBlockBytes);
   return Cat("```text\n", lines, "\n```\n");
 }
 
@@ -59,14 +58,13 @@ std::string RunPart(const Diff& diff) {
 }
 
 std::string TableOf(absl::Span<const Review::Entry> entries) {
-  constexpr std::array kTypes = {"changed", "added", "removed"};
   constexpr size_t kMostFacts = 4;
   std::string text = "\n| Layer | | What |\n|---|---|---|\n";
   for (const Review::Entry& entry : entries.subspan(0, kMostRows)) {
     const std::string remarks =
         entry.remarks.empty() ? "" : Cat(" (", absl::StrJoin(entry.remarks, ", "), ")");
-    text += Cat("| ", Code(Clipped(entry.name)), " | ", kTypes[static_cast<size_t>(entry.type)],
-                " | ", Code(FactsOf(entry, kMostFacts) + remarks), " |\n");
+    text += Cat("| ", Code(Clipped(entry.name)), " | ", VerbOf(entry.type), " | ",
+                Code(FactsOf(entry, kMostFacts) + remarks), " |\n");
   }
   return entries.size() > kMostRows ? Cat(text, "\nAnd ", entries.size() - kMostRows, " more.\n")
                                     : text;

@@ -17,7 +17,6 @@ namespace {
 
 using Entry = Review::Entry;
 
-constexpr std::array kPastTenses = {"changed", "added", "removed"};
 constexpr size_t kMostNamed = 3;
 
 // Where a change is told.
@@ -69,13 +68,12 @@ void AddTable(const Change& change, size_t place, std::vector<Entry>& entries) {
        entry.facts.empty() ? absl::MakeSpan(change.differences) : absl::Span<const Difference>())
     entry.facts.push_back(FactOf("", difference));
   // A table's keys and its values change together.
-  const auto twin = std::find_if(
-      entries.rbegin(), entries.rbegin() + std::min<int64_t>(std::ssize(entries), 64),
-      [&](const Entry& other) {
-        return other.name == entry.name && other.type == entry.type && other.facts == entry.facts;
-      });
-  if (twin - entries.rbegin() < std::min<int64_t>(std::ssize(entries), 64))
-    return twin->changes.push_back(place);
+  constexpr int64_t kFurthestTwin = 64;
+  const auto end = entries.rbegin() + std::min<int64_t>(std::ssize(entries), kFurthestTwin);
+  const auto twin = std::find_if(entries.rbegin(), end, [&](const Entry& other) {
+    return other.name == entry.name && other.type == entry.type && other.facts == entry.facts;
+  });
+  if (twin != end) return twin->changes.push_back(place);
   entries.push_back(std::move(entry));
 }
 
@@ -86,7 +84,7 @@ std::string Counted(const std::array<int64_t, 3>& counts, absl::string_view noun
     if (counts[type] > 0)
       phrases.push_back(
           Cat(phrases.empty() ? Plural(counts[type], noun) : FormatCount(counts[type]), " ",
-              kPastTenses[type]));
+              VerbOf(static_cast<Change::Type>(type))));
   }
   return absl::StrJoin(phrases, ", ");
 }

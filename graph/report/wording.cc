@@ -21,6 +21,10 @@ const char* NounOf(Part part) {
       [static_cast<size_t>(part)];
 }
 
+const char* VerbOf(Change::Type type) {
+  return std::array{"changed", "added", "removed"}[static_cast<size_t>(type)];
+}
+
 std::string ShortName(absl::string_view name) {
   return Printable(absl::StripSuffix(name, "/.ATTRIBUTES/VARIABLE_VALUE"));
 }

@@ -7,6 +7,8 @@ namespace graphkit {
 
 // "node", "variable"
 const char* NounOf(Part part);
+// "changed", "added" or "removed"
+const char* VerbOf(Change::Type type);
 // Without the ending that the key of every TensorFlow 2 variable has.
 std::string ShortName(absl::string_view name);
 // "x", or "x / y" if B has another name for it.
