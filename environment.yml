@@ -10,11 +10,15 @@ dependencies:
   - cli11
   - dlpack
   - eigen
+  - giflib
   - gmock
   - gtest
+  - icu
   - isa-l
   - libabseil
   - libhwy
+  - libjpeg-turbo
+  - libpng
   - libprotobuf
   - libzip
   - nlohmann_json

@@ -4,8 +4,12 @@
 #include "graphkit/graph/exec/session.h"
 #include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/records.h"
 #include "graphkit/graph/formats/tensorflow/sorted_table.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/graph/ops/core/bind.h"
+#include "graphkit/graph/ops/registry.h"
+#include "graphkit/graph/passes/deduce.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/markdown.h"
 #include "graphkit/graph/report/text.h"
@@ -116,14 +120,82 @@ void LoadDiffRun(const std::string& bytes) {
   Run(*model);
 }
 
+// Runs an op as a graph would, within the memory limit.
+void RunOp(absl::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
+  const auto budget = std::make_shared<MemoryBudget>(kMemory);
+  const MemoryBudgetScope scope(budget);
+  DTypes dtypes;
+  for (const Tensor& input : inputs) dtypes.push_back(input.dtype());
+  EvaluateAlone(Bind(*FindSignature(op), attrs, dtypes).value(), RefsTo(inputs)).IgnoreError();
+}
+
+Tensor Texts(const std::vector<std::string>& texts) {
+  return Tensor::Of({std::ssize(texts)}, texts);
+}
+
+// Each dtype is asked for in each layout, since the first feature that does not suit ends a call.
+void ParseExample(const std::string& bytes) {
+  const Tensor none = Texts({});
+  const Tensor key = Texts({"f"});
+  for (const DType dtype : {DType::kString, DType::kFloat32, DType::kInt64}) {
+    const std::vector<DType> one = {dtype};
+    const std::vector<DType> splits = {DType::kInt32};
+    const Tensor zero = Tensor::Zeros(dtype, {}).value();
+    for (const Tensor& examples : {Tensor::Scalar(bytes), Texts({bytes, "", bytes})}) {
+      RunOp("ParseExampleV2", {examples, none, key, key, key, zero},
+            {{"num_sparse", 1},
+             {"sparse_types", one},
+             {"ragged_value_types", one},
+             {"ragged_split_types", splits},
+             {"dense_shapes", std::vector<Shape>{{Shape::kUnknownDim, 1}}}});
+      RunOp("ParseSequenceExampleV2",
+            {examples, none, none, key, none, key, key, key, Tensor::Of<bool>({1}, {true}), zero},
+            {{"context_dense_shapes", std::vector<Shape>(1)},
+             {"Nfeature_list_sparse", 1},
+             {"Nfeature_list_dense", 1},
+             {"feature_list_dense_types", one},
+             {"feature_list_sparse_types", one},
+             {"feature_list_ragged_value_types", one},
+             {"feature_list_ragged_split_types", splits},
+             {"feature_list_dense_shapes", std::vector<Shape>{{2}}}});
+    }
+  }
+}
+
+void DecodeImage(const std::string& bytes) {
+  const Tensor file = Tensor::Scalar(bytes);
+  const int channels = std::array{0, 1, 3, 4}[bytes.size() % 4];
+  RunOp("DecodeImage", {file}, {{"channels", channels}, {"dtype", DType::kUInt16}});
+  RunOp("DecodeJpeg", {file},
+        {{"ratio", 2}, {"try_recover_truncated", channels == 0}, {"acceptable_fraction", 0.5}});
+  RunOp("ExtractJpegShape", {file});
+}
+
+void ParseText(const std::string& bytes) {
+  const Tensor text = Texts({bytes});
+  const Tensor start = Tensor::Scalar(bytes.substr(0, bytes.size() % 3));
+  const std::vector<Tensor> csv = {text, Texts({"none"}), Tensor::Scalar(1), Tensor::Scalar(1.0F)};
+  RunOp("DecodeCSV", csv);
+  RunOp("DecodeCSV", csv, {{"select_cols", {0, 2, 3}}, {"use_quote_delim", false}});
+  for (const char* op : {"DecodeBase64", "StringToNumber", "StringStrip"}) RunOp(op, {text});
+  for (const char* op : {"StringSplit", "StringSplitV2"}) RunOp(op, {text, start});
+  for (const char* encoding : {"UTF-8", "UTF-16", "Shift_JIS"})
+    RunOp("UnicodeTranscode", {text},
+          {{"input_encoding", encoding}, {"output_encoding", "UTF-16-BE"}});
+  RunOp("StringUpper", {text}, {{"encoding", "utf-8"}});
+  RunOp("Substr", {text, Tensor::Scalar(-3), Tensor::Scalar(2)}, {{"unit", "UTF8_CHAR"}});
+  RunOp("StringToHashBucketFast", {text}, {{"num_buckets", 10}});
+  RunOp("DecodeRaw", {text}, {{"out_type", DType::kInt16}, {"little_endian", false}});
+  RunOp("ParseTensor", {Tensor::Scalar(bytes)}, {{"out_type", DType::kString}});
+  ReadRecords(bytes).IgnoreError();
+}
+
 }  // namespace
 
 std::map<std::string, Target> Targets() {
-  return {{"checkpoint", ReadCheckpoint},
-          {"index", IndexModel},
-          {"npy", DecodeArray},
-          {"run", LoadDiffRun},
-          {"tensor", DecodeTensor}};
+  return {{"checkpoint", ReadCheckpoint}, {"example", ParseExample}, {"image", DecodeImage},
+          {"index", IndexModel},          {"npy", DecodeArray},      {"run", LoadDiffRun},
+          {"tensor", DecodeTensor},       {"text", ParseText}};
 }
 
 }  // namespace graphkit::fuzz

@@ -59,6 +59,7 @@ graphkit_library(model
   formats/tensorflow/model_files.cc
   formats/tensorflow/op_signatures.cc
   formats/tensorflow/read.cc
+  formats/tensorflow/records.cc
   formats/tensorflow/save_folder.cc
   formats/tensorflow/saver.cc
   formats/tensorflow/served.cc
@@ -132,11 +133,13 @@ target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
 graphkit_library(executor
   ops/op.cc
   ops/registry.cc
+  ops/array/diagonal.cc
   ops/array/gather.cc
   ops/array/generator.cc
   ops/array/join.cc
   ops/array/rearrange.cc
   ops/array/scatter.cc
+  ops/array/search.cc
   ops/array/slice.cc
   ops/array/sparse.cc
   ops/array/view.cc
@@ -144,27 +147,55 @@ graphkit_library(executor
   ops/control/host.cc
   ops/core/bind.cc
   ops/core/call.cc
+  ops/core/composite.cc
   ops/core/elementwise.cc
   ops/core/placement.cc
   ops/core/resources.cc
+  ops/core/results.cc
   ops/core/rules.cc
+  ops/core/strings.cc
+  ops/core/variants.cc
+  ops/feature/count.cc
+  ops/feature/cross.cc
+  ops/image/color.cc
+  ops/image/decode.cc
   ops/image/detection.cc
+  ops/image/projection.cc
+  ops/image/resample.cc
   ops/image/resize.cc
   ops/math/binary.cc
+  ops/math/bitwise.cc
   ops/math/complex.cc
   ops/math/einsum.cc
+  ops/math/linear_algebra.cc
   ops/math/logic.cc
   ops/math/matmul.cc
   ops/math/reduction.cc
   ops/math/segment.cc
+  ops/math/special.cc
   ops/math/unary.cc
   ops/nn/convolution.cc
   ops/nn/data_format.cc
+  ops/nn/fake_quantization.cc
   ops/nn/fused.cc
+  ops/nn/grappler.cc
+  ops/nn/loss.cc
   ops/nn/normalization.cc
+  ops/nn/patches.cc
   ops/nn/pooling.cc
   ops/nn/quantization.cc
+  ops/nn/recurrent.cc
   ops/nn/window.cc
+  ops/parse/bytes.cc
+  ops/parse/csv.cc
+  ops/parse/example.cc
+  ops/parse/example_wire.cc
+  ops/parse/features.cc
+  ops/ragged/ragged.cc
+  ops/ragged/ragged_tensor.cc
+  ops/ragged/variant.cc
+  ops/random/philox.cc
+  ops/random/random.cc
   ops/signal/audio.cc
   ops/signal/fourier.cc
   ops/state/dense_table.cc
@@ -172,11 +203,15 @@ graphkit_library(executor
   ops/state/hash_table.cc
   ops/state/lookup.cc
   ops/state/lookup_table.cc
-  ops/state/random.cc
   ops/state/tensor_array.cc
   ops/state/tensor_list.cc
   ops/state/variable.cc
+  ops/text/hash.cc
+  ops/text/number.cc
+  ops/text/regex.cc
+  ops/text/split.cc
   ops/text/string.cc
+  ops/text/unicode.cc
   passes/bind_resources.cc
   passes/change_layout.cc
   passes/deduce.cc
@@ -232,7 +267,8 @@ graphkit_optimize_lightly(graphkit_executor divergence)
 graphkit_optimize_lightly(graphkit_executor passes)
 target_precompile_headers(graphkit_executor PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field.h>)
-target_link_libraries(graphkit_executor PUBLIC graphkit::model graphkit::cpu)
+target_link_libraries(graphkit_executor PUBLIC graphkit::model graphkit::cpu
+  PRIVATE absl::str_format PkgConfig::re2)
 
 graphkit_library(runtime
   builder/call_op.cc

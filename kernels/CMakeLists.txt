@@ -65,11 +65,13 @@ graphkit_library(cpu
   cpu/epilogue.cc
   cpu/fourier.cc
   cpu/gemm.cc
+  cpu/linear_algebra.cc
   cpu/matmul.cc
   cpu/onednn.cc
   cpu/pooling.cc
   cpu/reduce.cc
   cpu/row_program.cc
+  cpu/special.cc
   cpu/vector_math.cc
   cpu/winograd.cc
   cpu/winograd_guard.cc
@@ -78,11 +80,19 @@ graphkit_library(cpu
   gpu/int8_convolution.cc
   gpu/lines.cc
   gpu/weights.cc
-  gpu/windows.cc)
+  gpu/windows.cc
+  image/bmp.cc
+  image/gif.cc
+  image/image.cc
+  image/jpeg.cc
+  image/png.cc
+  text/hash.cc
+  text/unicode.cc)
 set_property(TARGET graphkit_cpu PROPERTY PRECOMPILE_HEADERS)
 target_precompile_headers(graphkit_cpu REUSE_FROM graphkit_tensor)
 target_link_libraries(graphkit_cpu PUBLIC graphkit::tensor
-  PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::xxhash)
+  PRIVATE DNNL::dnnl hwy::hwy $<BUILD_INTERFACE:Eigen3::Eigen> OpenMP::OpenMP_CXX PkgConfig::xxhash
+          GIF::GIF ICU::uc JPEG::JPEG PNG::PNG)
 
 graphkit_test(kernels_test graphkit::cpu dlpack::dlpack hwy::hwy)
 graphkit_test_uses_openmp(base/parallel_test.cc)

@@ -5,6 +5,7 @@ Findings go to BUILD/findings. Once one is fixed, it belongs in testdata/fuzz/TA
 """
 
 import argparse
+import base64
 import concurrent.futures
 import gzip
 import json
@@ -15,9 +16,15 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-TARGETS = ["run", "index", "checkpoint", "tensor", "npy"]
+TARGETS = ["run", "index", "checkpoint", "tensor", "npy", "example", "image", "text"]
 DATA = pathlib.Path("testdata")
 LONGEST = 30_000
+# These targets start from the strings that the recorded cases of some ops are fed.
+PARSERS = {
+    "example": r"Parse\w*Example",
+    "image": r"Decode(Bmp|Gif|Image|Jpeg|Png)",
+    "text": r"Decode(Base64|CSV|Raw)|ParseTensor|String|Unicode",
+}
 
 
 def first_block(index: bytes) -> bytes:
@@ -35,6 +42,12 @@ def seeds(target: str, graphdiff: pathlib.Path) -> Iterator[bytes]:
         yield from (file.read_bytes() for file in DATA.rglob("*.npy"))
     elif target == "checkpoint":
         yield from (first_block(file.read_bytes()) for file in DATA.rglob("*.index"))
+    elif target in PARSERS:
+        for line in (DATA / "op_cases.jsonl").read_text().splitlines():
+            case = json.loads(line)
+            if re.match(PARSERS[target], case["name"]):
+                feeds = case["feeds"].values()
+                yield from (base64.b64decode(text) for tensor in feeds for text in tensor.get("strings", []))
     elif target in ("run", "index"):
         yield from (file.read_bytes() for suffix in ("pb", "meta") for file in DATA.rglob(f"*.{suffix}"))
         text = pathlib.Path("examples/models/v2.pbtxt").read_text()

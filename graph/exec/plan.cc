@@ -75,7 +75,7 @@ class Lowering {
           step.device != nullptr && !instruction.kernel.transfers && instruction.guard == kNoSlot &&
           std::ranges::all_of(inputs, [](auto* x) { return x->device() || x->has_data(); });
     } else {
-      const bool is_view = step.kind == Step::Kind::kStatic && !step.gives_strings();
+      const bool is_view = step.kind == Step::Kind::kStatic && !step.gives_owners();
       instruction.kind = is_view ? Instruction::Kind::kView : Instruction::Kind::kEvaluate;
     }
     // A fused kernel has its own, packed copy of the weights.

@@ -167,8 +167,10 @@ absl::StatusOr<std::shared_ptr<Subroutine>> Subroutine::Callee(const CallSite& s
     if (caller->function_ == function && !function.name.empty())
       return std::shared_ptr<Subroutine>(std::shared_ptr<void>(), caller);
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      Program program, loop_body != nullptr ? *loop_body : Prune(executor_.meta, function, stop));
+  GRAPHKIT_ASSIGN_OR_RETURN(Program program, loop_body != nullptr
+                                                 ? *loop_body
+                                                 : Prune(executor_.meta, function, stop,
+                                                         site.attrs.Find(kUnderXla) != nullptr));
   auto callee = std::make_shared<Subroutine>(executor_, std::move(program));
   callee->caller_ = this;
   callee->function_ = function;

@@ -1,16 +1,19 @@
 #include "graphkit/graph/ops/registry.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 #include "graphkit/graph/ops/control/host.h"
 #include "graphkit/graph/ops/core/families.h"
+#include "graphkit/graph/ops/core/fixed_ops.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit {
@@ -18,13 +21,64 @@ namespace {
 
 std::vector<Op> CollectOps() {
   std::vector<Op> ops;
-  for (const auto family :
-       {AudioOps,    BinaryOps,    ComplexOps,   ControlOps,       ConvolutionOps, DetectionOps,
-        EinsumOps,   FourierOps,   GatherOps,    GeneratorOps,     HostOps,        JoinOps,
-        LogicOps,    LookupOps,    MatMulOps,    NormalizationOps, PoolingOps,     QuantizationOps,
-        RandomOps,   RearrangeOps, ReductionOps, ResizeOps,        ScatterOps,     SegmentOps,
-        SliceOps,    SparseOps,    StringOps,    TensorArrayOps,   TensorListOps,  UnaryOps,
-        VariableOps, ViewOps}) {
+  for (const auto family : {AudioOps,
+                            BinaryOps,
+                            BitwiseOps,
+                            BytesOps,
+                            ColorOps,
+                            ComplexOps,
+                            ControlOps,
+                            ConvolutionOps,
+                            CountOps,
+                            CrossOps,
+                            CsvOps,
+                            DecodeOps,
+                            DetectionOps,
+                            DiagonalOps,
+                            EinsumOps,
+                            ExampleOps,
+                            FakeQuantizationOps,
+                            FourierOps,
+                            GatherOps,
+                            GeneratorOps,
+                            GrapplerOps,
+                            HashOps,
+                            HostOps,
+                            JoinOps,
+                            LinearAlgebraOps,
+                            LogicOps,
+                            LookupOps,
+                            LossOps,
+                            MatMulOps,
+                            NormalizationOps,
+                            NumberOps,
+                            PatchOps,
+                            PoolingOps,
+                            ProjectionOps,
+                            QuantizationOps,
+                            RaggedOps,
+                            RaggedVariantOps,
+                            RandomOps,
+                            RearrangeOps,
+                            RecurrentOps,
+                            ReductionOps,
+                            RegexOps,
+                            ResampleOps,
+                            ResizeOps,
+                            ScatterOps,
+                            SearchOps,
+                            SegmentOps,
+                            SliceOps,
+                            SparseOps,
+                            SpecialOps,
+                            SplitOps,
+                            StringOps,
+                            TensorArrayOps,
+                            TensorListOps,
+                            UnaryOps,
+                            UnicodeOps,
+                            VariableOps,
+                            ViewOps}) {
     std::ranges::copy(family(), std::back_inserter(ops));
   }
   std::ranges::sort(ops, std::less{}, &Op::name);
@@ -45,6 +99,7 @@ class UserOps {
   }
 
   const Entry* Find(absl::string_view name) {
+    if (is_empty_) return nullptr;
     const std::lock_guard lock(mutex_);
     const auto found = entries_.find(name);
     return found == entries_.end() ? nullptr : &found->second;
@@ -54,10 +109,12 @@ class UserOps {
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] = entries_.try_emplace(std::string(op.name), op, signature);
     if (is_new) entry->second.op.name = entry->first;
+    is_empty_ = false;
     return is_new;
   }
 
  private:
+  std::atomic<bool> is_empty_ = true;  // Spares most programs the lock.
   std::mutex mutex_;
   std::map<std::string, Entry, std::less<>> entries_;
 };
@@ -130,7 +187,9 @@ absl::Status Register(const Op& op, const OpSignature& given) {
                    "needs one of cpu, prepare and evaluate");
   GRAPHKIT_REQUIRE(op.shape != nullptr || op.evaluate != nullptr, "needs a shape rule");
   absl::Status taken = absl::AlreadyExistsError("has a kernel already");
-  if (FindOp(op.name) != nullptr) return taken;
+  const bool is_fixed =
+      IsIdentifier(op.name) && absl::StrContains(Cat(" ", kFixedOps), Cat(" ", op.name, " "));
+  if (is_fixed || UserOps::Get().Find(op.name) != nullptr) return taken;
   GRAPHKIT_ASSIGN_OR_RETURN(const proto::OpDef signature, MakeSignature(op, given));
   return UserOps::Get().Add(op, signature) ? absl::OkStatus() : taken;
 }
@@ -153,9 +212,9 @@ const Op* FindOp(absl::string_view name) {
     for (const Op& op : BuiltinOps()) by_name->emplace(op.name, &op);
     return by_name;
   }();
-  if (const auto found = builtin.find(name); found != builtin.end()) return found->second;
-  const UserOps::Entry* entry = UserOps::Get().Find(name);
-  return entry != nullptr ? &entry->op : nullptr;
+  if (const UserOps::Entry* entry = UserOps::Get().Find(name)) return &entry->op;
+  const auto found = builtin.find(name);
+  return found != builtin.end() ? found->second : nullptr;
 }
 
 const proto::OpDef* FindSignature(absl::string_view name) {
@@ -163,6 +222,10 @@ const proto::OpDef* FindSignature(absl::string_view name) {
   if (name == kHostCallOp) return &HostCallSignature();
   const UserOps::Entry* entry = UserOps::Get().Find(name);
   return entry != nullptr ? &entry->signature : nullptr;
+}
+
+bool internal::IsBuiltin(const Op& op) {
+  return !std::less()(&op, BuiltinOps().begin()) && std::less()(&op, BuiltinOps().end());
 }
 
 bool internal::ForwardsInputs(const Op& op) { return op.is_view() && op.shape == InputShapes; }

@@ -26,7 +26,9 @@ struct OpSignature {
 //   RegisterOp({.name = "Scale", .shape = SameShape, .cpu = ScaleCpu},
 //              {.inputs = {"x: float32"}, .outputs = {"y: float32"}, .attrs = {{"factor", 2.0}}});
 //
-// Fails if the op has a kernel already. For an op of TensorFlow's, leave the signature out.
+// For an op of TensorFlow's, leave the signature out. Fails if the op has been registered before,
+// or had a kernel in graphkit's first release. A kernel that graphkit has gained since yields to
+// yours.
 absl::Status RegisterOp(const Op& op, const OpSignature& signature = {});
 
 // Null if graphkit cannot run the op. The result lives for ever.
@@ -41,6 +43,8 @@ namespace internal {
 
 // Whether each output is just the input at its position, as for Identity.
 bool ForwardsInputs(const Op& op);
+
+bool IsBuiltin(const Op& op);
 
 }  // namespace internal
 }  // namespace graphkit

@@ -6,11 +6,17 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/status/status.h"
+
 namespace graphkit {
 
 enum class ScalarFunction : uint8_t;
+class Expansion;
 
 namespace internal {
+
+// Defines an op by others. See core/composite.h.
+using Expander = absl::Status (*)(Expansion&);
 
 // The ops that some pass treats apart. The versions of one op share a kind.
 enum class OpKind : uint8_t {
@@ -44,6 +50,7 @@ enum class OpKind : uint8_t {
   kTranspose,
   kZeroPad,
   kGather,
+  kEmbeddingBag,
   kOneHot,
   kListItem,
   kMean,
@@ -54,6 +61,19 @@ enum class OpKind : uint8_t {
   kConvolution2D,
   kConvolution3D,
   kDepthwiseConvolution,
+
+  // What shows the form that an input must have.
+  kBucketize,
+  kDecodeBase64,
+  kDecodeBytes,  // Of a form that the graph does not tell.
+  kDecodeCsv,
+  kDecodeImage,
+  kDecodeWav,
+  kHashText,
+  kParseExample,
+  kParseNumber,
+  kPrintNumber,
+  kSplitText,
 
   // What passes make, and no file holds.
   kFusedConvolution,
@@ -80,6 +100,10 @@ struct OpTraits {
   // Its results hold only padding and elements of its inputs, perhaps as another dtype. Inputs that
   // stay on the host merely steer it.
   bool moves_elements = false;
+  // It treats a bad index otherwise in a function that TensorFlow compiles with XLA, or it runs
+  // functions. There it is given the attr kUnderXla.
+  bool heeds_xla = false;
+  Expander expand = nullptr;
 };
 
 }  // namespace internal

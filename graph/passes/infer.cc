@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphkit/graph/ops/core/bind.h"
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/deduce.h"
@@ -97,8 +98,38 @@ class Inferrer {
     const Effect effect = program_.steps[id].call.op->effect;
     if (effect == Effect::kWritesVariable || effect == Effect::kOther)
       program_.targets.push_back(id);
-    const absl::Status status = Settle(id);
+    absl::Status status = Settle(id);
+    if (status.ok() && level_ == Inference::kValues &&
+        program_.steps[id].traits().expand != nullptr)
+      status = Expand(id);
     return program_.steps[id].guard.node == kNoNode ? status : absl::OkStatus();
+  }
+
+  // Adds the steps of a composite op, which itself then only passes their results on.
+  absl::Status Expand(NodeId id) {
+    const Node whole = program_.graph.node(id);
+    const Step step = program_.steps[id];
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        const Expansion expansion,
+        Expansion::Of(step.traits().expand, step.call.attrs, program_.InputsOf(id)));
+    std::vector<NodeId> parts;
+    const auto find = [&](const std::vector<Term>& terms) {
+      decltype(whole.inputs) endpoints;
+      for (const auto& [part, port] : terms)
+        endpoints.push_back(part == Term::kInput ? whole.inputs[port]
+                                                 : Endpoint{parts[part], port});
+      return endpoints;
+    };
+    for (const auto& [call, inputs] : expansion.steps()) {
+      parts.push_back(program_.Add({.name = whole.name, .op = call.name, .inputs = find(inputs)},
+                                   {.call = call, .guard = step.guard}));
+      GRAPHKIT_RETURN_IF_ERROR(Settle(parts.back()), "as ", call.name);
+      program_.order.push_back(parts.back());
+    }
+    program_.graph.node(id).inputs = find(expansion.results());
+    program_.steps[id].call = {
+        .name = "IdentityN", .op = FindOp("IdentityN"), .output_dtypes = step.call.output_dtypes};
+    return Settle(id);
   }
 
   // Fills in the outputs and the kind. After an error they say that nothing is known.

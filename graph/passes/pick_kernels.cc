@@ -12,7 +12,7 @@ absl::Status PickKernels(Program& program, const PassContext& context) {
   for (const NodeId id : program.order) {
     Step& step = program.steps[id];
     if (step.kind != Step::Kind::kStatic || step.kernel || step.call.op->is_view() ||
-        step.gives_strings())
+        step.gives_owners())
       continue;
     GRAPHKIT_RETURN_IF_ERROR(context.stop.Check());
     GRAPHKIT_ASSIGN_OR_RETURN(step.kernel,

@@ -29,8 +29,11 @@ struct Step {
   OpTraits traits() const {
     return call.op != nullptr && kind != Kind::kConstant ? call.op->traits : OpTraits();
   }
-  // Strings own memory, so they cannot live in the arena, and such a step runs as a dynamic one.
-  bool gives_strings() const { return std::ranges::count(call.output_dtypes, DType::kString) > 0; }
+  // Strings and variants own memory, so they cannot live in the arena, and such a step runs as a
+  // dynamic one.
+  bool gives_owners() const {
+    return std::ranges::count(call.output_dtypes, DType::kString) > 0 || MovesVariants(call);
+  }
 
   Kind kind = Kind::kDynamic;
   Call call;

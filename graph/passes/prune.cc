@@ -7,6 +7,8 @@
 #include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/formats/tensorflow/inline.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/guards.h"
 #include "graphkit/graph/passes/loops.h"
@@ -122,12 +124,16 @@ absl::Status Linearize(Program& program) {
 
 // Feeds are redirected first, so that no call before one is inlined.
 absl::Status Complete(const MetaGraph& meta, const Replacements& replacements, Inliner& inliner,
-                      Program& program, const StopCondition& stop) {
+                      Program& program, const StopCondition& stop, bool is_under_xla = false) {
   Redirect(replacements, program);
   std::vector<NodeId> roots = program.targets;
   for (const Endpoint fetch : program.fetches) roots.push_back(fetch.node);
   GRAPHKIT_RETURN_IF_ERROR(inliner.InlineBefore(roots, stop));
   program.Order();
+  for (const NodeId id : program.order) {
+    if ((is_under_xla || inliner.IsUnderXla(id)) && TraitsOf(program.graph.node(id)).heeds_xla)
+      SetAttr(program.graph, id, kUnderXla, true);
+  }
   GRAPHKIT_RETURN_IF_ERROR(CheckNothingDangles(program));
   GRAPHKIT_RETURN_IF_ERROR(CheckKernelsAndFeeds(meta, program));
   return Linearize(program);
@@ -162,7 +168,7 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request,
 }
 
 absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function,
-                              const StopCondition& stop) {
+                              const StopCondition& stop, bool is_under_xla) {
   Program program;
   GRAPHKIT_ASSIGN_OR_RETURN(program.graph, Instantiate(meta, function, FindSignature));
   const Graph& body = program.graph;
@@ -176,8 +182,8 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& functio
     GRAPHKIT_RETURN_IF_ERROR(AddFeed({.node = id}, accepts, program, replacements));
   }
   Inliner inliner(meta, program.graph, FindSignature);
-  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program, stop), "function ",
-                           Quote(function.name));
+  GRAPHKIT_RETURN_IF_ERROR(Complete(meta, replacements, inliner, program, stop, is_under_xla),
+                           "function ", Quote(function.name));
   return program;
 }
 

@@ -26,6 +26,6 @@ absl::StatusOr<Program> Prune(const MetaGraph& meta, const Request& request,
 
 // The same for a function of `meta`. Its arguments are the feeds, and its results the fetches.
 absl::StatusOr<Program> Prune(const MetaGraph& meta, const FunctionName& function,
-                              const StopCondition& stop);
+                              const StopCondition& stop, bool is_under_xla = false);
 
 }  // namespace graphkit

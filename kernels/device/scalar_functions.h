@@ -18,9 +18,15 @@
 #define GRAPHKIT_SCALAR_FUNCTIONS(X)                                                           \
   X(Identity,          1, kNumbers, a)                                                         \
   X(Abs,               1, kNumbers, Absolute(a))                                               \
+  X(Acos,              1, kFloats,  std::acos(a))                                              \
+  X(Acosh,             1, kFloats,  std::acosh(a))                                             \
+  X(Asin,              1, kFloats,  std::asin(a))                                              \
+  X(Asinh,             1, kFloats,  std::asinh(a))                                             \
   X(Atan,              1, kFloats,  std::atan(a))                                              \
+  X(Atanh,             1, kFloats,  std::atanh(a))                                             \
   X(Ceil,              1, kFloats,  std::ceil(a))                                              \
   X(Cos,               1, kFloats,  std::cos(a))                                               \
+  X(Cosh,              1, kFloats,  std::cosh(a))                                              \
   X(Elu,               1, kFloats,  a < 0 ? std::expm1(a) : a)                                 \
   X(Erf,               1, kFloats,  std::erf(a))                                               \
   X(Erfc,              1, kFloats,  std::erfc(a))                                              \
@@ -43,6 +49,7 @@
   X(Sigmoid,           1, kFloats,  T{1} / (T{1} + std::exp(-a)))                              \
   X(Sign,              1, kNumbers, Sign(a))                                                   \
   X(Sin,               1, kFloats,  std::sin(a))                                               \
+  X(Sinh,              1, kFloats,  std::sinh(a))                                              \
   X(Softplus,          1, kFloats,  (a > 0 ? a : T{0}) + std::log1p(std::exp(-std::abs(a))))   \
   X(Softsign,          1, kFloats,  a / (1 + std::abs(a)))                                     \
   X(Sqrt,              1, kFloats,  std::sqrt(a))                                              \
@@ -74,6 +81,9 @@
   X(SquaredDifference, 2, kNumbers, SquaredDifference(a, b))                                   \
   X(Sub,               2, kNumbers, Wrapping(a) - Wrapping(b))                                 \
   X(TruncateDiv,       2, kFloats,  TruncatedQuotient(a, b))                                   \
+  X(Xdivy,             2, kFloats,  a == T{0} ? T{0} : a / b)                                  \
+  X(Xlog1py,           2, kFloats,  a == T{0} ? T{0} : a * Log1p(b))                           \
+  X(Xlogy,             2, kFloats,  a == T{0} ? T{0} : a * std::log(Flushed(b)))               \
   X(BatchNormGain,     3, kFloats,  a / std::sqrt(b + c))                                      \
   X(Clip,              3, kNumbers, Larger(Smaller(a, c), b))                                  \
   X(Select,            3, kNumbers, a != T{0} ? b : c)
@@ -157,7 +167,7 @@ GRAPHKIT_EVERYWHERE T Sign(T x) {
   if constexpr (kIsComplex<T>) {
     return x == T{0} ? x : x / std::abs(x);
   } else {
-    return x > 0 ? 1 : x < 0 ? -1 : x;
+    return x > 0 ? 1 : x < 0 ? -1 : Absolute(x);
   }
 }
 

@@ -28,17 +28,35 @@ MemoryBudgetScope::MemoryBudgetScope(const std::shared_ptr<MemoryBudget>& budget
 
 MemoryBudgetScope::~MemoryBudgetScope() { current_budget = previous_; }
 
+int64_t MemoryLeft() {
+  if (current_budget == nullptr) return InstalledMemory();
+  return (*current_budget)->limit - (*current_budget)->used;
+}
+
+absl::Status ExpectRoomFor(int64_t bytes) {
+  if (bytes <= MemoryLeft()) return absl::OkStatus();
+  const std::string limit =
+      current_budget == nullptr
+          ? ""
+          : Cat(": the limit is ", FormatBytes((*current_budget)->limit), ", and ",
+                FormatBytes((*current_budget)->used), " are in use");
+  return absl::ResourceExhaustedError(Cat("not enough memory for ", FormatBytes(bytes), limit));
+}
+
+absl::StatusOr<std::shared_ptr<void>> ChargeMemory(int64_t bytes) {
+  GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(bytes));
+  if (current_budget == nullptr) return nullptr;
+  (*current_budget)->used += bytes;
+  return std::shared_ptr<void>(
+      nullptr, [budget = *current_budget, bytes](void* /*nothing*/) { budget->used -= bytes; });
+}
+
 absl::StatusOr<std::shared_ptr<std::byte>> AllocateBytes(int64_t size) {
   const int64_t alignment = size >= kHugePage    ? kHugePage
                             : size > kSmallBlock ? kAlignment
                                                  : alignof(std::max_align_t);
   const bool counts = current_budget != nullptr && size > kSmallBlock;
-  if (counts && size > (*current_budget)->limit - (*current_budget)->used) {
-    return absl::ResourceExhaustedError(Cat("not enough memory for ", FormatBytes(size),
-                                            ": the limit is ",
-                                            FormatBytes((*current_budget)->limit), ", and ",
-                                            FormatBytes((*current_budget)->used), " are in use"));
-  }
+  if (counts) GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(size));
   void* memory = nullptr;
   if (size > InstalledMemory() ||
       posix_memalign(&memory, alignment, std::max<int64_t>(size, 1)) != 0) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "graphkit/kernels/base/status.h"
+
 namespace graphkit {
 
 // A limit on the sum of the blocks that AllocateBytes() gives within its scopes, while they live.
@@ -27,5 +29,14 @@ class MemoryBudgetScope {
  private:
   const std::shared_ptr<MemoryBudget>* previous_;
 };
+
+// For memory that does not come from AllocateBytes(). Outside any scope, the limit is all that the
+// machine has.
+
+int64_t MemoryLeft();
+// Returns ResourceExhausted for more than that.
+absl::Status ExpectRoomFor(int64_t bytes);
+// The same, but the bytes then count until the result is released.
+absl::StatusOr<std::shared_ptr<void>> ChargeMemory(int64_t bytes);
 
 }  // namespace graphkit

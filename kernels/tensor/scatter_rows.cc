@@ -1,8 +1,37 @@
 #include "graphkit/kernels/tensor/scatter_rows.h"
 
+#include "graphkit/kernels/device/scalar_functions.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
 namespace graphkit {
+namespace {
+
+template <ScalarFunction kFunction, typename List>
+absl::Status CombineRows(absl::Span<const int64_t> rows, const Tensor& updates,
+                         const Tensor& target) {
+  const int64_t run = target.dim(1);
+  return Dispatch<List>(target.dtype(), [&]<typename T>() {
+    const T* in = updates.data<T>().data();
+    T* first = target.mutable_data<T>().data();
+    for (const int64_t row : rows) {
+      for (int64_t k = 0; k < run && row >= 0; ++k) {
+        T& out = first[row * run + k];
+        out = static_cast<T>(scalar::Formula<kFunction>{}(out, in[k]));
+      }
+      in += run;
+    }
+  });
+}
+
+bool HoldsIntegerZero(const Tensor& x) {
+  bool found = false;
+  Dispatch<IntegerTypes>(x.dtype(), [&]<typename T>() {
+    found = std::ranges::count(x.data<T>(), 0) > 0;
+  }).IgnoreError();
+  return found;
+}
+
+}  // namespace
 
 absl::Status ScatterRows(Combine combine, absl::Span<const int64_t> rows, const Tensor& updates,
                          const Tensor& target, bool drops_negative) {
@@ -12,23 +41,27 @@ absl::Status ScatterRows(Combine combine, absl::Span<const int64_t> rows, const 
     GRAPHKIT_REQUIRE((row >= 0 || drops_negative) && row < target.dim(0), "index ", row,
                      " is not in [0, ", target.dim(0), ")");
   }
-  const auto for_each_run = [&](auto visit) {
-    for (int64_t i = 0; i < std::ssize(rows); ++i) {
-      if (rows[i] >= 0) visit(i * run, rows[i] * run);
-    }
-  };
-  if (combine == Combine::kReplace) {
-    for_each_run([&](int64_t from, int64_t to) { CopyRun(updates, from, target, to, run); });
-    return absl::OkStatus();
+  switch (combine) {
+    case Combine::kAdd:
+      return CombineRows<ScalarFunction::kAdd, NumberTypes>(rows, updates, target);
+    case Combine::kSubtract:
+      return CombineRows<ScalarFunction::kSub, NumberTypes>(rows, updates, target);
+    case Combine::kMultiply:
+      return CombineRows<ScalarFunction::kMul, NumberTypes>(rows, updates, target);
+    case Combine::kDivide:
+      GRAPHKIT_REQUIRE(!HoldsIntegerZero(updates), "integer division by zero");
+      return CombineRows<ScalarFunction::kDiv, NumberTypes>(rows, updates, target);
+    case Combine::kMin:
+      return CombineRows<ScalarFunction::kMin, RealTypes>(rows, updates, target);
+    case Combine::kMax:
+      return CombineRows<ScalarFunction::kMax, RealTypes>(rows, updates, target);
+    case Combine::kReplace:
+      break;
   }
-  return Dispatch<NumberTypes>(target.dtype(), [&]<typename T>() {
-    const T* in = updates.data<T>().data();
-    T* out = target.mutable_data<T>().data();
-    for_each_run([&](int64_t from, int64_t to) {
-      for (int64_t k = 0; k < run; ++k)
-        combine == Combine::kAdd ? out[to + k] += in[from + k] : out[to + k] -= in[from + k];
-    });
-  });
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
+    if (rows[i] >= 0) CopyRun(updates, i * run, target, rows[i] * run, run);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace graphkit

@@ -4,7 +4,7 @@
 
 namespace graphkit {
 
-enum class Combine : uint8_t { kReplace, kAdd, kSubtract };
+enum class Combine : uint8_t { kReplace, kAdd, kSubtract, kMultiply, kDivide, kMin, kMax };
 
 // Combines the i-th run of `updates` into row rows[i] of the matrix `target`, in order. Both are
 // contiguous. A row that is out of range is an error, unless it is negative and `drops_negative`.

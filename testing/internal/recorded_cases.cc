@@ -4,6 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/testing/internal/support.h"
 #include "nlohmann/json.hpp"
 
@@ -58,7 +59,9 @@ void CheckCase(const RecordedCase& c, const SessionOptions& options) {
   const Session session = Must(Session::Create(c.model, options));
   // The second run finds the arena full of the first one's values. A GPU records it, and replays
   // it as the third.
-  for (int run = 0; run < 3; ++run) {
+  // A random op draws other numbers each time.
+  const int runs = HasKind(c.model.meta_graphs()[0].graph(), OpKind::kRandom) ? 1 : 3;
+  for (int run = 0; run < runs; ++run) {
     const auto results = session.Run(c.feeds, c.fetches);
     if (c.fails) {
       ASSERT_THAT(results, FailsWith(::testing::ContainsRegex("(node|placeholder|fetch) \"")));

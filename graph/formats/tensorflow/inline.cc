@@ -7,11 +7,19 @@
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/proto/graph.pb.h"
 
 namespace graphkit {
 namespace {
 
 using Role = Node::Role;
+
+constexpr const char* kXla = "_XlaMustCompile";
+
+bool MustCompile(const Function& function) {
+  const auto found = function.header->attr().find(kXla);
+  return found != function.header->attr().end() && found->second.b();
+}
 
 bool HasDeadValues(const Graph& graph) {
   return HasFrames(graph) || std::ranges::any_of(graph.nodes(), [](const Node& node) {
@@ -113,7 +121,12 @@ absl::Status Inliner::InlineIfCall(NodeId id) {
             ", or expand to over ", FormatCount(kMaxAddedNodes), " nodes or ",
             FormatBytes(kMaxAddedNameBytes), " of names"));
   }
-  sites_.push_back({.function = target->name, .parent = parent, .depth = sites_[parent].depth + 1});
+  sites_.push_back({.function = target->name,
+                    .parent = parent,
+                    .depth = sites_[parent].depth + 1,
+                    .is_under_xla = sites_[parent].is_under_xla ||
+                                    AttrAs<bool>(graph_, graph_.node(id), kXla) == true ||
+                                    MustCompile(*meta_.FindFunction(target->name))});
   Inline(id, body, static_cast<int>(sites_.size()) - 1);
   return absl::OkStatus();
 }

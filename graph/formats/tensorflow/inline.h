@@ -29,12 +29,18 @@ class Inliner {
   // As Graph::FindTensor, but also finds "call/dense", by inlining the calls on the way.
   absl::StatusOr<Endpoint> FindTensor(absl::string_view name);
 
+  // Whether the node comes from within a call that TensorFlow compiles with XLA.
+  bool IsUnderXla(NodeId id) const {
+    return id < std::ssize(site_of_) && sites_[site_of_[id]].is_under_xla;
+  }
+
  private:
   // A call that has been inlined.
   struct Site {
     std::string function;
     int parent;
     int depth;
+    bool is_under_xla = false;
   };
 
   std::optional<FunctionName> TargetToInline(const Graph& graph, const Node& node) const;

@@ -1,6 +1,7 @@
 // Ops that look elements up by index, or find their indices.
 #include <algorithm>
 
+#include "graphkit/graph/ops/array/bad_indices.h"
 #include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/base/parallel.h"
@@ -41,9 +42,12 @@ absl::StatusOr<Shapes> GatherShape(const ShapeContext& c) {
                  SubShape(params, axes.axis + 1))};
 }
 
-absl::Status CheckIndices(const Tensor& wide, int64_t limit) {
-  const absl::Span<const int64_t> indices = wide.data<int64_t>();
-  for (const int64_t& index : indices) {
+// `wide` is the kernel's own copy of the indices, which XLA clamps.
+absl::Status CheckIndices(const Attrs& attrs, const Tensor& wide, int64_t limit) {
+  const bool clamps = attrs.Find(kUnderXla) != nullptr && limit > 0;
+  const absl::Span<int64_t> indices = wide.mutable_data<int64_t>();
+  for (int64_t& index : indices) {
+    if (clamps) index = std::clamp<int64_t>(index, 0, limit - 1);
     GRAPHKIT_REQUIRE(index >= 0 && index < limit, "indices",
                      FormatDims(wide.shape().IndexOf(&index - indices.data())), " = ", index,
                      " is not in [0, ", limit, ")");
@@ -59,7 +63,7 @@ absl::Status GatherCpu(const KernelContext& c) {
   const absl::Span<const int64_t> indices = wide.data<int64_t>();
   const Tensor params = AroundAxis(c.input(0), axes.axis);
   const int64_t limit = params.dim(1);
-  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(wide, limit));
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(c.attrs(), wide, limit));
   const int64_t per_batch = c.shape(1).num_elements(axes.batch_axes, c.shape(1).rank());
   const int64_t rows_per_batch = c.shape(0).num_elements(axes.batch_axes, axes.axis);
   const int64_t run = params.dim(2);
@@ -77,8 +81,9 @@ absl::Status GatherCpu(const KernelContext& c) {
 absl::Status GatherGpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
   const Tensor params = AroundAxis(c.input(0), axes.axis);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(c.input(1), DType::kInt64));
-  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(wide, params.dim(1)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Tensor::Allocate(DType::kInt64, c.shape(1)));
+  GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(1), wide));
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(c.attrs(), wide, params.dim(1)));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor indices, c.scratch().Take(DType::kInt64, wide.shape()));
   GRAPHKIT_RETURN_IF_ERROR(Transfer(wide, indices));
   const int64_t run_bytes = params.dim(2) * SizeOf(params.dtype());
@@ -103,7 +108,7 @@ Op Gather(absl::string_view name) {
           .shape = GatherShape,
           .cpu = GatherCpu,
           .gpu = {.prepare = on_gpu, .host_inputs = 0b110},
-          .traits = {.kind = OpKind::kGather, .moves_elements = true}};
+          .traits = {.kind = OpKind::kGather, .moves_elements = true, .heeds_xla = true}};
 }
 
 absl::StatusOr<Shapes> GatherNdShape(const ShapeContext& c) {
@@ -122,15 +127,12 @@ absl::Status GatherNdCpu(const KernelContext& c) {
   const Shape& params = c.shape(0);
   const int64_t depth = c.shape(1)[-1];
   const int64_t run = params.num_elements(depth, params.rank());
-  for (int64_t i = 0; i < c.output().size() / run; ++i) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const BadIndex policy, BadIndexPolicy(c.attrs(), BadIndex::kIsClamped));
+  if (policy == BadIndex::kIsIgnored) FillWithZeros(c.output());
+  for (int64_t i = 0, count = c.output().size() / run; i < count; ++i) {
     const auto index = absl::MakeConstSpan(indices).subspan(i * depth, depth);
-    int64_t offset = 0;
-    for (int64_t axis = 0; axis < depth; ++axis) {
-      GRAPHKIT_REQUIRE(index[axis] >= 0 && index[axis] < params[axis], "the index ",
-                       FormatDims(index), " is outside ", params);
-      offset = offset * params[axis] + index[axis];
-    }
-    CopyRun(c.input(0), offset * run, c.output(), i * run, run);
+    GRAPHKIT_ASSIGN_OR_RETURN(const int64_t row, PositionOf(index, params, policy));
+    if (row >= 0) CopyRun(c.input(0), row * run, c.output(), i * run, run);
   }
   return absl::OkStatus();
 }
@@ -168,7 +170,10 @@ absl::Status WhereCpu(const KernelContext& c) {
 std::vector<Op> GatherOps() {
   return {
       Gather("Gather"),
-      {.name = "GatherNd", .shape = GatherNdShape, .cpu = GatherNdCpu},
+      {.name = "GatherNd",
+       .shape = GatherNdShape,
+       .cpu = GatherNdCpu,
+       .traits = {.moves_elements = true, .heeds_xla = true}},
       Gather("GatherV2"),
       {.name = "Where", .shape = WhereShape, .cpu = WhereCpu},
   };

@@ -158,16 +158,54 @@ absl::Status OneHotCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<Shapes> EmptyShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Shape shape, c.ShapeValue(0, "the shape"));
+  return Shapes{std::move(shape)};
+}
+
+absl::StatusOr<Shapes> BroadcastArgsShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape a, c.WithRank(0, 1, "each shape"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape b, c.WithRank(1, 1, "each shape"));
+  return Shapes{Shape{a.IsKnown() && b.IsKnown() ? std::max(a[0], b[0]) : kUnknownDim}};
+}
+
+absl::Status BroadcastArgsCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape both,
+                            BroadcastShapes(ToInts(c.input(0)), ToInts(c.input(1))));
+  return WriteSizes(both.dims(), c.output());
+}
+
+absl::StatusOr<Shapes> LinSpaceShape(const ShapeContext& c) {
+  for (const int i : {0, 1}) GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 0, "each end").status());
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t count, c.SizeValue(2, "the count"));
+  GRAPHKIT_REQUIRE(count != 0, "the count must be positive");
+  return Shapes{Shape{count}};
+}
+
+absl::Status LinSpaceCpu(const KernelContext& c) {
+  return Dispatch<FloatTypes>(c.dtype(0), [&]<typename T>() {
+    const absl::Span<T> out = c.output().mutable_data<T>();
+    const T start = c.input(0).data<T>()[0];
+    out.back() = c.input(1).data<T>()[0];
+    const T step = (out.back() - start) / static_cast<T>(out.size() - 1);
+    for (size_t i = 1; i + 1 < out.size(); ++i) out[i] = start + step * static_cast<T>(i);
+    out[0] = start;
+  });
+}
+
 }  // namespace
 
 std::vector<Op> GeneratorOps() {
   return {
+      {.name = "BroadcastArgs", .shape = BroadcastArgsShape, .cpu = BroadcastArgsCpu},
       {.name = "Const",
        .shape = ConstShape,
        .cpu = ConstCpu,
        .gpu = {.passes_on = true},
        .traits = {.kind = OpKind::kConstant}},
+      {.name = "Empty", .shape = EmptyShape, .cpu = ZerosCpu},
       Copying("Fill", FillShape, FillCpu, {0}),
+      {.name = "LinSpace", .shape = LinSpaceShape, .cpu = LinSpaceCpu, .widens_half = true},
       {.name = "OneHot",
        .shape = OneHotShape,
        .cpu = OneHotCpu,

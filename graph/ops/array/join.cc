@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "absl/functional/function_ref.h"
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/families.h"
 
 namespace graphkit {
@@ -45,6 +46,13 @@ absl::Status ConcatCpu(const KernelContext& c) {
     start += c.shape(i)[axis];
   }
   return absl::OkStatus();
+}
+
+absl::Status ExpandParallelConcat(Expansion& e) {
+  std::vector<Term> rows = e.inputs();
+  rows.push_back(e.Int(0));
+  const Term all = e.num_inputs() == 1 ? rows[0] : e.Add("ConcatV2", rows);
+  return e.Return({e.Add("EnsureShape", {all}, e.attrs())});
 }
 
 absl::StatusOr<Shapes> PackShape(const ShapeContext& c) {
@@ -183,6 +191,7 @@ std::vector<Op> JoinOps() {
       Copying("Pack", PackShape, PackCpu),
       With(Copying("Pad", PadShape, PadCpu, {1}), OpKind::kZeroPad, LayoutRule::kPerAxis),
       With(Copying("PadV2", PadShape, PadCpu, {1}), LayoutRule::kPerAxis),
+      Composite<ExpandParallelConcat>("ParallelConcat"),
       With(Copying("Tile", TileShape, TileCpu, {1}), LayoutRule::kPerAxis),
   };
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "absl/functional/function_ref.h"
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/tensor/cast.h"
 
@@ -32,6 +33,45 @@ absl::StatusOr<Shapes> TransposeShape(const ShapeContext& c) {
 absl::Status TransposeCpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims order, Permutation(c));
   Copy(c.input(0).Permute(order), c.output());
+  return absl::OkStatus();
+}
+
+absl::Status ExpandConjugateTranspose(Expansion& e) {
+  const Term x = e.Add("Transpose", e.inputs());
+  return e.Return({IsComplex(e.dtype(x)) ? e.Add("Conj", {x}) : x});
+}
+
+absl::StatusOr<Shapes> RollShape(const ShapeContext& c) {
+  GRAPHKIT_REQUIRE(c.shape(1).rank() <= 1 && Compatible(c.shape(1), c.shape(2)), "shifts of shape ",
+                   c.shape(1), " do not suit axes of shape ", c.shape(2));
+  GRAPHKIT_REQUIRE(c.shape(0) != Shape{}, "the input must not be a scalar");
+  return SameShape(c);
+}
+
+// Each axis that moves is cut in two, which doubles the blocks to copy.
+absl::Status RollCpu(const KernelContext& c) {
+  const Shape& shape = c.shape(0);
+  const Dims amounts = ToInts(c.input(1));
+  Dims shifts(shape.rank(), 0);
+  for (size_t i = 0; const int64_t given : ToInts(c.input(2))) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(given, shape.rank()));
+    const int64_t size = std::max<int64_t>(shape[axis], 1);
+    shifts[axis] = (shifts[axis] + amounts[i++] % size + size) % size;
+  }
+  if (c.output().size() == 0) return absl::OkStatus();
+  const auto moved = static_cast<size_t>(shape.rank() - std::ranges::count(shifts, 0));
+  for (uint64_t block = 0; block < uint64_t{1} << moved; ++block) {
+    Tensor from = c.input(0);
+    Tensor to = c.output();
+    for (int axis = 0, bit = 0; axis < shape.rank(); ++axis) {
+      if (shifts[axis] == 0) continue;
+      const int64_t rest = shape[axis] - shifts[axis];
+      const bool wraps = (block >> bit++ & 1) != 0;
+      from = from.Slice(axis, wraps ? rest : 0, wraps ? shifts[axis] : rest);
+      to = to.Slice(axis, wraps ? 0 : shifts[axis], from.dim(axis));
+    }
+    Copy(from, to);
+  }
   return absl::OkStatus();
 }
 
@@ -177,6 +217,16 @@ absl::Status BatchToSpaceCpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
+// The older ops have square blocks over the height and the width.
+template <bool kToBatch>
+absl::Status ExpandSquareBlocks(Expansion& e) {
+  const int64_t size = e.attrs().Get<int64_t>("block_size");
+  const Term images = e.Add("EnsureShape", {e.input(0)}, {{"shape", Shape::UnknownDims(4)}});
+  return e.Return(
+      {e.Add(kToBatch ? "SpaceToBatchND" : "BatchToSpaceND",
+             {images, e.Constant(Tensor::Of<int64_t>({2}, {size, size})), e.input(1)})});
+}
+
 absl::StatusOr<Shapes> FormatOpShape(const ShapeContext& c) {
   const auto& from = c.attr<std::string>("src_format");
   const auto& to = c.attr<std::string>("dst_format");
@@ -224,10 +274,14 @@ absl::Status VecPermuteCpu(const KernelContext& c) {
 
 std::vector<Op> RearrangeOps() {
   return {
+      Composite<ExpandSquareBlocks<false>>("BatchToSpace"),
       Copying("BatchToSpaceND", BatchToSpaceShape, BatchToSpaceCpu, {1, 2}),
+      Composite<ExpandConjugateTranspose>("ConjugateTranspose"),
       {.name = "DataFormatDimMap", .shape = FormatOpShape, .cpu = DimMapCpu},
       {.name = "DataFormatVecPermute", .shape = FormatOpShape, .cpu = VecPermuteCpu},
       With(Copying("DepthToSpace", DepthToSpaceShape, BlockToDepthCpu<false>), LayoutRule::kImage),
+      Copying("Roll", RollShape, RollCpu, {1, 2}),
+      Composite<ExpandSquareBlocks<true>>("SpaceToBatch"),
       Copying("SpaceToBatchND", SpaceToBatchShape, SpaceToBatchCpu, {1, 2}),
       With(Copying("SpaceToDepth", SpaceToDepthShape, BlockToDepthCpu<true>), LayoutRule::kImage),
       With(Copying("Transpose", TransposeShape, TransposeCpu, {1}), OpKind::kTranspose),

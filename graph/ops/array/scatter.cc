@@ -1,6 +1,8 @@
 // Ops that put elements in places that indices or lengths give.
 #include <algorithm>
 
+#include "graphkit/graph/ops/array/bad_indices.h"
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/scatter_rows.h"
@@ -27,22 +29,19 @@ absl::StatusOr<Shapes> CheckScatter(const Shape& target, const Shape& given, con
   return Shapes{target};
 }
 
-absl::Status ScatterInto(Combine combine, const Tensor& indices, const Tensor& updates,
-                         const Tensor& out) {
+absl::Status ScatterInto(Combine combine, const KernelContext& c, const Tensor& indices,
+                         const Tensor& updates) {
   const Shape shape = IndexShape(indices.shape());
   const int64_t depth = shape[-1];
   const Dims all = ToInts(indices);
   if (all.empty() && updates.size() == 0) return absl::OkStatus();
+  GRAPHKIT_ASSIGN_OR_RETURN(const BadIndex policy, BadIndexPolicy(c.attrs(), BadIndex::kIsIgnored));
   Dims rows(shape.num_elements(0, shape.rank() - 1), 0);
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
     const auto index = absl::MakeConstSpan(all).subspan(i * depth, depth);
-    for (int64_t axis = 0; axis < depth; ++axis) {
-      GRAPHKIT_REQUIRE(index[axis] >= 0 && index[axis] < out.dim(axis), "the index ",
-                       FormatDims(index), " is outside ", out.shape());
-      rows[i] = rows[i] * out.dim(axis) + index[axis];
-    }
+    GRAPHKIT_ASSIGN_OR_RETURN(rows[i], PositionOf(index, c.output().shape(), policy));
   }
-  return ScatterRows(combine, rows, updates, AsRows(out, depth));
+  return ScatterRows(combine, rows, updates, AsRows(c.output(), depth), /*drops_negative=*/true);
 }
 
 absl::StatusOr<Shapes> ScatterNdShape(const ShapeContext& c) {
@@ -52,7 +51,7 @@ absl::StatusOr<Shapes> ScatterNdShape(const ShapeContext& c) {
 
 absl::Status ScatterNdCpu(const KernelContext& c) {
   FillWithZeros(c.output());
-  return ScatterInto(Combine::kAdd, c.input(0), c.input(1), c.output());
+  return ScatterInto(Combine::kAdd, c, c.input(0), c.input(1));
 }
 
 template <Combine kCombine>
@@ -62,9 +61,21 @@ Op TensorScatter(absl::string_view name) {
   };
   const auto cpu = [](const KernelContext& c) {
     Copy(c.input(0), c.output());
-    return ScatterInto(kCombine, c.input(1), c.input(2), c.output());
+    return ScatterInto(kCombine, c, c.input(1), c.input(2));
   };
-  return {.name = name, .shape = shape, .cpu = cpu, .widens_half = true};
+  return {
+      .name = name, .shape = shape, .cpu = cpu, .widens_half = true, .traits = {.heeds_xla = true}};
+}
+
+// The "in place" ops give a new tensor all the same. Their indices pick rows.
+template <Combine kCombine>
+absl::Status ExpandInplace(Expansion& e) {
+  const char* op = kCombine == Combine::kReplace ? "TensorScatterUpdate"
+                   : kCombine == Combine::kAdd   ? "TensorScatterAdd"
+                                                 : "TensorScatterSub";
+  const Term height = e.Add("Gather", {e.Add("Shape", {e.input(0)}), e.Int(0)});
+  const Term rows = e.Add("ExpandDims", {e.Add("FloorMod", {e.input(1), height}), e.Int(1)});
+  return e.Return({e.Add(op, {e.input(0), rows, e.input(2)})});
 }
 
 absl::StatusOr<Shapes> PartitionShape(const ShapeContext& c) {
@@ -180,10 +191,21 @@ std::vector<Op> ScatterOps() {
   return {
       {.name = "DynamicPartition", .shape = PartitionShape, .cpu = PartitionCpu},
       {.name = "DynamicStitch", .shape = StitchShape, .cpu = StitchCpu},
+      Composite<ExpandInplace<Combine::kAdd>>("InplaceAdd"),
+      Composite<ExpandInplace<Combine::kSubtract>>("InplaceSub"),
+      Composite<ExpandInplace<Combine::kReplace>>("InplaceUpdate"),
       {.name = "MatrixBandPart", .shape = BandPartShape, .cpu = BandPartCpu},
+      {.name = "ParallelDynamicStitch", .shape = StitchShape, .cpu = StitchCpu},
       {.name = "ReverseSequence", .shape = ReverseSequenceShape, .cpu = ReverseSequenceCpu},
-      {.name = "ScatterNd", .shape = ScatterNdShape, .cpu = ScatterNdCpu, .widens_half = true},
+      {.name = "ScatterNd",
+       .shape = ScatterNdShape,
+       .cpu = ScatterNdCpu,
+       .widens_half = true,
+       .traits = {.heeds_xla = true}},
+      TensorScatter<Combine::kAdd>("ScatterNdNonAliasingAdd"),
       TensorScatter<Combine::kAdd>("TensorScatterAdd"),
+      TensorScatter<Combine::kMax>("TensorScatterMax"),
+      TensorScatter<Combine::kMin>("TensorScatterMin"),
       TensorScatter<Combine::kSubtract>("TensorScatterSub"),
       TensorScatter<Combine::kReplace>("TensorScatterUpdate"),
   };

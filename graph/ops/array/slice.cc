@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "graphkit/graph/ops/core/families.h"
+#include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
 namespace {
@@ -16,6 +17,11 @@ struct Run {
 };
 
 struct Selection {
+  Tensor In(Tensor x) const {
+    for (int axis = 0; const Run& run : runs) x = x.Slice(axis++, run.start, run.count, run.step);
+    return x;
+  }
+
   absl::InlinedVector<Run, 6> runs;  // One for each axis of the input.
   Dims dims;                         // The output's.
 };
@@ -29,13 +35,36 @@ Op Selecting(absl::string_view name) {
   };
   const auto cpu = [](const KernelContext& c) -> absl::Status {
     GRAPHKIT_ASSIGN_OR_RETURN(const Selection selection, kSelect(c));
-    Tensor part = c.input(0);
-    for (int axis = 0; const Run& run : selection.runs)
-      part = part.Slice(axis++, run.start, run.count, run.step);
+    const Tensor part = selection.In(c.input(0));
     Copy(part, c.output().Reshape(part.shape()));
     return absl::OkStatus();
   };
   return Copying(name, shape, cpu, {1, 2, 3});
+}
+
+// The same for an op that replaces the selection by input `kUpdate`, which broadcasts.
+template <absl::StatusOr<Selection> (*kSelect)(const ShapeContext&), int kUpdate>
+Op Replacing(absl::string_view name, std::initializer_list<int> host_inputs) {
+  const auto shape = [](const ShapeContext& c) -> absl::StatusOr<Shapes> {
+    const absl::StatusOr<Selection> selection = kSelect(c);
+    if (absl::IsUnavailable(selection.status())) return SameShape(c);
+    GRAPHKIT_RETURN_IF_ERROR(selection.status());
+    const Shape part(selection->dims);
+    const absl::StatusOr<Shape> both = BroadcastShapes(part, c.shape(kUpdate));
+    GRAPHKIT_REQUIRE(both.ok() && Compatible(*both, part), "a value of shape ", c.shape(kUpdate),
+                     " does not suit a slice of shape ", part);
+    return SameShape(c);
+  };
+  const auto cpu = [](const KernelContext& c) -> absl::Status {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Selection selection, kSelect(c));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor update,
+                              c.scratch().Contiguous(c.input(kUpdate).BroadcastTo(selection.dims)));
+    Copy(c.input(0), c.output());
+    const Tensor part = selection.In(c.output());
+    Copy(update.Reshape(part.shape()), part);
+    return absl::OkStatus();
+  };
+  return Copying(name, shape, cpu, host_inputs);
 }
 
 absl::StatusOr<MaybeInts> Subscripts(const ShapeContext& c, int i, absl::string_view what) {
@@ -64,6 +93,34 @@ absl::StatusOr<Selection> SelectBox(const ShapeContext& c) {
     selection.dims.push_back(count);
   }
   return selection;
+}
+
+// XLA moves a box that would stick out back inside. The start is input `i`.
+absl::StatusOr<Selection> SelectClamped(const ShapeContext& c, int i, const Shape& size) {
+  if (!size.has_rank()) return NotYetKnown();
+  const std::optional<Shape> x = MergeShapes(c.shape(0), Shape::UnknownDims(size.rank()));
+  bool fits = x && Compatible(c.shape(i), {size.rank()});
+  for (int axis = 0; fits && axis < size.rank(); ++axis) fits = Reaches((*x)[axis], size[axis]);
+  GRAPHKIT_REQUIRE(fits, "a box of shape ", size, " at indices of shape ", c.shape(i),
+                   " does not fit in ", c.shape(0));
+  Selection selection = {.dims = size.dims()};
+  // The shapes do not depend on the start, so only the kernel looks for it.
+  if (!c.input(i).has_data() || !x->IsKnown() || !size.IsKnown()) return selection;
+  for (int axis = 0; const int64_t start : ToInts(c.input(i))) {
+    selection.runs.push_back(
+        {.start = std::clamp<int64_t>(start, 0, (*x)[axis] - size[axis]), .count = size[axis]});
+    ++axis;
+  }
+  return selection;
+}
+
+absl::StatusOr<Selection> SelectForXlaSlice(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape size, c.ShapeValue(2, "the size"));
+  return SelectClamped(c, 1, size);
+}
+
+absl::StatusOr<Selection> SelectForXlaUpdate(const ShapeContext& c) {
+  return SelectClamped(c, 2, c.shape(1));
 }
 
 // As Python resolves begin:end:step, where a missing bound is the end of the axis.
@@ -131,12 +188,24 @@ absl::StatusOr<Selection> SelectStrided(const ShapeContext& c) {
   return selection;
 }
 
+// The older op has a bool for each axis.
+absl::StatusOr<Dims> ReversedAxes(const ShapeContext& c) {
+  if (c.dtype(1) != DType::kBool) return c.IntVector(1, "the axes");
+  GRAPHKIT_REQUIRE(c.shape(1) == Shape{c.shape(0).rank()}, "flags of shape ", c.shape(1),
+                   " do not suit ", c.shape(0));
+  Dims axes;
+  for (int axis = 0; axis < c.shape(0).rank(); ++axis) {
+    if (c.input(1).data<bool>()[axis]) axes.push_back(axis);
+  }
+  return axes;
+}
+
 absl::StatusOr<Selection> SelectReversed(const ShapeContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.Ranked(0));
   Selection selection{.dims = x.dims()};
   if (!c.has_value(1)) return selection;
   for (const int64_t size : x.dims()) selection.runs.push_back({.count = size});
-  GRAPHKIT_ASSIGN_OR_RETURN(const Dims axes, c.IntVector(1, "the axes"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims axes, ReversedAxes(c));
   for (const int64_t given : axes) {
     GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, ResolveAxis(given, x.rank()));
     GRAPHKIT_REQUIRE(selection.runs[axis].step == 1, "axis ", axis, " is given twice");
@@ -213,12 +282,16 @@ absl::Status UnpackCpu(const KernelContext& c) {
 
 std::vector<Op> SliceOps() {
   return {
+      Selecting<SelectReversed>("Reverse"),
       Selecting<SelectReversed>("ReverseV2"),
       With(Selecting<SelectBox>("Slice"), LayoutRule::kPerAxis),
       With(Copying("Split", SplitShape, SplitCpu<1, 0>, {0}), LayoutRule::kAlongAxis),
       With(Copying("SplitV", SplitVShape, SplitCpu<0, 2>, {1, 2}), LayoutRule::kAlongAxis),
       Selecting<SelectStrided>("StridedSlice"),
+      Replacing<SelectStrided, 4>("TensorStridedSliceUpdate", {1, 2, 3}),
       Copying("Unpack", UnpackShape, UnpackCpu),
+      Selecting<SelectForXlaSlice>("XlaDynamicSlice"),
+      Replacing<SelectForXlaUpdate, 1>("XlaDynamicUpdateSlice", {2}),
   };
 }
 

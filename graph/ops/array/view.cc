@@ -80,18 +80,25 @@ absl::StatusOr<Shapes> BitcastShape(const ShapeContext& c) {
   return Shapes{WithoutDim(shape, shape.rank() - 1)};
 }
 
+absl::StatusOr<Shapes> NoShapes(const ShapeContext& /*c*/) { return Shapes{}; }
+
 }  // namespace
 
 std::vector<Op> ViewOps() {
   return {
       {.name = "Bitcast", .shape = BitcastShape},
+      ViewOp("DeepCopy"),
       ViewOp("EnsureShape", EnsureShapeShape),
       ViewOp("ExpandDims", ExpandDimsShape),
+      ViewOp("GuaranteeConst"),
       With(ViewOp("Identity"), LayoutRule::kBroadcast),
       ViewOp("IdentityN"),
       {.name = "NoOp", .shape = InputShapes},
       ViewOp("PlaceholderWithDefault"),
       ViewOp("PreventGradient"),
+      // Nothing is printed, since a model has no say in what reaches the terminal.
+      ViewOp("Print", SameShape),
+      {.name = "PrintV2", .shape = NoShapes},
       ViewOp("RefIdentity"),
       With(ViewOp("Reshape", ReshapeShape), OpKind::kReshape),
       With(ViewOp("Snapshot"), LayoutRule::kBroadcast),

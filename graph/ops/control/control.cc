@@ -59,13 +59,14 @@ absl::StatusOr<Tensors> While(const EvaluateContext& c) {
   const auto& condition = c.attr<FunctionName>("cond");
   const auto& body = c.attr<FunctionName>("body");
   Tensors state = InputsFrom(c, 0);
-  while (true) {
+  for (int64_t iteration = 0;; ++iteration) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensors verdict, Run(c, condition, state));
     GRAPHKIT_REQUIRE(verdict.size() == 1, "the condition must have one result, not ",
                      verdict.size());
     GRAPHKIT_ASSIGN_OR_RETURN(const bool goes_on, IsTrue(verdict[0]));
     if (!goes_on) return state;
-    GRAPHKIT_ASSIGN_OR_RETURN(state, Run(c, body, std::exchange(state, {})));
+    GRAPHKIT_ASSIGN_OR_RETURN(state, Run(c, body, std::exchange(state, {})), "iteration ",
+                              iteration);
     GRAPHKIT_REQUIRE(std::ssize(state) == c.num_inputs(), "the body must have ",
                      Plural(c.num_inputs(), "result"), ", not ", state.size());
   }
@@ -74,9 +75,10 @@ absl::StatusOr<Tensors> While(const EvaluateContext& c) {
 absl::StatusOr<Tensors> FrameLoop(const EvaluateContext& c) {
   const int64_t carried = c.attr<int64_t>("carried");
   Tensors state = InputsFrom(c, 0);
-  while (true) {
+  for (int64_t iteration = 0;; ++iteration) {
     GRAPHKIT_ASSIGN_OR_RETURN(Tensors results,
-                              c.environment().RunFunction({}, std::exchange(state, {})));
+                              c.environment().RunFunction({}, std::exchange(state, {})),
+                              "iteration ", iteration);
     auto* next = results.end() - carried;
     const int64_t dead = std::ranges::count_if(next, results.end(), &Tensor::is_null);
     if (dead == carried) {
@@ -125,7 +127,13 @@ Op Control(absl::string_view name, decltype(Op::evaluate) evaluate,
           .shape = shape,
           .evaluate = evaluate,
           .effect = Effect::kOther,
-          .gpu = {.passes_on = true, .host_inputs = host_inputs}};
+          .gpu = {.passes_on = true, .host_inputs = host_inputs},
+          .traits = {.heeds_xla = true}};
+}
+
+absl::Status ToBoolCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(c.output().mutable_data<bool>()[0], IsTrue(c.input(0)));
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -146,6 +154,9 @@ std::vector<Op> ControlOps() {
       With(Control("StatelessWhile", While), kLoop),
       With(Control("PartitionedCall", CallFunction), kCall),
       With(Control("StatefulPartitionedCall", CallFunction), kCall),
+      // Each run is a batch of its own.
+      Control("BatchFunction", CallFunction),
+      {.name = "ToBool", .shape = ScalarShape, .cpu = ToBoolCpu},
 
       // passes/loops.h and passes/guards.h give these their meaning in a graph.
       With(Control("Switch", Switch, SwitchShape, 0b10), kSwitch),

@@ -5,7 +5,9 @@
 
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/node_rules.h"
+#include "graphkit/graph/ops/core/rules.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/op.pb.h"
 
@@ -85,6 +87,17 @@ absl::Status CheckInputs(const proto::OpDef& signature, const Attrs& attrs,
   return absl::OkStatus();
 }
 
+ArgumentRange RangeAmong(const google::protobuf::RepeatedPtrField<ArgDef>& args, const Attrs& attrs,
+                         absl::string_view name) {
+  int first = 0;
+  for (const ArgDef& arg : args) {
+    const int count = static_cast<int>(CountOf(arg, attrs).value_or(0));
+    if (arg.name() == name) return {.first = first, .count = count};
+    first += count;
+  }
+  return {};
+}
+
 }  // namespace
 
 // Lists whose length no attr gives share what is left.
@@ -142,7 +155,21 @@ absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Graph& graph, con
     value.Settle(def.type());
     given.Add(def.name(), std::move(value));
   }
-  return Bind(signature, given, inputs);
+  absl::StatusOr<Call> call = Bind(signature, given, inputs);
+  if (call.ok() && call->op != nullptr && call->op->traits.heeds_xla &&
+      AttrAs<bool>(graph, node, kUnderXla) == true)
+    call->attrs.Add(kUnderXla, true);
+  return call;
+}
+
+ArgumentRange InputsNamed(const proto::OpDef& signature, const Attrs& attrs,
+                          absl::string_view name) {
+  return RangeAmong(signature.input_arg(), attrs, name);
+}
+
+ArgumentRange OutputsNamed(const proto::OpDef& signature, const Attrs& attrs,
+                           absl::string_view name) {
+  return RangeAmong(signature.output_arg(), attrs, name);
 }
 
 absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs) {
@@ -152,6 +179,7 @@ absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs) {
   if (!call.op->ignores_values)
     std::ranges::transform(inputs, std::back_inserter(dtypes), Dereferenced);
   for (const DType dtype : dtypes) {
+    if (dtype == DType::kVariant && MovesVariants(call)) continue;
     if (SizeOf(dtype) == 0 && !(passes_handles && IsHandle(dtype)))
       return Unimplemented("tensors of ", dtype, " are not supported");
   }

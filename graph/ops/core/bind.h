@@ -30,4 +30,15 @@ absl::Status CheckRunnable(const Call& call, absl::Span<const DType> inputs);
 absl::StatusOr<std::vector<int>> AssignArguments(const proto::OpDef& signature, const Attrs& given,
                                                  int64_t count);
 
+// The inputs or the outputs of a bound call that one argument stands for. There are none if the
+// signature has no such argument.
+struct ArgumentRange {
+  int first = 0;
+  int count = 0;
+};
+ArgumentRange InputsNamed(const proto::OpDef& signature, const Attrs& attrs,
+                          absl::string_view name);
+ArgumentRange OutputsNamed(const proto::OpDef& signature, const Attrs& attrs,
+                           absl::string_view name);
+
 }  // namespace graphkit

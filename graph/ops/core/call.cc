@@ -1,6 +1,11 @@
 #include "graphkit/graph/ops/core/call.h"
 
+#include <numeric>
+
 #include "graphkit/graph/ops/core/placement.h"
+#include "graphkit/graph/ops/core/strings.h"
+#include "graphkit/graph/ops/core/variants.h"
+#include "graphkit/graph/ops/registry.h"
 #include "graphkit/kernels/base/float_mode.h"
 #include "graphkit/kernels/tensor/cast.h"
 
@@ -70,6 +75,77 @@ absl::Status Compute(const Call& call, TensorRefs inputs, Tensors& outputs,
   return RunPrepared(call, c, outputs, workspace.prepared ? *workspace.prepared : once);
 }
 
+// Runs a view or a kernel that only moves elements, with int64 in the place of `dtype`.
+absl::StatusOr<Tensors> MoveStandIns(
+    const Call& call, TensorRefs inputs, Tensors outputs, DType dtype, const Workspace& workspace,
+    absl::FunctionRef<absl::StatusOr<Tensor>(const Tensor&)> stand_in) {
+  Tensors operands;
+  for (const Tensor* input : inputs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(operands.emplace_back(),
+                              input->dtype() == dtype ? stand_in(*input) : *input);
+  }
+  for (Tensor& output : outputs) {
+    if (output.dtype() == dtype) output = Tensor::Abstract({DType::kInt64, output.shape()});
+  }
+  if (call.op->is_view()) return Tensors{operands[0].Reshape(outputs[0].shape())};
+  GRAPHKIT_RETURN_IF_ERROR(
+      Compute(call, RefsTo(operands), outputs, {workspace.scratch, workspace.environment}));
+  return outputs;
+}
+
+// The op moves the positions of the variants, which count from 1 because it may pad with zeros.
+absl::StatusOr<Tensors> MoveVariants(const Call& call, TensorRefs inputs, const Tensors& outputs,
+                                     const Workspace& workspace) {
+  std::vector<const Tensor*> pool = {nullptr};
+  const auto number = [&](const Tensor& variants) -> absl::StatusOr<Tensor> {
+    GRAPHKIT_ASSIGN_OR_RETURN(Tensor positions, Tensor::Allocate(DType::kInt64, variants.shape()));
+    const absl::Span<int64_t> all = positions.mutable_data<int64_t>();
+    std::iota(all.begin(), all.end(), std::ssize(pool));
+    for (const Tensor& item : VariantsIn(variants)) pool.push_back(&item);
+    return positions;
+  };
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Tensors results, MoveStandIns(call, inputs, outputs, DType::kVariant, workspace, number));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (outputs[i].dtype() != DType::kVariant) continue;
+    GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(MultiplySizes(results[i].size(), sizeof(Tensor))));
+    std::vector<Tensor> items;
+    for (const int64_t position : results[i].data<int64_t>()) {
+      GRAPHKIT_REQUIRE(position > 0, "there is no variant to pad with");
+      items.push_back(*pool[position]);
+    }
+    GRAPHKIT_ASSIGN_OR_RETURN(results[i], MakeVariants(results[i].shape(), std::move(items)));
+  }
+  return results;
+}
+
+// A built-in kernel that gives strings only copies or joins those of its inputs, and cannot stop
+// halfway. If they might not fit, a run on their lengths tells how much they need.
+absl::Status ExpectRoomForStrings(const Call& call, TensorRefs inputs, const Tensors& outputs,
+                                  const Workspace& workspace) {
+  int64_t count = 0;
+  for (const Tensor& output : outputs)
+    count += output.dtype() == DType::kString ? output.size() : 0;
+  if (count == 0 || call.op->ignores_values || !internal::IsBuiltin(*call.op))
+    return absl::OkStatus();
+  int64_t longest = 0;
+  for (const Tensor* input : inputs) {
+    if (input->dtype() != DType::kString) continue;
+    for (const std::string& text : input->data<std::string>())
+      longest = std::max(longest, std::ssize(text));
+  }
+  if (MultiplySizes(count, 2 * longest) <= MemoryLeft()) return absl::OkStatus();
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Tensors lengths,
+      MoveStandIns(call, inputs, outputs, DType::kString, workspace, LengthsOf));
+  int64_t bytes = 0;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].dtype() != DType::kString) continue;
+    for (const int64_t length : lengths[i].data<int64_t>()) bytes = AddSizes(bytes, length);
+  }
+  return StringMeter().Count(bytes);
+}
+
 // `promised` is what later steps may have been planned for. A null result is a dead one.
 absl::Status CheckResults(const Tensors& results, const Tensors& promised) {
   GRAPHKIT_REQUIRE(results.size() == promised.size(), "gave ",
@@ -98,11 +174,21 @@ absl::StatusOr<Tensors> EvaluateDense(const Call& call, TensorRefs inputs,
         call.op->evaluate({call.attrs, inputs, workspace.scratch, workspace.environment}));
     GRAPHKIT_RETURN_IF_ERROR(CheckResults(results, *outputs));
     *outputs = std::move(results);
+  } else if (MovesVariants(call)) {
+    return MoveVariants(call, inputs, *outputs, workspace);
   } else if (call.op->is_view()) {
     for (size_t i = 0; i < outputs->size(); ++i)
       (*outputs)[i] = ViewAs(*inputs[i], (*outputs)[i].spec());
   } else {
+    GRAPHKIT_RETURN_IF_ERROR(ExpectRoomForStrings(call, inputs, *outputs, workspace));
     GRAPHKIT_RETURN_IF_ERROR(Compute(call, inputs, *outputs, workspace));
+  }
+  // Strings that the op only passes on have been charged where they were made.
+  for (Tensor& output : *outputs) {
+    if (output.dtype() != DType::kString || call.op->gpu.passes_on || !output.is_sole_owner() ||
+        !output.IsContiguous())
+      continue;
+    GRAPHKIT_ASSIGN_OR_RETURN(output, ChargeStrings(output));
   }
   return outputs;
 }
@@ -161,6 +247,12 @@ absl::StatusOr<Tensors> EvaluateAnywhere(const Call& call, TensorRefs given,
 
 }  // namespace
 
+bool MovesVariants(const Call& call) {
+  const Op& op = *call.op;
+  return std::ranges::count(call.output_dtypes, DType::kVariant) > 0 && op.traits.moves_elements &&
+         op.traits.kind != OpKind::kCast && op.evaluate == nullptr && !internal::ForwardsInputs(op);
+}
+
 absl::StatusOr<Tensors> Call::Infer(const ShapeContext& c) const {
   if (op == nullptr || op->shape == nullptr) return UnknownOutputs();
   absl::StatusOr<Shapes> ruled = op->shape(c);
@@ -180,8 +272,12 @@ absl::StatusOr<Tensors> Call::Infer(const ShapeContext& c) const {
 
 Tensors Call::UnknownOutputs() const {
   Tensors outputs;
-  for (const DType dtype : output_dtypes)
-    outputs.push_back(Tensor::Abstract({dtype, IsHandle(dtype) ? Shape{} : Shape::UnknownRank()}));
+  for (const DType dtype : output_dtypes) {
+    // Only an op with a shape rule gives variants that are not scalars.
+    const bool is_scalar =
+        IsHandle(dtype) && (dtype != DType::kVariant || op == nullptr || op->shape == nullptr);
+    outputs.push_back(Tensor::Abstract({dtype, is_scalar ? Shape{} : Shape::UnknownRank()}));
+  }
   return outputs;
 }
 

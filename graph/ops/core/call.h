@@ -46,6 +46,9 @@ struct Call {
   bool takes_reference = false;
 };
 
+// Whether the call rearranges the elements of variant tensors, as Pack or Gather may.
+bool MovesVariants(const Call& call);
+
 // What a view op makes of its input, which may be a handle.
 inline Tensor ViewAs(const Tensor& input, const Spec& spec) {
   return input.spec() == spec ? input : input.Bitcast(spec.dtype, spec.shape);

@@ -12,11 +12,16 @@ using internal::OpTraits;
 
 inline constexpr int64_t kUnknownDim = Shape::kUnknownDim;
 
+// A bool attr that no signature declares. See OpTraits::heeds_xla.
+inline constexpr absl::string_view kUnderXla = "_XlaMustCompile";
+
 // What a rule returns when it can say nothing until more is known.
 absl::Status NotYetKnown();
 
 // One scalar output.
 absl::StatusOr<Shapes> ScalarShape(const ShapeContext& c);
+// As many vectors as there are outputs, of lengths that only running tells.
+inline Shapes UnknownVectors(int64_t count) { return Shapes(count, {kUnknownDim}); }
 // Each output is shaped like the input at its position.
 absl::StatusOr<Shapes> InputShapes(const ShapeContext& c);
 
@@ -41,6 +46,11 @@ inline int64_t DivideSize(int64_t size, int64_t divisor) {
 }
 // Whether `size` could be `least` or more.
 inline bool Reaches(int64_t size, int64_t least) { return size < 0 || size >= least; }
+
+// That of the parts of a complex number. Any other dtype stays as it is.
+inline DType RealTypeOf(DType dtype) {
+  return !IsComplex(dtype) ? dtype : dtype == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
+}
 
 // "[?,-1,3]"
 std::string FormatInts(const MaybeInts& values);

@@ -3,6 +3,8 @@
 #include <queue>
 
 #include "graphkit/graph/ops/core/families.h"
+#include "graphkit/graph/ops/core/results.h"
+#include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
@@ -41,11 +43,14 @@ struct Candidate {
   size_t compared = 0;  // With this many of the chosen.
 };
 
-std::vector<Candidate> Suppress(const float* boxes, absl::Span<const float> scores,
-                                const Suppression& rule) {
+// `scores` is a vector of float32, with any stride.
+std::vector<Candidate> Suppress(const Tensor& scores, const Suppression& rule,
+                                absl::FunctionRef<float(int64_t, int64_t)> overlap_of) {
   std::priority_queue<Candidate> queue;
-  for (int32_t i = 0; i < std::ssize(scores); ++i) {
-    if (scores[i] > rule.least_score) queue.push({.box = i, .score = scores[i]});
+  const auto* first = reinterpret_cast<const float*>(scores.bytes());
+  for (int32_t i = 0; i < scores.dim(0); ++i) {
+    if (const float score = first[i * scores.strides()[0]]; score > rule.least_score)
+      queue.push({.box = i, .score = score});
   }
   std::vector<Candidate> chosen;
   while (std::ssize(chosen) < rule.limit && !queue.empty()) {
@@ -53,8 +58,7 @@ std::vector<Candidate> Suppress(const float* boxes, absl::Span<const float> scor
     queue.pop();
     const float before = next.score;
     for (size_t k = chosen.size(); k > next.compared && next.score > rule.least_score; --k) {
-      const float overlap =
-          IntersectionOverUnion(boxes + 4L * next.box, boxes + 4L * chosen[k - 1].box);
+      const float overlap = overlap_of(next.box, chosen[k - 1].box);
       if (rule.sigma > 0) {
         next.score *= std::exp(-0.5F / rule.sigma * overlap * overlap);
       } else if (overlap > rule.overlap) {
@@ -102,8 +106,10 @@ absl::StatusOr<Tensors> NonMaxSuppression(const EvaluateContext& c) {
   GRAPHKIT_REQUIRE(rule.overlap >= 0 && rule.overlap <= 1,
                    "the overlap threshold must be in [0, 1], not ", rule.overlap);
   GRAPHKIT_REQUIRE(rule.sigma >= 0, "sigma must not be negative");
-  const std::vector<Candidate> chosen =
-      Suppress(floats[0].data<float>().data(), floats[1].data<float>(), rule);
+  const float* boxes = floats[0].data<float>().data();
+  const std::vector<Candidate> chosen = Suppress(floats[1], rule, [&](int64_t a, int64_t b) {
+    return IntersectionOverUnion(boxes + 4 * a, boxes + 4 * b);
+  });
 
   const Shape count = {c.attrs().GetOr("pad_to_max_output_size", false) ? rule.limit
                                                                         : std::ssize(chosen)};
@@ -123,6 +129,91 @@ template <int kVersion>
 Op SuppressionOp(absl::string_view name) {
   return {
       .name = name, .shape = SuppressionShape<kVersion>, .evaluate = NonMaxSuppression<kVersion>};
+}
+
+absl::StatusOr<Shapes> GivenOverlapsShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape scores, c.WithRank(1, 1, "the scores"));
+  GRAPHKIT_REQUIRE(Compatible(c.shape(0), {scores[0], scores[0]}), "overlaps of shape ", c.shape(0),
+                   " do not suit scores of shape ", scores);
+  for (const int i : {2, 3, 4})
+    GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 0, Cat("input ", i)).status());
+  return UnknownVectors(1);
+}
+
+absl::StatusOr<Tensors> SuppressByGivenOverlaps(const EvaluateContext& c) {
+  const Suppression rule = {.limit = c.input(2).data<int32_t>()[0],
+                            .overlap = c.input(3).data<float>()[0],
+                            .least_score = c.input(4).data<float>()[0]};
+  const float* overlaps = c.input(0).data<float>().data();
+  const auto overlap_of = [&](int64_t a, int64_t b) { return overlaps[a * c.shape(0)[1] + b]; };
+  Dims boxes;
+  for (const Candidate& chosen : Suppress(c.input(1), rule, overlap_of))
+    boxes.push_back(chosen.box);
+  return Results({IntVectorOf(boxes, DType::kInt32)});
+}
+
+// The boxes are [image, box, class, 4], where all classes may share one, and the scores are [image,
+// box, class].
+absl::StatusOr<Shapes> CombinedShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape boxes, c.WithRank(0, 4, "the boxes"));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape scores, c.WithRank(1, 3, "the scores"));
+  GRAPHKIT_REQUIRE(Compatible(boxes, {scores[0], scores[1], boxes[2] == 1 ? 1 : scores[2], 4}),
+                   "boxes of shape ", boxes, " do not suit scores of shape ", scores);
+  for (const int i : {4, 5}) GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 0, "each threshold").status());
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t per_class, c.SizeValue(2, "the limit for each class"));
+  GRAPHKIT_ASSIGN_OR_RETURN(int64_t count, c.SizeValue(3, "the total limit"));
+  GRAPHKIT_REQUIRE(per_class != 0 && count != 0, "the limits must be positive");
+  if (c.attr<bool>("pad_per_class")) count = std::min(count, MultiplySizes(per_class, scores[2]));
+  const int64_t images = scores[0];
+  return Shapes{{images, count, 4}, {images, count}, {images, count}, {images}};
+}
+
+// Suppresses within each class, and then keeps the best of all classes.
+absl::Status CombinedCpu(const KernelContext& c) {
+  const Suppression rule = {.limit = c.input(2).data<int32_t>()[0],
+                            .overlap = c.input(4).data<float>()[0],
+                            .least_score = c.input(5).data<float>()[0]};
+  GRAPHKIT_REQUIRE(rule.overlap >= 0 && rule.overlap <= 1,
+                   "the overlap threshold must be in [0, 1], not ", rule.overlap);
+  for (int i = 0; i < c.num_outputs(); ++i) FillWithZeros(c.output(i));
+  if (c.input(1).size() == 0) return absl::OkStatus();
+  const int64_t count = c.shape(1)[1];
+  const int64_t classes = c.shape(1)[2];
+  const int64_t kinds = c.shape(0)[2];
+  const int64_t room = c.output(1).dim(1);
+  for (int64_t image = 0; image < c.shape(1)[0]; ++image) {
+    const float* boxes = c.input(0).data<float>().data() + image * count * kinds * 4;
+    const auto corners = [&](int64_t box, int64_t label) {
+      return boxes + 4 * (box * kinds + label % kinds);
+    };
+    const Tensor scores = c.input(1).Slice(0, image, 1).Reshape({count * classes});
+    std::vector<std::vector<Candidate>> by_class(classes);
+    ParallelFor(classes, 8 * count, [&](int64_t begin, int64_t end) {
+      for (int64_t label = begin; label < end; ++label) {
+        by_class[label] =
+            Suppress(scores.Slice(0, label, count, classes), rule, [&](int64_t a, int64_t b) {
+              return IntersectionOverUnion(corners(a, label), corners(b, label));
+            });
+      }
+    });
+    std::vector<std::pair<Candidate, int64_t>> found;
+    for (int64_t label = 0; label < classes; ++label) {
+      for (const Candidate& chosen : by_class[label]) found.emplace_back(chosen, label);
+    }
+    std::ranges::stable_sort(found, std::greater(),
+                             [](const auto& each) { return each.first.score; });
+    found.resize(std::min(std::ssize(found), room));
+    c.output(3).mutable_data<int32_t>()[image] = static_cast<int32_t>(found.size());
+    for (int64_t at = image * room; const auto& [chosen, label] : found) {
+      std::copy_n(corners(chosen.box, label), 4, &c.output(0).mutable_data<float>()[4 * at]);
+      c.output(1).mutable_data<float>()[at] = chosen.score;
+      c.output(2).mutable_data<float>()[at++] = static_cast<float>(label);
+    }
+  }
+  if (c.attr<bool>("clip_boxes")) {
+    for (float& x : c.output(0).mutable_data<float>()) x = std::clamp(x, 0.0F, 1.0F);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Shapes> CropShape(const ShapeContext& c) {
@@ -195,12 +286,16 @@ absl::Status CropCpu(const KernelContext& c) {
 
 std::vector<Op> DetectionOps() {
   return {
+      {.name = "CombinedNonMaxSuppression", .shape = CombinedShape, .cpu = CombinedCpu},
       {.name = "CropAndResize", .shape = CropShape, .cpu = CropCpu},
       SuppressionOp<1>("NonMaxSuppression"),
       SuppressionOp<2>("NonMaxSuppressionV2"),
       SuppressionOp<3>("NonMaxSuppressionV3"),
       SuppressionOp<4>("NonMaxSuppressionV4"),
       SuppressionOp<5>("NonMaxSuppressionV5"),
+      {.name = "NonMaxSuppressionWithOverlaps",
+       .shape = GivenOverlapsShape,
+       .evaluate = SuppressByGivenOverlaps},
   };
 }
 

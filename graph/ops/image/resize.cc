@@ -1,5 +1,7 @@
 // Resizing NHWC images. Positions are worked out in float32, as TensorFlow does, because its
 // rounding decides which pixel is taken.
+#include "graphkit/graph/ops/image/resize.h"
+
 #include <cmath>
 
 #include "graphkit/graph/ops/core/families.h"
@@ -8,17 +10,6 @@
 
 namespace graphkit {
 namespace {
-
-absl::StatusOr<Shapes> ResizeShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 4, "the images"));
-  GRAPHKIT_REQUIRE(!c.attr<bool>("align_corners") || !c.attr<bool>("half_pixel_centers"),
-                   "align_corners and half_pixel_centers exclude each other");
-  GRAPHKIT_ASSIGN_OR_RETURN(Shape size, c.ShapeValue(1, "the size"));
-  if (!size.has_rank()) size = Shape::UnknownDims(2);
-  GRAPHKIT_REQUIRE(size.rank() == 2 && size[0] != 0 && size[1] != 0 && x[1] != 0 && x[2] != 0,
-                   "cannot resize ", x, " to ", size);
-  return Shapes{Shape{x[0], size[0], size[1], x[3]}};
-}
 
 // Maps output positions along one axis to the input.
 class Sampler {
@@ -32,11 +23,8 @@ class Sampler {
   Sampler(const KernelContext& c, int axis)
       : size_(c.shape(0)[axis]),
         corners_(c.attr<bool>("align_corners")),
-        centers_(c.attr<bool>("half_pixel_centers")) {
-    const int64_t out = c.output().dim(axis);
-    const int64_t less = corners_ && out > 1 ? 1 : 0;
-    scale_ = static_cast<float>(size_ - less) / static_cast<float>(out - less);
-  }
+        centers_(c.attr<bool>("half_pixel_centers")),
+        scale_(ResizeScale(c, axis)) {}
 
   int64_t Nearest(int64_t i) const {
     return Clamp(corners_ ? std::round(Scaled(i)) : std::floor(Scaled(i)));
@@ -121,6 +109,24 @@ absl::Status BilinearCpu(const KernelContext& c) {
 }
 
 }  // namespace
+
+absl::StatusOr<Shapes> ResizeShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 4, "the images"));
+  GRAPHKIT_REQUIRE(
+      !c.attrs().GetOr("align_corners", false) || !c.attrs().GetOr("half_pixel_centers", false),
+      "align_corners and half_pixel_centers exclude each other");
+  GRAPHKIT_ASSIGN_OR_RETURN(Shape size, c.ShapeValue(1, "the size"));
+  if (!size.has_rank()) size = Shape::UnknownDims(2);
+  GRAPHKIT_REQUIRE(size.rank() == 2 && size[0] != 0 && size[1] != 0 && x[1] != 0 && x[2] != 0,
+                   "cannot resize ", x, " to ", size);
+  return Shapes{Shape{x[0], size[0], size[1], x[3]}};
+}
+
+float ResizeScale(const KernelContext& c, int axis) {
+  const int64_t out = c.output().dim(axis);
+  const int64_t less = c.attr<bool>("align_corners") && out > 1 ? 1 : 0;
+  return static_cast<float>(c.shape(0)[axis] - less) / static_cast<float>(out - less);
+}
 
 std::vector<Op> ResizeOps() {
   return {

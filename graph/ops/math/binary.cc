@@ -1,6 +1,7 @@
 // Elementwise arithmetic on two or more tensors, which broadcast.
 #include <cmath>
 
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/gpu/routines.h"
@@ -111,8 +112,9 @@ absl::StatusOr<Shapes> ClipShape(const ShapeContext& c) {
 // The parts of a complex number are clipped apart.
 absl::Status ClipCpu(const KernelContext& c) {
   const auto parts = [](const Tensor& x) {
-    const DType real = x.dtype() == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64;
-    return IsComplex(x.dtype()) ? x.Bitcast(real, WithNewDim(x.shape(), x.rank(), 2)) : x;
+    return IsComplex(x.dtype())
+               ? x.Bitcast(RealTypeOf(x.dtype()), WithNewDim(x.shape(), x.rank(), 2))
+               : x;
   };
   const Tensor out = parts(c.output());
   GRAPHKIT_RETURN_IF_ERROR(
@@ -120,11 +122,34 @@ absl::Status ClipCpu(const KernelContext& c) {
   return MapScalars<ScalarFunction::kMax, RealTypes>(out, out, parts(c.input(1)));
 }
 
+absl::Status ExpandAccumulate(Expansion& e) { return e.Return({e.Add("AddN", e.inputs())}); }
+
+absl::StatusOr<Shapes> CrossProductShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, SharedShape(c, 0, 2));
+  GRAPHKIT_REQUIRE(!shape.has_rank() || (shape.rank() > 0 && Compatible(shape[-1], 3)),
+                   "the last size of ", shape, " must be 3");
+  return Shapes{shape};
+}
+
+absl::Status ExpandCrossProduct(Expansion& e) {
+  const auto parts = [&](int i) {
+    return e.Add("Unpack", {e.input(i)}, {{"num", 3}, {"axis", -1}});
+  };
+  const Term a = parts(0);
+  const Term b = parts(1);
+  const auto minor = [&](int i, int j) {
+    return e.Add("Sub", {e.Add("Mul", {a.Output(i), b.Output(j)}),
+                         e.Add("Mul", {a.Output(j), b.Output(i)})});
+  };
+  return e.Return({e.Add("Pack", {minor(1, 2), minor(2, 0), minor(0, 1)}, {{"axis", -1}})});
+}
+
 }  // namespace
 
 std::vector<Op> BinaryOps() {
   using enum ScalarFunction;
   return {
+      Composite<ExpandAccumulate>("AccumulateNV2"),
       Elementwise<kAdd, AddTypes>("Add"),
       {.name = "AddN",
        .shape = AddNShape,
@@ -142,6 +167,7 @@ std::vector<Op> BinaryOps() {
        .widens_half = true,
        .gpu = {.prepare = MapOnGpu<kClip>},
        .traits = {.layout = LayoutRule::kBroadcast, .function = kClip}},
+      Composite<ExpandCrossProduct>("Cross", CrossProductShape),
       Dividing<kDiv, NumberTypes>("Div"),
       Elementwise<kDivNoNan, InexactTypes>("DivNoNan"),
       Dividing<kFloorDiv, RealTypes>("FloorDiv"),
@@ -157,6 +183,9 @@ std::vector<Op> BinaryOps() {
       Elementwise<kSub, NumberTypes>("Sub"),
       Dividing<kTruncateDiv, RealTypes>("TruncateDiv"),
       Dividing<kMod, RealTypes>("TruncateMod"),
+      Elementwise<kXdivy, InexactTypes>("Xdivy"),
+      Elementwise<kXlog1py, InexactTypes>("Xlog1py"),
+      Elementwise<kXlogy, InexactTypes>("Xlogy"),
   };
 }
 

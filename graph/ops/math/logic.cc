@@ -1,6 +1,7 @@
 // Comparisons, and ops on the bools that they give.
 #include <cstring>
 
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/tensor/format.h"
@@ -81,11 +82,20 @@ absl::Status AssertCpu(const KernelContext& c) {
   return Invalid(message);
 }
 
+absl::Status ExpandApproximateEqual(Expansion& e) {
+  const Term difference = e.Add("Sub", e.inputs());
+  const Term distance = e.Add(IsComplex(e.dtype(difference)) ? "ComplexAbs" : "Abs", {difference},
+                              {{"Tout", RealTypeOf(e.dtype(difference))}});
+  return e.Return(
+      {e.Add("Less", {distance, e.Number(e.attrs().Get<float>("tolerance"), distance)})});
+}
+
 }  // namespace
 
 std::vector<Op> LogicOps() {
   using enum ScalarFunction;
   return {
+      Composite<ExpandApproximateEqual>("ApproximateEqual"),
       {.name = "Assert", .shape = AssertShape, .cpu = AssertCpu},
       Elementwise<kEqual>("Equal", EqualityCpu<kEqual>, EqualityShape),
       Elementwise<kGreater, RealTypes>("Greater"),

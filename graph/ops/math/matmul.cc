@@ -1,6 +1,7 @@
 // Matrix products, single and batched.
 #include "graphkit/kernels/cpu/matmul.h"
 
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/gpu/routines.h"
@@ -89,13 +90,23 @@ Op Multiplying(absl::string_view name, decltype(Op::shape) shape) {
           .traits = {.kind = OpKind::kProduct}};
 }
 
+// The operands may have narrower dtypes than the result.
+absl::Status ExpandMixedProduct(Expansion& e) {
+  const auto* stated = e.attrs().Find<DType>("Tout");
+  const DType dtype = stated != nullptr ? *stated : DType::kFloat32;
+  return e.Return({e.Add(stated != nullptr ? "BatchMatMulV2" : "MatMul",
+                         {e.Cast(e.input(0), dtype), e.Cast(e.input(1), dtype)}, e.attrs())});
+}
+
 }  // namespace
 
 std::vector<Op> MatMulOps() {
   return {
       Multiplying("BatchMatMul", UnbroadcastProductShape),
       Multiplying("BatchMatMulV2", ProductShape),
+      Composite<ExpandMixedProduct>("BatchMatMulV3"),
       Multiplying("MatMul", MatMulShape),
+      Composite<ExpandMixedProduct>("SparseMatMul"),
   };
 }
 

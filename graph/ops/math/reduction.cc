@@ -1,7 +1,9 @@
 // Ops that work along axes: totals, running totals, and the positions of extremes.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/cpu/reduce.h"
@@ -129,29 +131,54 @@ absl::Status ArgExtremeGpu(const KernelContext& c) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Shapes> CumsumShape(const ShapeContext& c) {
+absl::StatusOr<Shapes> RunningShape(const ShapeContext& c) {
   if (c.shape(0).has_rank() && c.has_value(1))
     GRAPHKIT_RETURN_IF_ERROR(c.Axis(1, c.shape(0).rank()).status());
   return SameShape(c);
 }
 
-absl::Status CumsumCpu(const KernelContext& c) {
+struct RunningSum {
+  using List = NumberTypes;
+  static constexpr double kStart = 0;
+  static auto Next(auto total, auto x) { return total + x; }
+};
+struct RunningProduct {
+  using List = NumberTypes;
+  static constexpr double kStart = 1;
+  static auto Next(auto total, auto x) { return total * x; }
+};
+struct RunningLogSumExp {
+  using List = FloatTypes;
+  static constexpr double kStart = -INFINITY;
+  static auto Next(auto total, auto x) {
+    if (std::isinf(x) && x == total) return x;
+    return std::max(total, x) + std::log1p(std::exp(-std::abs(total - x)));
+  }
+};
+
+template <typename Running>
+absl::Status RunningCpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
   const bool exclusive = c.attr<bool>("exclusive");
   const bool reverse = c.attr<bool>("reverse");
-  return Dispatch<NumberTypes>(c.dtype(0), [&]<typename T>() {
+  return Dispatch<typename Running::List>(c.dtype(0), [&]<typename T>() {
     const T* x = c.input(0).data<T>().data();
     T* out = c.output().mutable_data<T>().data();
     ForEachLine(c.input(0), axis, [&](const Line& line) {
-      T total{0};
+      auto total = static_cast<T>(Running::kStart);
       for (int64_t i = 0; i < line.size; ++i) {
         const int64_t at = line.start + (reverse ? line.size - 1 - i : i) * line.step;
         const T before = total;
-        total += x[at];
+        total = static_cast<T>(Running::Next(total, x[at]));
         out[at] = exclusive ? before : total;
       }
     });
   });
+}
+
+template <typename Running>
+Op Scanning(absl::string_view name) {
+  return {.name = name, .shape = RunningShape, .cpu = RunningCpu<Running>, .widens_half = true};
 }
 
 absl::StatusOr<Shapes> TopKShape(const ShapeContext& c) {
@@ -193,6 +220,34 @@ absl::Status TopKGpu(const KernelContext& c) {
   return gpu::TopK(c.input(0), c.output(0), c.output(1), c.scratch());
 }
 
+absl::Status ExpandTopK(Expansion& e) {
+  const Term k = e.Constant(Tensor::Scalar(e.attrs().Get<int64_t>("k")));
+  const Term values = e.Add("TopKV2", {e.input(0), k});
+  return e.Return({values, values.Output(1)});
+}
+
+// The last of the top n + 1, or of the top size - n.
+absl::Status ExpandNthElement(Expansion& e) {
+  const Term x = e.input(0);
+  const Term size =
+      e.Add("Gather", {e.Add("Shape", {x}), e.Add("Sub", {e.Add("Rank", {x}), e.Int(1)})});
+  const Term k = e.attrs().Get<bool>("reverse") ? e.Add("AddV2", {e.input(1), e.Int(1)})
+                                                : e.Add("Sub", {size, e.input(1)});
+  const Term top = e.Add("TopKV2", {x, k});
+  return e.Return({e.Add("GatherV2", {top, e.Add("Sub", {k, e.Int(1)}), e.Int(-1)})});
+}
+
+absl::Status ExpandEuclideanNorm(Expansion& e) {
+  const DType dtype = e.dtype(e.input(0));
+  const Term x = e.Cast(e.input(0), IsInteger(dtype)     ? DType::kFloat64
+                                    : SizeOf(dtype) == 2 ? DType::kFloat32
+                                                         : dtype);
+  const Term squares = e.Add("Mul", {x, IsComplex(dtype) ? e.Add("Conj", {x}) : x});
+  const Term sums =
+      e.Add("Sum", {squares, e.input(1)}, {{"keep_dims", e.attrs().Get<bool>("keep_dims")}});
+  return e.Return({e.Cast(e.Add("Sqrt", {sums}), dtype)});
+}
+
 }  // namespace
 
 std::vector<Op> ReductionOps() {
@@ -209,12 +264,17 @@ std::vector<Op> ReductionOps() {
        .cpu = ArgExtremeCpu<std::less<>>,
        .widens_half = true,
        .gpu = OnGpu<ArgExtremeGpu<false>>()},
-      {.name = "Cumsum", .shape = CumsumShape, .cpu = CumsumCpu, .widens_half = true},
+      Scanning<RunningProduct>("Cumprod"),
+      Scanning<RunningSum>("Cumsum"),
+      Scanning<RunningLogSumExp>("CumulativeLogsumexp"),
+      Composite<ExpandEuclideanNorm>("EuclideanNorm"),
       Reduce<Reduction::kMax>("Max"),
       With(Reduce<Reduction::kMean>("Mean"), OpKind::kMean),
       Reduce<Reduction::kMin>("Min"),
+      Composite<ExpandNthElement>("NthElement"),
       Reduce<Reduction::kProduct>("Prod"),
       Reduce<Reduction::kSum>("Sum"),
+      Composite<ExpandTopK>("TopK"),
       {.name = "TopKV2",
        .shape = TopKShape,
        .cpu = TopKCpu,

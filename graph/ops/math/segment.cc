@@ -1,7 +1,9 @@
-// Ops that group elements.
+// Reductions over the rows that share a segment id.
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
-#include "absl/container/flat_hash_map.h"
+#include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/scatter_rows.h"
@@ -9,7 +11,29 @@
 namespace graphkit {
 namespace {
 
-absl::StatusOr<Shapes> SumShape(const ShapeContext& c, int64_t segments) {
+// The ids are input `i`, and the next input, if there is one, is the number of segments.
+absl::StatusOr<int64_t> SortedSegmentCount(const ShapeContext& c, int i) {
+  GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 1, "the segment ids").status());
+  if (c.num_inputs() > i + 1) return c.SizeValue(i + 1, "the number of segments");
+  if (!c.has_value(i)) return kUnknownDim;
+  const Dims ids = ToInts(c.input(i));
+  return ids.empty() ? 0 : AddSizes(std::max<int64_t>(ids.back(), 0), 1);
+}
+
+absl::StatusOr<Dims> SortedIds(const KernelContext& c, int i) {
+  Dims ids = ToInts(c.input(i));
+  GRAPHKIT_REQUIRE(std::ranges::is_sorted(ids) && (ids.empty() || ids[0] >= 0),
+                   "the segment ids must be sorted, and not negative");
+  GRAPHKIT_REQUIRE(ids.empty() || ids.back() < c.output().dim(0), "segment ", ids.back(),
+                   " is not in [0, ", c.output().dim(0), ")");
+  return ids;
+}
+
+template <bool kSorted>
+absl::StatusOr<Shapes> SegmentShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t segments, kSorted
+                                                        ? SortedSegmentCount(c, 1)
+                                                        : c.SizeValue(2, "the number of segments"));
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape data, c.Ranked(0));
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape ids, c.Ranked(1));
   GRAPHKIT_REQUIRE(ids.rank() <= data.rank() && Compatible(SubShape(data, 0, ids.rank()), ids),
@@ -17,91 +41,133 @@ absl::StatusOr<Shapes> SumShape(const ShapeContext& c, int64_t segments) {
   return Shapes{JoinShapes({segments}, SubShape(data, ids.rank()))};
 }
 
-absl::StatusOr<Shapes> SortedSumShape(const ShapeContext& c) {
-  GRAPHKIT_RETURN_IF_ERROR(c.WithRank(1, 1, "the segment ids").status());
-  if (!c.has_value(1)) return SumShape(c, kUnknownDim);
-  const Dims ids = ToInts(c.input(1));
-  GRAPHKIT_REQUIRE(std::ranges::is_sorted(ids) && (ids.empty() || ids[0] >= 0),
-                   "the segment ids must be sorted, and not negative");
-  return SumShape(c, ids.empty() ? 0 : AddSizes(ids.back(), 1));
+// Fills `out` with what a segment starts from. `declared` is its dtype before halves are widened.
+absl::Status FillWithNeutral(Combine combine, DType declared, const Tensor& out) {
+  if (combine != Combine::kMin && combine != Combine::kMax)
+    return CastInto(Tensor::Scalar(combine == Combine::kMultiply), out);
+  const bool wants_lowest = combine == Combine::kMax;
+  if (declared != out.dtype()) {
+    const float largest = declared == DType::kFloat16 ? 0x1.ffcp15F : 0x1.fep127F;
+    return CastInto(Tensor::Scalar(wants_lowest ? -largest : largest), out);
+  }
+  return Dispatch<RealTypes>(out.dtype(), [&]<typename T>() {
+    using Limits = std::numeric_limits<T>;
+    std::ranges::fill(out.mutable_data<T>(), wants_lowest ? Limits::lowest() : Limits::max());
+  });
 }
 
-absl::StatusOr<Shapes> UnsortedSumShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t segments, c.SizeValue(2, "the number of segments"));
-  return SumShape(c, segments);
-}
-
-absl::Status SumCpu(const KernelContext& c) {
-  FillWithZeros(c.output());
-  return ScatterRows(Combine::kAdd, ToInts(c.input(1)), c.input(0), AsRows(c.output()),
+template <Combine kCombine>
+absl::Status UnsortedCpu(const KernelContext& c) {
+  GRAPHKIT_RETURN_IF_ERROR(FillWithNeutral(kCombine, c.attr<DType>("T"), c.output()));
+  return ScatterRows(kCombine, ToInts(c.input(1)), c.input(0), AsRows(c.output()),
                      /*drops_negative=*/true);
 }
 
-template <bool kCounts>
-absl::StatusOr<Shapes> UniqueShape(const ShapeContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Shape x, c.WithRank(0, 1, "the input"));
-  Shapes shapes = {{kUnknownDim}, x};
-  if (kCounts) shapes.push_back({kUnknownDim});
-  return shapes;
+// Here an empty segment has 0 for its extremes, and any other starts from its first row.
+template <Combine kCombine>
+absl::Status SortedCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims ids, SortedIds(c, 1));
+  const Tensor out = AsRows(c.output());
+  GRAPHKIT_RETURN_IF_ERROR(CastInto(Tensor::Scalar(kCombine == Combine::kMultiply), out));
+  if (kCombine == Combine::kMin || kCombine == Combine::kMax)
+    GRAPHKIT_RETURN_IF_ERROR(ScatterRows(Combine::kReplace, ids, c.input(0), out));
+  return ScatterRows(kCombine, ids, c.input(0), out);
 }
 
-// For each element, the position of the first that equals it. No NaN equals another.
-template <typename T>
-std::vector<int64_t> FirstOccurrences(const Tensor& x) {
-  absl::flat_hash_map<T, int64_t> seen;
-  std::vector<int64_t> firsts;
-  firsts.reserve(x.size());
-  for (const T& value : x.data<T>()) {
-    const int64_t position = std::ssize(firsts);
-    firsts.push_back(value == value ? seen.try_emplace(value, position).first->second : position);
+absl::Status SortedMeanCpu(const KernelContext& c) {
+  GRAPHKIT_RETURN_IF_ERROR(SortedCpu<Combine::kAdd>(c));
+  const Tensor out = AsRows(c.output());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor counts, Tensor::Zeros(DType::kInt64, {out.dim(0), 1}));
+  for (const int64_t id : ToInts(c.input(1))) ++counts.mutable_data<int64_t>()[id];
+  for (int64_t& count : counts.mutable_data<int64_t>()) count = std::max<int64_t>(count, 1);
+  // A count may not fit in a narrow integer.
+  const DType dtype =
+      IsInteger(out.dtype()) && SizeOf(out.dtype()) < 8 ? DType::kInt64 : out.dtype();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor means, Cast(out, dtype));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor divisors, Cast(counts, dtype));
+  GRAPHKIT_RETURN_IF_ERROR((MapScalars<ScalarFunction::kDiv, NumberTypes>(means, means, divisors)));
+  return dtype == out.dtype() ? absl::OkStatus() : CastInto(means, out);
+}
+
+template <bool kSorted>
+Op Segmented(absl::string_view name, decltype(Op::cpu) cpu) {
+  return {.name = name, .shape = SegmentShape<kSorted>, .cpu = cpu, .widens_half = true};
+}
+
+absl::StatusOr<Shapes> PickedRowsShape(const ShapeContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const int64_t segments, SortedSegmentCount(c, 2));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Shape data, c.Ranked(0));
+  GRAPHKIT_REQUIRE(data.rank() > 0 && Compatible(c.shape(1), c.shape(2)), "indices of shape ",
+                   c.shape(1), " and segment ids of shape ", c.shape(2), " do not suit ", data);
+  return Shapes{WithDim(data, 0, segments)};
+}
+
+enum class Pooled : uint8_t { kSum, kMean, kSqrtN };
+
+// Gathers and reduces at once, as an embedding bag does.
+template <Pooled kPooled>
+absl::Status PickedRowsCpu(const KernelContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Dims ids, SortedIds(c, 2));
+  const Dims rows = ToInts(c.input(1));
+  const Tensor table = AsRows(c.input(0));
+  for (const int64_t& row : rows) {
+    GRAPHKIT_REQUIRE(row >= 0 && row < table.dim(0), "indices[", &row - rows.data(), "] = ", row,
+                     " is not in [0, ", table.dim(0), ")");
   }
-  return firsts;
-}
-
-absl::StatusOr<std::vector<int64_t>> FirstOccurrences(const Tensor& x) {
-  if (x.dtype() == DType::kString) return FirstOccurrences<std::string>(x);
-  if (IsComplex(x.dtype()) || IsHandle(x.dtype()))
-    return Unimplemented("there is no kernel for ", x.dtype());
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide,
-                            Cast(x, IsFloat(x.dtype()) ? DType::kFloat64 : DType::kInt64));
-  return IsFloat(x.dtype()) ? FirstOccurrences<double>(wide) : FirstOccurrences<int64_t>(wide);
-}
-
-template <bool kCounts>
-absl::StatusOr<Tensors> Unique(const EvaluateContext& c) {
-  const Tensor& x = c.input(0);
-  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<int64_t> ids, FirstOccurrences(x));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor values, Tensor::Allocate(x.dtype(), x.shape()));
-  std::vector<int64_t> counts;
-  for (int64_t i = 0; i < x.size(); ++i) {
-    if (ids[i] == i) {
-      ids[i] = std::ssize(counts);
-      CopyRun(x, i, values, ids[i], 1);
-      counts.push_back(0);
-    } else {
-      ids[i] = ids[ids[i]];
+  FillWithZeros(c.output());
+  const int64_t width = table.dim(1);
+  using List = std::conditional_t<kPooled == Pooled::kSum, RealTypes, FloatTypes>;
+  return Dispatch<List>(table.dtype(), [&]<typename T>() {
+    const T* data = table.data<T>().data();
+    T* all = c.output().mutable_data<T>().data();
+    for (size_t first = 0, end = 0; first < ids.size(); first = end) {
+      T* __restrict out = all + ids[first] * width;
+      for (; end < ids.size() && ids[end] == ids[first]; ++end) {
+        for (int64_t k = 0; k < width; ++k) out[k] += data[rows[end] * width + k];
+      }
+      if constexpr (kPooled != Pooled::kSum) {
+        const auto count = static_cast<T>(end - first);
+        const T divisor = kPooled == Pooled::kMean ? count : std::sqrt(count);
+        for (int64_t k = 0; k < width; ++k) out[k] /= divisor;
+      }
     }
-    ++counts[ids[i]];
-  }
-  Tensors results = {values.Slice(0, 0, std::ssize(counts)), Tensor::Of(x.shape(), ids)};
-  if (kCounts) results.push_back(Tensor::Of({std::ssize(counts)}, counts));
-  for (Tensor& positions : absl::MakeSpan(results).subspan(1)) {
-    GRAPHKIT_ASSIGN_OR_RETURN(positions, Cast(positions, c.attr<DType>("out_idx")));
-  }
-  return results;
+  });
+}
+
+template <Pooled kPooled>
+Op PickedRows(absl::string_view name) {
+  return {.name = name,
+          .shape = PickedRowsShape,
+          .cpu = PickedRowsCpu<kPooled>,
+          .widens_half = true,
+          .traits = {.kind = OpKind::kEmbeddingBag}};
 }
 
 }  // namespace
 
 std::vector<Op> SegmentOps() {
+  using enum Combine;
   return {
-      {.name = "SegmentSum", .shape = SortedSumShape, .cpu = SumCpu, .widens_half = true},
-      {.name = "Unique",
-       .shape = UniqueShape<false>,
-       .evaluate = Unique<false>,
-       .traits = {.moves_elements = true}},
-      {.name = "UniqueWithCounts", .shape = UniqueShape<true>, .evaluate = Unique<true>},
-      {.name = "UnsortedSegmentSum", .shape = UnsortedSumShape, .cpu = SumCpu, .widens_half = true},
+      Segmented<true>("SegmentMax", SortedCpu<kMax>),
+      Segmented<true>("SegmentMean", SortedMeanCpu),
+      Segmented<true>("SegmentMin", SortedCpu<kMin>),
+      Segmented<true>("SegmentProd", SortedCpu<kMultiply>),
+      Segmented<true>("SegmentSum", SortedCpu<kAdd>),
+      Segmented<false>("UnsortedSegmentMax", UnsortedCpu<kMax>),
+      Segmented<false>("UnsortedSegmentMin", UnsortedCpu<kMin>),
+      Segmented<false>("UnsortedSegmentProd", UnsortedCpu<kMultiply>),
+      Segmented<false>("UnsortedSegmentSum", UnsortedCpu<kAdd>),
+      // TensorFlow has these four only under XLA, where they do not rely on the order.
+      Segmented<false>("SegmentMaxV2", UnsortedCpu<kMax>),
+      Segmented<false>("SegmentMinV2", UnsortedCpu<kMin>),
+      Segmented<false>("SegmentProdV2", UnsortedCpu<kMultiply>),
+      Segmented<false>("SegmentSumV2", UnsortedCpu<kAdd>),
+      PickedRows<Pooled::kMean>("SparseSegmentMean"),
+      PickedRows<Pooled::kMean>("SparseSegmentMeanWithNumSegments"),
+      PickedRows<Pooled::kSqrtN>("SparseSegmentSqrtN"),
+      PickedRows<Pooled::kSqrtN>("SparseSegmentSqrtNWithNumSegments"),
+      PickedRows<Pooled::kSum>("SparseSegmentSum"),
+      PickedRows<Pooled::kSum>("SparseSegmentSumWithNumSegments"),
   };
 }
 

@@ -20,6 +20,18 @@ absl::Status LeakyReluCpu(const KernelContext& c) {
       c.output(), c.input(0), Tensor::Borrow(c.dtype(0), {}, address));
 }
 
+// A denormal counts as zero. TensorFlow leaves its magnitude where it works in vectors of 32 bytes,
+// and gives a true zero in the elements after the last of those.
+absl::Status SignCpu(const KernelContext& c) {
+  using List = SignedTypes::And<Complex64, Complex128>;
+  GRAPHKIT_RETURN_IF_ERROR((MapScalars<ScalarFunction::kSign, List>(c.output(), c.input(0))));
+  if (!IsFloat(c.dtype(0))) return absl::OkStatus();
+  return Dispatch<FloatTypes>(c.dtype(0), [&]<typename T>() {
+    const absl::Span<T> signs = c.output().mutable_data<T>();
+    for (T& sign : signs.last(signs.size() % (32 / sizeof(T)))) sign = scalar::Flushed(sign);
+  });
+}
+
 absl::Status CheckNumericsCpu(const KernelContext& c) {
   int64_t first_bad = 0;
   GRAPHKIT_RETURN_IF_ERROR(Dispatch<FloatTypes>(c.dtype(0), [&]<typename T>() {
@@ -31,6 +43,14 @@ absl::Status CheckNumericsCpu(const KernelContext& c) {
                    FormatElement(c.input(0), first_bad));
   Copy(c.input(0), c.output());
   return absl::OkStatus();
+}
+
+Op CheckNumerics(absl::string_view name) {
+  return {.name = name,
+          .shape = SameShape,
+          .cpu = CheckNumericsCpu,
+          .widens_half = true,
+          .traits = {.layout = LayoutRule::kBroadcast}};
 }
 
 // The bits of mantissa that a float of this dtype stores.
@@ -63,11 +83,8 @@ std::vector<Op> UnaryOps() {
        .cpu = CastCpu,
        .gpu = {.prepare = MapOnGpu<kIdentity>},
        .traits = {.kind = OpKind::kCast, .layout = LayoutRule::kBroadcast, .moves_elements = true}},
-      {.name = "CheckNumerics",
-       .shape = SameShape,
-       .cpu = CheckNumericsCpu,
-       .widens_half = true,
-       .traits = {.layout = LayoutRule::kBroadcast}},
+      CheckNumerics("CheckNumerics"),
+      CheckNumerics("CheckNumericsV2"),
 
       Elementwise<kAbs, SignedTypes>("Abs"),
       Elementwise<kCeil, FloatTypes>("Ceil"),
@@ -77,11 +94,17 @@ std::vector<Op> UnaryOps() {
       Elementwise<kReciprocal, InexactTypes>("Reciprocal"),
       Elementwise<kRound, FloatTypes>("Rint"),
       Elementwise<kRound, SignedTypes>("Round"),
-      Elementwise<kSign, SignedTypes::And<Complex64, Complex128>>("Sign"),
+      Elementwise<kSign>("Sign", SignCpu),
       Elementwise<kSquare, NumberTypes>("Square"),
 
+      Elementwise<kAcos, InexactTypes>("Acos"),
+      Elementwise<kAcosh, InexactTypes>("Acosh"),
+      Elementwise<kAsin, InexactTypes>("Asin"),
+      Elementwise<kAsinh, InexactTypes>("Asinh"),
       Elementwise<kAtan, InexactTypes>("Atan"),
+      Elementwise<kAtanh, InexactTypes>("Atanh"),
       Elementwise<kCos, InexactTypes>("Cos"),
+      Elementwise<kCosh, InexactTypes>("Cosh"),
       Elementwise<kErf, FloatTypes>("Erf"),
       Elementwise<kErfc, FloatTypes>("Erfc"),
       Elementwise<kExp, InexactTypes>("Exp"),
@@ -90,6 +113,7 @@ std::vector<Op> UnaryOps() {
       Elementwise<kLog1p, InexactTypes>("Log1p"),
       Elementwise<kRsqrt, InexactTypes>("Rsqrt"),
       Elementwise<kSin, InexactTypes>("Sin"),
+      Elementwise<kSinh, InexactTypes>("Sinh"),
       Elementwise<kSqrt, InexactTypes>("Sqrt"),
       Elementwise<kTan, InexactTypes>("Tan"),
 

@@ -159,51 +159,11 @@ absl::Status DequantizeCpu(const KernelContext& c) {
   return CastInto(values, c.output());
 }
 
-absl::StatusOr<Shapes> FakeQuantShape(const ShapeContext& c) {
-  const int64_t bits = c.attr<int64_t>("num_bits");
-  GRAPHKIT_REQUIRE(bits >= 2 && bits <= 16, "num_bits must be between 2 and 16, not ", bits);
-  for (int i = 1; i < c.num_inputs(); ++i)
-    GRAPHKIT_RETURN_IF_ERROR(c.WithRank(i, 0, "the range").status());
-  return SameShape(c);
-}
-
-// Rounds to the nearest level, in a range that is moved so that zero is one.
-absl::Status FakeQuantCpu(const KernelContext& c) {
-  const Range range =
-      c.num_inputs() > 1 ? GivenRange(c, 0) : Range{c.attr<float>("min"), c.attr<float>("max")};
-  if (range.min == 0 && range.max == 0) {
-    FillWithZeros(c.output());
-    return absl::OkStatus();
-  }
-  GRAPHKIT_REQUIRE(range.min < range.max, "the range ", range.min, " to ", range.max, " is empty");
-  const float lowest = c.attr<bool>("narrow_range") ? 1 : 0;
-  const auto highest = static_cast<float>((1 << c.attr<int64_t>("num_bits")) - 1);
-  const float step = (range.max - range.min) / (highest - lowest);
-  const float per_unit = (highest - lowest) / (range.max - range.min);
-  const float zero = std::round(std::clamp(lowest - range.min / step, lowest, highest));
-  const Range moved = {(lowest - zero) * step, (highest - zero) * step};
-  std::ranges::transform(
-      c.input(0).data<float>(), c.output().mutable_data<float>().begin(), [&](float x) {
-        return std::floor((std::clamp(x, moved.min, moved.max) - moved.min) * per_unit -
-                          (zero - lowest) + 0.5F) *
-               step;
-      });
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 std::vector<Op> QuantizationOps() {
   return {
       {.name = "Dequantize", .shape = DequantizeShape, .cpu = DequantizeCpu},
-      {.name = "FakeQuantWithMinMaxArgs",
-       .shape = FakeQuantShape,
-       .cpu = FakeQuantCpu,
-       .traits = {.layout = LayoutRule::kBroadcast}},
-      {.name = "FakeQuantWithMinMaxVars",
-       .shape = FakeQuantShape,
-       .cpu = FakeQuantCpu,
-       .traits = {.layout = LayoutRule::kBroadcast}},
       {.name = "QuantizeV2", .shape = QuantizeShape, .cpu = QuantizeCpu},
   };
 }

@@ -206,7 +206,7 @@ absl::Status MfccCpu(const KernelContext& c) {
 std::vector<Op> AudioOps() {
   return {
       {.name = "AudioSpectrogram", .shape = SpectrogramShape, .cpu = SpectrogramCpu},
-      {.name = "DecodeWav", .shape = DecodeWavShape, .cpu = DecodeWavCpu},
+      With({.name = "DecodeWav", .shape = DecodeWavShape, .cpu = DecodeWavCpu}, OpKind::kDecodeWav),
       {.name = "Mfcc", .shape = MfccShape, .cpu = MfccCpu},
   };
 }

@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "graphkit/graph/ops/core/rules.h"
+#include "graphkit/graph/ops/core/strings.h"
+#include "graphkit/graph/ops/core/variants.h"
 
 namespace graphkit {
 namespace {
@@ -45,9 +47,9 @@ absl::Status Elements::Set(int64_t index, const Tensor& value) {
   GRAPHKIT_RETURN_IF_ERROR(CheckIndex(index));
   GRAPHKIT_REQUIRE(value.dtype() == spec_.dtype && spec_.shape.Admits(value.shape()),
                    "the elements are ", spec_, ", not ", value.spec());
-  // Containers within containers could be made to hold themselves, or to nest without limit.
-  if (IsHandle(value.dtype()))
-    return Unimplemented("elements of ", value.dtype(), " are not supported");
+  if (IsHandle(value.dtype()) && value.object<VariantLeaf>() == nullptr)
+    return Unimplemented("of the elements of ", value.dtype(),
+                         ", only ragged tensors are supported");
   GRAPHKIT_ASSIGN_OR_RETURN(items_[index], value.Owned());
   return absl::OkStatus();
 }
@@ -71,7 +73,9 @@ absl::StatusOr<Tensor> Elements::Stack(absl::Span<const int64_t> indices, const 
     GRAPHKIT_RETURN_IF_ERROR(CheckIndex(index));
     if (is_set(index)) GRAPHKIT_RETURN_IF_ERROR(MergeInto(shape, items_[index].shape()));
   }
+  if (spec_.dtype == DType::kVariant) return StackVariants(indices);
   GRAPHKIT_RETURN_IF_ERROR(ExpectKnown(shape));
+  GRAPHKIT_RETURN_IF_ERROR(ExpectRoomForStrings(indices));
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor stack,
                             Tensor::Zeros(spec_.dtype, WithNewDim(shape, 0, std::ssize(indices))));
   const int64_t run = shape.num_elements();
@@ -100,12 +104,31 @@ absl::StatusOr<Tensors> Elements::Concat(const Shape& hint,
     total = AddSizes(total, counts[i]);
   }
   GRAPHKIT_RETURN_IF_ERROR(ExpectKnown(row));
+  GRAPHKIT_RETURN_IF_ERROR(ExpectRoomForStrings(AllIndices()));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor joined,
                             Tensor::Zeros(spec_.dtype, WithNewDim(row, 0, total)));
   for (int64_t i = 0, start = 0; i < size(); start += counts[i++]) {
     if (is_set(i)) Copy(items_[i], joined.Slice(0, start, counts[i]));
   }
   return Tensors{joined, Tensor::Of({size()}, counts)};
+}
+
+absl::StatusOr<Tensor> Elements::StackVariants(absl::Span<const int64_t> indices) const {
+  std::vector<Tensor> items;
+  items.reserve(indices.size());
+  for (const int64_t index : indices) {
+    GRAPHKIT_REQUIRE(is_set(index), "element ", index, " is not set");
+    items.push_back(items_[index]);
+  }
+  return MakeVariants({std::ssize(indices)}, std::move(items));
+}
+
+// Many elements may share the same strings, until they are copied.
+absl::Status Elements::ExpectRoomForStrings(absl::Span<const int64_t> indices) const {
+  StringMeter meter;
+  for (const int64_t index : indices)
+    GRAPHKIT_RETURN_IF_ERROR(meter.Count(StringBytesIn(items_[index])));
+  return absl::OkStatus();
 }
 
 Dims Elements::AllIndices() const {
@@ -117,6 +140,8 @@ Dims Elements::AllIndices() const {
 absl::StatusOr<std::vector<Tensor>> Unstack(const Tensor& tensor) {
   GRAPHKIT_REQUIRE(tensor.rank() > 0 && tensor.dim(0) <= Elements::kMaxSize, "shape ",
                    tensor.shape(), " cannot be taken apart into rows");
+  if (tensor.dtype() == DType::kVariant && tensor.rank() == 1)
+    return std::vector(VariantsIn(tensor).begin(), VariantsIn(tensor).end());
   GRAPHKIT_ASSIGN_OR_RETURN(std::vector<Tensor> rows, SplitRows(tensor, Dims(tensor.dim(0), 1)));
   for (Tensor& row : rows) row = row.Reshape(SubShape(tensor.shape(), 1));
   return rows;
@@ -129,6 +154,7 @@ absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
           std::accumulate(lengths.begin(), lengths.end(), int64_t{0}, AddSizes) == tensor.dim(0),
       "shape ", tensor.shape(), " cannot be split into lengths of ",
       FormatDims(lengths.subspan(0, 20)));
+  if (IsHandle(tensor.dtype())) return Unimplemented("a ", tensor.spec(), " cannot be split");
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor owned, tensor.Owned());
   std::vector<Tensor> parts;
   parts.reserve(lengths.size());

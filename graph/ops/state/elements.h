@@ -38,6 +38,9 @@ class Elements {
   Dims AllIndices() const;
 
  private:
+  absl::StatusOr<Tensor> StackVariants(absl::Span<const int64_t> indices) const;
+  absl::Status ExpectRoomForStrings(absl::Span<const int64_t> indices) const;
+
   Spec spec_;
   std::vector<Tensor> items_;
 };

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "graphkit/graph/ops/core/rules.h"
+#include "graphkit/graph/ops/core/strings.h"
 #include "graphkit/graph/ops/state/lookup_table.h"
 #include "graphkit/kernels/tensor/format.h"
 
@@ -28,11 +29,15 @@ class HashTable : public LookupTable {
     GRAPHKIT_ASSIGN_OR_RETURN(Tensor values, Fallbacks(keys, fallback));
     const std::lock_guard lock(mutex_);
     if (!is_ready_) return absl::FailedPreconditionError("the table has not been initialised");
-    for (int64_t i = 0; i < keys.size(); ++i) {
+    StringMeter meter;
+    for (int64_t i = 0, count = keys.size(); i < count; ++i) {
       const auto found = entries_.find(BytesOf(keys, i));
       if (found == entries_.end()) continue;
-      for (int64_t at = i * std::ssize(found->second); const std::string& element : found->second)
+      for (int64_t at = i * std::ssize(found->second); const std::string& element : found->second) {
+        if (values.dtype() == DType::kString)
+          GRAPHKIT_RETURN_IF_ERROR(meter.Count(std::ssize(element)));
         SetBytes(values, at++, element);
+      }
     }
     return values;
   }

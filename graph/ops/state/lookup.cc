@@ -24,7 +24,8 @@ absl::StatusOr<std::shared_ptr<LookupTable>> MakeTable(Kind kind, const Evaluate
                                 .max_load_factor = c.attr<float>("max_load_factor")});
 }
 
-template <Kind kKind>
+// The first versions of these ops give a reference to a string in place of a resource.
+template <Kind kKind, bool kReference = false>
 absl::StatusOr<Tensors> NameTable(const EvaluateContext& c) {
   const auto make = [&](const SavedState& saved) -> absl::StatusOr<std::shared_ptr<Object>> {
     GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<LookupTable> table, MakeTable(kKind, c));
@@ -38,7 +39,8 @@ absl::StatusOr<Tensors> NameTable(const EvaluateContext& c) {
     return table;
   };
   GRAPHKIT_ASSIGN_OR_RETURN(std::shared_ptr<Object> table, Resources::Of(c, make));
-  return Tensors{Tensor::Handle(DType::kResource, std::move(table))};
+  return Tensors{Tensor::Handle(kReference ? ReferenceTo(DType::kString) : DType::kResource,
+                                std::move(table))};
 }
 
 absl::StatusOr<Tensors> NoOutputs(const absl::Status& status) {
@@ -171,6 +173,11 @@ std::vector<Op> LookupOps() {
       With(OnTable<Insert>("LookupTableInsertV2"), OpKind::kTableUpdate),
       With(OnTable<Remove>("LookupTableRemoveV2"), OpKind::kTableUpdate),
       OnTable<Size>("LookupTableSizeV2", ScalarShape),
+      {.name = "HashTable", .evaluate = NameTable<Kind::kStatic, true>, .effect = kNames},
+      With(OnTable<ImportText>("InitializeTableFromTextFile"), OpKind::kSetContent),
+      With(OnTable<Import>("InitializeTable"), OpKind::kSetContent),
+      With(OnTable<Find>("LookupTableFind", FindShape), OpKind::kTableLookup),
+      OnTable<Size>("LookupTableSize", ScalarShape),
   };
 }
 

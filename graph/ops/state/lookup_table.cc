@@ -1,6 +1,7 @@
 #include "graphkit/graph/ops/state/lookup_table.h"
 
 #include "graphkit/graph/ops/core/rules.h"
+#include "graphkit/graph/ops/core/strings.h"
 
 namespace graphkit {
 
@@ -32,6 +33,8 @@ absl::StatusOr<Tensor> LookupTable::Fallbacks(const Tensor& keys, const Tensor& 
                        (fallback.shape() == value_.shape || fallback.shape() == shape),
                    "the table's values are ", value_, ", but the default is ", fallback.spec());
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(value_.dtype, shape));
+  GRAPHKIT_RETURN_IF_ERROR(
+      ExpectRoomToRepeat(fallback, values.size() / std::max<int64_t>(fallback.size(), 1)));
   Copy(fallback, values);
   return values;
 }

@@ -79,7 +79,11 @@ Op Reading(absl::string_view name) {
     GRAPHKIT_REQUIRE(!IsHandle(value[0].dtype()), "the variable holds a ", value[0].dtype());
     return on.call.Evaluate(on.inputs, {c.scratch(), c.environment()});
   };
-  return {.name = name, .shape = shape, .evaluate = evaluate, .effect = Effect::kReadsVariable};
+  return {.name = name,
+          .shape = shape,
+          .evaluate = evaluate,
+          .effect = Effect::kReadsVariable,
+          .traits = {.heeds_xla = true}};
 }
 
 // An op on a reference passes the reference on.
@@ -110,12 +114,13 @@ absl::StatusOr<Tensors> Assign(const EvaluateContext& c) {
   return Done(c);
 }
 
-template <const char* kOp>
+// Replaces the value by what another op makes of it and of the other inputs.
+template <const char* kOp, bool kNeedsSameShape = false>
 absl::StatusOr<Tensors> AssignWith(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_RETURN_IF_ERROR(cell->Update([&](const Tensor& old) -> absl::StatusOr<Tensor> {
-    GRAPHKIT_REQUIRE(old.shape() == c.shape(1), "is ", old.spec(), ", but the value is ",
-                     c.input(1).spec());
+    GRAPHKIT_REQUIRE(!kNeedsSameShape || old.shape() == c.shape(1), "is ", old.spec(),
+                     ", but the value is ", c.input(1).spec());
     const OnValue on(c, kOp, old);
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensors result,
                               on.call.Evaluate(on.inputs, {c.scratch(), c.environment()}));
@@ -156,6 +161,12 @@ Op Writing(absl::string_view name, decltype(Op::evaluate) evaluate,
 constexpr char kAdd[] = "AddV2";
 constexpr char kGather[] = "Gather";
 constexpr char kGatherNd[] = "GatherNd";
+constexpr char kScatterAdd[] = "TensorScatterAdd";
+constexpr char kScatterMax[] = "TensorScatterMax";
+constexpr char kScatterMin[] = "TensorScatterMin";
+constexpr char kScatterSub[] = "TensorScatterSub";
+constexpr char kScatterUpdate[] = "TensorScatterUpdate";
+constexpr char kSetSlice[] = "TensorStridedSliceUpdate";
 constexpr char kShape[] = "Shape";
 constexpr char kSub[] = "Sub";
 // NOLINTEND(modernize-avoid-c-arrays)
@@ -180,11 +191,21 @@ std::vector<Op> VariableOps() {
       With(Reading<kGather>("ResourceGather"), OpKind::kGather),
       Reading<kGatherNd>("ResourceGatherNd"),
       With(Writing("AssignVariableOp", Assign, AssignShape), OpKind::kSetContent),
-      Writing("AssignAddVariableOp", AssignWith<kAdd>, AssignShape),
-      Writing("AssignSubVariableOp", AssignWith<kSub>, AssignShape),
+      Writing("AssignAddVariableOp", AssignWith<kAdd, true>, AssignShape),
+      Writing("AssignSubVariableOp", AssignWith<kSub, true>, AssignShape),
       Writing("ResourceScatterUpdate", Scatter<Combine::kReplace>),
       Writing("ResourceScatterAdd", Scatter<Combine::kAdd>),
       Writing("ResourceScatterSub", Scatter<Combine::kSubtract>),
+      Writing("ResourceScatterMul", Scatter<Combine::kMultiply>),
+      Writing("ResourceScatterDiv", Scatter<Combine::kDivide>),
+      Writing("ResourceScatterMin", Scatter<Combine::kMin>),
+      Writing("ResourceScatterMax", Scatter<Combine::kMax>),
+      Writing("ResourceScatterNdUpdate", AssignWith<kScatterUpdate>),
+      Writing("ResourceScatterNdAdd", AssignWith<kScatterAdd>),
+      Writing("ResourceScatterNdSub", AssignWith<kScatterSub>),
+      Writing("ResourceScatterNdMin", AssignWith<kScatterMin>),
+      Writing("ResourceScatterNdMax", AssignWith<kScatterMax>),
+      Writing("ResourceStridedSliceAssign", AssignWith<kSetSlice>),
 
       Naming("Variable", NameVariable<true>),
       Naming("VariableV2", NameVariable<true>),
@@ -194,11 +215,21 @@ std::vector<Op> VariableOps() {
        .effect = Effect::kOther,
        .traits = {.kind = OpKind::kIsInitialized}},
       With(Writing("Assign", Assign, AssignShape), OpKind::kSetContent),
-      Writing("AssignAdd", AssignWith<kAdd>, AssignShape),
-      Writing("AssignSub", AssignWith<kSub>, AssignShape),
+      Writing("AssignAdd", AssignWith<kAdd, true>, AssignShape),
+      Writing("AssignSub", AssignWith<kSub, true>, AssignShape),
       Writing("ScatterUpdate", Scatter<Combine::kReplace>),
       Writing("ScatterAdd", Scatter<Combine::kAdd>),
       Writing("ScatterSub", Scatter<Combine::kSubtract>),
+      Writing("ScatterMul", Scatter<Combine::kMultiply>),
+      Writing("ScatterDiv", Scatter<Combine::kDivide>),
+      Writing("ScatterMin", Scatter<Combine::kMin>),
+      Writing("ScatterMax", Scatter<Combine::kMax>),
+      Writing("ScatterNdUpdate", AssignWith<kScatterUpdate>),
+      Writing("ScatterNdAdd", AssignWith<kScatterAdd>),
+      Writing("ScatterNdSub", AssignWith<kScatterSub>),
+      Writing("ScatterNdMin", AssignWith<kScatterMin>),
+      Writing("ScatterNdMax", AssignWith<kScatterMax>),
+      Writing("StridedSliceAssign", AssignWith<kSetSlice>),
   };
 }
 

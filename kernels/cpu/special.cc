@@ -1,0 +1,18 @@
+#include "graphkit/kernels/cpu/special.h"
+
+#include "unsupported/Eigen/SpecialFunctions"
+
+namespace graphkit::cpu {
+
+double LogGamma(double x) { return Eigen::numext::lgamma(x); }
+double Digamma(double x) { return Eigen::numext::digamma(x); }
+double Polygamma(double n, double x) { return Eigen::numext::polygamma(n, x); }
+double Zeta(double x, double q) { return Eigen::numext::zeta(x, q); }
+double LowerGamma(double a, double x) { return Eigen::numext::igamma(a, x); }
+double UpperGamma(double a, double x) { return Eigen::numext::igammac(a, x); }
+double IncompleteBeta(double a, double b, double x) { return Eigen::numext::betainc(a, b, x); }
+double NormalQuantile(double p) { return p < 0 || p > 1 ? NAN : Eigen::numext::ndtri(p); }
+double ScaledBesselI0(double x) { return Eigen::numext::bessel_i0e(x); }
+double ScaledBesselI1(double x) { return Eigen::numext::bessel_i1e(x); }
+
+}  // namespace graphkit::cpu
