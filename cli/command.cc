@@ -29,6 +29,7 @@ std::string WithFlags(absl::string_view text) {
                                     {"RunDiffOptions::ranges", "--range"},
                                     {"RunDiffOptions::shapes", "--shape"},
                                     {"RunDiffOptions::signature", "--signature"},
+                                    {"SessionOptions::initialize", "--initialize"},
                                     {"TextOptions::all", "--all"}});
 }
 

@@ -1,7 +1,6 @@
 #include "graphkit/cli/inputs.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
@@ -9,8 +8,11 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "graphkit/cli/npz.h"
+#include "graphkit/cli/string_files.h"
+#include "graphkit/graph/exec/tables.h"
 #include "graphkit/graph/inputs/feed_uses.h"
 #include "graphkit/graph/inputs/generator.h"
+#include "graphkit/graph/inputs/strings.h"
 #include "graphkit/graph/model/names.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/file.h"
@@ -49,39 +51,75 @@ absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, con
   return shapes;
 }
 
-// A .npy file; a .npz file's array of that name, or its only one; or @FILE for a string.
-absl::StatusOr<Tensor> ReadSource(const std::string& name, absl::string_view source) {
-  if (absl::ConsumePrefix(&source, "@")) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(std::string(source)));
-    return Tensor::Scalar(std::string(bytes.view));
+// Of a .npz file, the array of that name, or its only one.
+absl::StatusOr<Tensor> ReadOneFile(const std::string& name, const std::string& path, bool is_raw) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes content, ReadFile(path));
+  if (is_raw) return Tensor::Scalar(std::string(content.view));
+  if (!IsArrayFile(path, content.view)) {
+    GRAPHKIT_ASSIGN_OR_RETURN(Tensor strings, DecodeStrings(content), DisplayName(path));
+    return strings;
   }
-  GRAPHKIT_ASSIGN_OR_RETURN(const NamedArrays arrays, LoadArrays(std::string(source)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const NamedArrays arrays, DecodeArrays(content), DisplayName(path));
   if (arrays.size() == 1) return arrays.begin()->second;
   for (const std::string& key : {name, std::string(absl::StripSuffix(name, ":0"))}) {
     if (arrays.contains(key)) return arrays.at(key);
   }
-  return NotFound(Printable(source), ": none of its ", arrays.size(), " arrays has that name");
+  return NotFound(Printable(path), ": none of its ", arrays.size(), " arrays has that name");
+}
+
+// A file, a folder or a pattern. After an @, each file is one string.
+absl::StatusOr<Tensor> ReadSource(const std::string& name, absl::string_view source) {
+  const bool is_raw = absl::ConsumePrefix(&source, "@");
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto paths, ExpandSource(std::string(source)));
+  if (!paths) return ReadOneFile(name, std::string(source), is_raw);
+  std::vector<Tensor> parts;
+  for (const std::string& path : *paths) {
+    GRAPHKIT_ASSIGN_OR_RETURN(parts.emplace_back(), ReadOneFile(name, path, is_raw));
+  }
+  const std::optional<Tensor> batch = JoinStrings(parts);
+  GRAPHKIT_REQUIRE(batch, Printable(source), ": only files of strings can be joined into a batch");
+  return *batch;
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<std::pair<std::string, Tensor>>> ReadInputs(const InputFlags& flags) {
-  std::vector<std::pair<std::string, Tensor>> inputs;
+  std::vector<std::string> names;
+  std::map<std::string, std::vector<Tensor>> given;
+  const auto add = [&](const std::string& name, const Tensor& value) {
+    if (!given.contains(name)) names.push_back(name);
+    given[name].push_back(value);
+  };
   for (const std::string& text : flags.inputs) {
     if (absl::StrContains(text, '=')) {
       GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--input NAME=FILE.npy"));
-      GRAPHKIT_ASSIGN_OR_RETURN(inputs.emplace_back(pair.first, Tensor()).second,
-                                ReadSource(pair.first, pair.second), "input ", Quote(pair.first));
+      GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, ReadSource(pair.first, pair.second), "input ",
+                                Quote(pair.first));
+      add(pair.first, value);
       continue;
     }
-    GRAPHKIT_ASSIGN_OR_RETURN(const NamedArrays arrays, LoadArrays(text), "--input");
+    GRAPHKIT_ASSIGN_OR_RETURN(const Bytes content, ReadFile(text), "--input");
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        const NamedArrays arrays,
+        IsArrayFile(text, content.view) ? DecodeArrays(content) : (NamedArrays{{"", Tensor()}}),
+        "--input: ", DisplayName(text));
     GRAPHKIT_REQUIRE(!arrays.contains(""),
                      "say which input it is for: --input NAME=", Printable(text));
-    inputs.insert(inputs.end(), arrays.begin(), arrays.end());
+    for (const auto& [name, value] : arrays) add(name, value);
   }
-  std::set<std::string> names;
-  for (const auto& [name, value] : inputs)
-    GRAPHKIT_REQUIRE(names.insert(name).second, "input ", Quote(name), " is given twice");
+  for (const std::string& text : flags.texts) {
+    const size_t equals = text.find('=');
+    GRAPHKIT_REQUIRE(equals != text.npos && equals > 0, "expected --text NAME=TEXT, not ",
+                     Quote(text));
+    add(text.substr(0, equals), Tensor::Scalar(text.substr(equals + 1)));
+  }
+  std::vector<std::pair<std::string, Tensor>> inputs;
+  for (const std::string& name : names) {
+    const std::vector<Tensor>& parts = given[name];
+    const std::optional<Tensor> value = parts.size() == 1 ? parts[0] : JoinStrings(parts);
+    GRAPHKIT_REQUIRE(value, "input ", Quote(name), " is given twice");
+    inputs.emplace_back(name, *value);
+  }
   return inputs;
 }
 
@@ -98,8 +136,11 @@ absl::StatusOr<Shape> ParseShape(absl::string_view text) {
 void InputFlags::Declare(Flags flags) {
   flags
       .Value("--input", inputs,
-             "Feed a .npy file, or @FILE as a string; or with no NAME, each array of a .npz")
+             "Feed an array, lines, TFRecords or images; with no NAME, each array of a .npz")
       .Named("[NAME=]SRC");
+  flags.Value("--text", texts, "Feed a string; repeat it for a batch").Named("NAME=TEXT");
+  flags.Switch("--initialize", initialize,
+               "Run the initialisers of a graph that has no checkpoint");
   flags.Value("--shape", shapes, "The shape of a random input").Named("NAME=1,8,8,3");
   flags.Value("--seed", seed, "Use random inputs, from this seed (default: 0)")
       .Named("N")
@@ -109,15 +150,18 @@ void InputFlags::Declare(Flags flags) {
 std::vector<std::string> InputFlags::Files() const {
   std::vector<std::string> files;
   files.reserve(inputs.size());
-  for (const std::string& text : inputs)
-    files.emplace_back(absl::StripPrefix(text.substr(text.find('=') + 1), "@"));
+  for (const std::string& text : inputs) {
+    const std::string source(absl::StripPrefix(text.substr(text.find('=') + 1), "@"));
+    std::ranges::copy(ExpandSource(source).value_or(std::nullopt).value_or(std::vector{source}),
+                      std::back_inserter(files));
+  }
   return files;
 }
 
 absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
                                 const Signature& interface, const std::string& signature) {
   GRAPHKIT_REQUIRE(!flags.asks_for_random(),
-                   "--shape and --seed are for random inputs, so not with --input");
+                   "--shape and --seed are for random inputs, so not with --input or --text");
   Feeds feeds;
   GRAPHKIT_ASSIGN_OR_RETURN(auto inputs, ReadInputs(flags));
   for (auto& [name, value] : inputs) {
@@ -126,9 +170,9 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
                               Quote(name));
     if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
         id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
-      GRAPHKIT_ASSIGN_OR_RETURN(
-          value, Adapt(name, value, meta.PlaceholderSpec(meta.graph().node(id)).dtype), "input ",
-          Quote(name));
+      const Spec declared = meta.PlaceholderSpec(meta.graph().node(id));
+      GRAPHKIT_ASSIGN_OR_RETURN(value, Adapt(name, value, declared.dtype), "input ", Quote(name));
+      value = inputs::AsBatch(value, declared.shape);
     }
     // A signature may have several keys for one tensor.
     if (!feeds.insert_or_assign(tensor, value).second)
@@ -138,8 +182,8 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
   return feeds;
 }
 
-absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                  const Signature& interface,
+absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Session& session,
+                                  const MetaGraph& meta, const Signature& interface,
                                   const std::vector<std::string>& fetches) {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto shapes, ParseShapes(flags, meta, interface));
   Request request = {.fetches = fetches};
@@ -157,8 +201,15 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
     request.feeds.push_back(input.name);
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Program program, Prune(meta, request));
-  const std::vector<inputs::FeedUse> uses = inputs::FindUses(program);
+  const std::vector<inputs::FeedUse> uses = inputs::FindUses(meta, program);
   std::erase_if(all, [&](const inputs::Input& input) { return !uses[*input.feed].is_needed; });
+  for (inputs::Input& input : all) {
+    if (input.spec.dtype != DType::kString) continue;
+    input.use = uses[*input.feed];
+    inputs::LearnWords(
+        input.spec.dtype, [&](const std::string& table) { return ExportTable(session, table); },
+        input.use);
+  }
 
   const uint64_t seed = std::max<int64_t>(flags.seed, 0);
   GRAPHKIT_ASSIGN_OR_RETURN(
@@ -170,7 +221,8 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta
     feeds[request.feeds[*all[i].feed]] = samples[i].value;
     if (!samples[i].is_default)
       listed +=
-          Cat(listed.empty() ? "" : ", ", Printable(all[i].name), " ", samples[i].value.spec());
+          Cat(listed.empty() ? "" : ", ", Printable(all[i].name), " ", samples[i].value.spec(),
+              samples[i].form.empty() ? "" : " of ", samples[i].form);
   }
   if (!listed.empty()) Note(Cat("note: using random inputs (seed ", seed, "): ", listed));
   return feeds;

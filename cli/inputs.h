@@ -14,13 +14,17 @@ struct InputFlags {
   bool asks_for_random() const { return !shapes.empty() || seed >= 0; }
   // Those that the inputs are read from.
   std::vector<std::string> Files() const;
+  bool gives_values() const { return !inputs.empty() || !texts.empty(); }
 
   std::vector<std::string> inputs;  // NAME=SRC, or FILE.npz
+  std::vector<std::string> texts;   // NAME=TEXT
   std::vector<std::string> shapes;  // NAME=1,224,224,3
   int64_t seed = -1;                // Negative unless given.
+  bool initialize = false;
 };
 
-// The value of each input, in the order given, under the name that it was given by.
+// The value of each input, in the order given, under the name that it was given by. Strings that
+// are given under one name several times make one batch.
 absl::StatusOr<std::vector<std::pair<std::string, Tensor>>> ReadInputs(const InputFlags& flags);
 // "1,8,8,3"
 absl::StatusOr<Shape> ParseShape(absl::string_view text);
@@ -30,8 +34,8 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
                                 const Signature& interface, const std::string& signature);
 
 // Makes up the inputs of `interface` that `fetches` need, and says so.
-absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const MetaGraph& meta,
-                                  const Signature& interface,
+absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Session& session,
+                                  const MetaGraph& meta, const Signature& interface,
                                   const std::vector<std::string>& fetches);
 
 // The tensor that `name` stands for: a key of `tensors`, or else itself if it is in the graph.

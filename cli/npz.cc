@@ -5,7 +5,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "graphkit/graph/formats/foreign.h"
-#include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/npy.h"
 
 namespace graphkit::cli {
@@ -56,17 +55,11 @@ absl::StatusOr<NamedArrays> DecodeNpz(absl::string_view content) {
 
 }  // namespace
 
-absl::StatusOr<NamedArrays> LoadArrays(const std::filesystem::path& path) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes bytes, ReadFile(path));
-  GRAPHKIT_REQUIRE(!IsLfsPointer(bytes.view), DisplayName(path), ": ",
-                   *DescribeForeign(bytes.view));
-  NamedArrays arrays;
-  if (absl::StartsWith(bytes.view, "PK")) {
-    GRAPHKIT_ASSIGN_OR_RETURN(arrays, DecodeNpz(bytes.view), DisplayName(path));
-  } else {
-    GRAPHKIT_ASSIGN_OR_RETURN(arrays[""], DecodeNpy(bytes), DisplayName(path));
-  }
-  return arrays;
+absl::StatusOr<NamedArrays> DecodeArrays(const Bytes& bytes) {
+  GRAPHKIT_REQUIRE(!IsLfsPointer(bytes.view), *DescribeForeign(bytes.view));
+  if (absl::StartsWith(bytes.view, "PK")) return DecodeNpz(bytes.view);
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor array, DecodeNpy(bytes));
+  return NamedArrays{{"", std::move(array)}};
 }
 
 }  // namespace graphkit::cli

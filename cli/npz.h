@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 
@@ -11,6 +10,6 @@ namespace graphkit::cli {
 using NamedArrays = std::map<std::string, Tensor>;
 
 // Reads what NumPy's savez or savez_compressed wrote. A plain .npy file gives one array, named "".
-absl::StatusOr<NamedArrays> LoadArrays(const std::filesystem::path& path);
+absl::StatusOr<NamedArrays> DecodeArrays(const Bytes& bytes);
 
 }  // namespace graphkit::cli

@@ -70,13 +70,13 @@ absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const RunArguments&
   return outputs;
 }
 
-absl::StatusOr<Feeds> ChooseFeeds(const RunArguments& args, const MetaGraph& meta,
-                                  const Signature& interface,
+absl::StatusOr<Feeds> ChooseFeeds(const RunArguments& args, const Session& session,
+                                  const MetaGraph& meta, const Signature& interface,
                                   const std::vector<std::string>& fetches) {
   Feeds feeds;
   // Someone who names an output and forgets an input should be told, not given noise.
-  if (args.inputs.inputs.empty() && (args.outputs.empty() || args.inputs.asks_for_random())) {
-    GRAPHKIT_ASSIGN_OR_RETURN(feeds, MakeUpFeeds(args.inputs, meta, interface, fetches));
+  if (!args.inputs.gives_values() && (args.outputs.empty() || args.inputs.asks_for_random())) {
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds, MakeUpFeeds(args.inputs, session, meta, interface, fetches));
   } else {
     GRAPHKIT_ASSIGN_OR_RETURN(feeds, ReadFeeds(args.inputs, meta, interface, args.signature));
   }
@@ -143,7 +143,8 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
                   .threads = args.threads,
                   .max_memory = args.max_memory,
                   .checkpoint = args.checkpoint,
-                  .kernels = args.kernels == "onednn" ? CpuKernels::kOneDnn : CpuKernels::kAuto}));
+                  .kernels = args.kernels == "onednn" ? CpuKernels::kOneDnn : CpuKernels::kAuto,
+                  .initialize = args.inputs.initialize}));
   report.load_ms = MillisecondsSince(start);
 
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
@@ -157,8 +158,8 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   std::vector<std::string> fetches;
   fetches.reserve(report.outputs.size());
   for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);
-  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, ChooseFeeds(args, *meta, interface, fetches),
-                            model.name());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds,
+                            ChooseFeeds(args, session, *meta, interface, fetches), model.name());
 
   ShowProgress("running " + model.name());
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));

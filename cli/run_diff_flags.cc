@@ -71,6 +71,7 @@ absl::StatusOr<std::optional<RunDiffOptions>> RunDiffFlags::ToOptions() const {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto given, ReadInputs(inputs));
   options.inputs.insert(given.begin(), given.end());
   options.a.max_memory = options.b.max_memory = max_memory;
+  options.a.initialize = options.b.initialize = inputs.initialize;
   for (const std::string& text : inputs.shapes) {
     GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
     GRAPHKIT_ASSIGN_OR_RETURN(options.shapes[pair.first], ParseShape(pair.second));

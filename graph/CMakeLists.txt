@@ -242,9 +242,13 @@ graphkit_library(executor
   exec/signature_feeds.cc
   exec/stepper.cc
   exec/subroutine.cc
+  exec/tables.cc
   inputs/feed_uses.cc
   inputs/generator.cc
+  inputs/meaning.cc
+  inputs/readers.cc
   inputs/size_finder.cc
+  inputs/strings.cc
   divergence/causes.cc
   divergence/compare_runs.cc
   divergence/coverage.cc
@@ -264,6 +268,7 @@ graphkit_library(executor
   divergence/trials.cc
   divergence/walker.cc)
 graphkit_optimize_lightly(graphkit_executor divergence)
+graphkit_optimize_lightly(graphkit_executor inputs)
 graphkit_optimize_lightly(graphkit_executor passes)
 target_precompile_headers(graphkit_executor PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field.h>)

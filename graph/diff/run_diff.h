@@ -28,10 +28,11 @@ struct RunDiff {
   struct Input {
     std::string a, b;
     Spec spec;
-    std::optional<std::pair<double, double>> range;  // If it was made up.
+    std::optional<std::pair<double, double>> range;  // If it is numbers that were made up.
     std::string signature;                           // Empty for a model that has none.
     bool is_default = false;  // It was left to the value that each model's signature has for it.
     std::vector<double> rare_values;  // Those that were put among the random ones.
+    std::string form;  // In words: what made-up strings are, or what else is among the numbers.
   };
   struct Output {
     std::string a, b;

@@ -5,7 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "graphkit/graph/exec/tables.h"
 #include "graphkit/graph/inputs/feed_uses.h"
+#include "graphkit/graph/inputs/strings.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/prune.h"
@@ -52,6 +54,7 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
     GRAPHKIT_REQUIRE(find(name) != nullptr, "input ", Quote(name),
                      " is a second key for a tensor; give the value under its other key");
     GRAPHKIT_ASSIGN_OR_RETURN(find(name)->value, value.To(nullptr));
+    find(name)->value = inputs::AsBatch(find(name)->value, find(name)->spec.shape);
   }
   for (const auto& [name, shape] : options.shapes) {
     GRAPHKIT_REQUIRE(find(name) != nullptr, "there is no input ", Quote(name), " to give a shape");
@@ -68,8 +71,15 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
 
 // Prunes one model to the outputs. Forgets the inputs that they do not need, and notes the tables
 // that the others index.
-absl::Status StudyUses(const MetaGraph& meta, int side, const StopCondition& stop,
+absl::Status StudyUses(const Model& model, int side, const RunDiffOptions& options,
                        Experiment& experiment, std::vector<inputs::Input>& inputs) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+  std::optional<absl::StatusOr<Session>> session;
+  const auto read_table = [&](const std::string& tensor) -> absl::StatusOr<Tensors> {
+    if (!session) session = Session::Create(model, side == 0 ? options.a : options.b);
+    GRAPHKIT_RETURN_IF_ERROR(session->status());
+    return ExportTable(**session, tensor, {.deadline = options.deadline});
+  };
   Request request = {.fetches = experiment.Fetches(side)};
   absl::flat_hash_map<std::string, size_t> feeds;
   for (const Both<Terminal>& pair : experiment.inputs) {
@@ -78,9 +88,9 @@ absl::Status StudyUses(const MetaGraph& meta, int side, const StopCondition& sto
       request.feeds.push_back(tensor);
   }
   Program& program = experiment.programs[side];
-  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(meta, request, stop));
+  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(*meta, request, {options.deadline}));
   experiment.feeds[side] = std::move(request.feeds);
-  const std::vector<inputs::FeedUse> uses = inputs::FindUses(program);
+  const std::vector<inputs::FeedUse> uses = inputs::FindUses(*meta, program);
   for (size_t i = 0; i < inputs.size(); ++i) {
     std::string& tensor = experiment.inputs[i][side].tensor;
     if (tensor.empty()) continue;
@@ -90,9 +100,10 @@ absl::Status StudyUses(const MetaGraph& meta, int side, const StopCondition& sto
     inputs::FeedUse& use = inputs[i].use;
     const std::optional<int64_t> rows = uses[feed].table_size;
     if (rows && rows < use.table_size) inputs[i].shared_rows = rows;
-    if (!use.table_size) use.table_size = rows;
-    use.is_index |= uses[feed].is_index;
-    use.is_key |= uses[feed].is_key;
+    inputs::FeedUse own = uses[feed];
+    if (use.table_size) own.table_size = use.table_size;
+    inputs::LearnWords(inputs[i].spec.dtype, read_table, own);
+    use.Merge(own, /*is_rival=*/side == 1);
   }
   return absl::OkStatus();
 }
@@ -150,7 +161,7 @@ absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, Terminals
   Both<const MetaGraph*> metas{};
   for (const int side : {0, 1}) {
     GRAPHKIT_ASSIGN_OR_RETURN(metas[side], models[side].MainGraph());
-    GRAPHKIT_RETURN_IF_ERROR(StudyUses(*metas[side], side, {options.deadline}, experiment, all),
+    GRAPHKIT_RETURN_IF_ERROR(StudyUses(models[side], side, options, experiment, all),
                              models[side].name());
   }
   StudyEffects(metas, experiment, warnings);

@@ -1,6 +1,7 @@
 #include "graphkit/graph/divergence/signatures.h"
 
 #include "absl/strings/match.h"
+#include "graphkit/graph/inputs/strings.h"
 
 namespace graphkit::divergence {
 namespace {
@@ -23,9 +24,11 @@ class Names {
     const Spec* spec = Find(inputs_, name);
     return spec != nullptr && Compatible(spec->shape, shape);
   }
-  bool Takes(const std::string& name, const Spec& given) const {
-    const auto is_string = [](const Spec& spec) { return spec.dtype == DType::kString; };
-    return HasInput(name, given.shape) && is_string(*Find(inputs_, name)) == is_string(given);
+  bool Takes(const std::string& name, const Tensor& given) const {
+    const Spec* spec = Find(inputs_, name);
+    return spec != nullptr &&
+           (spec->dtype == DType::kString) == (given.dtype() == DType::kString) &&
+           Compatible(spec->shape, inputs::AsBatch(given, spec->shape).shape());
   }
 
  private:
@@ -151,9 +154,8 @@ absl::StatusOr<std::vector<RunDiffOptions>> SplitBySignature(const Both<Model>& 
   if (shares.empty()) return split;
 
   using Name = const std::string&;
-  Distribute(&RunDiffOptions::inputs, shares, [](const Names& in, Name name, const Tensor& value) {
-    return in.Takes(name, value.spec());
-  });
+  Distribute(&RunDiffOptions::inputs, shares,
+             [](const Names& in, Name name, const Tensor& value) { return in.Takes(name, value); });
   Distribute(&RunDiffOptions::shapes, shares, [](const Names& in, Name name, const Shape& shape) {
     return in.HasInput(name, shape);
   });

@@ -46,7 +46,8 @@ RunDiff::Trial Trial::Record() const {
                              .range = sample.range,
                              .signature = record.signature,
                              .is_default = sample.is_default,
-                             .rare_values = sample.rare_values});
+                             .rare_values = sample.rare_values,
+                             .form = sample.form});
   }
   return record;
 }

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -10,6 +11,7 @@
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/topology.h"
+#include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/proto/meta_graph.pb.h"
@@ -54,6 +56,11 @@ absl::StatusOr<Tensors> Read(const Checkpoint& checkpoint,
   return values;
 }
 
+std::string ResourceKeyOf(const Node& node) {
+  return Resources::Key(StringAttr(node, "container").value_or(""),
+                        StringAttr(node, "shared_name").value_or(""), node.name);
+}
+
 absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoint,
                                Resources& resources) {
   Graph graph = meta.graph();
@@ -74,10 +81,7 @@ absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoi
     }
   }
   for (auto& [id, tensors] : restored) {
-    const Node& node = graph.node(id);
-    const std::string key = Resources::Key(StringAttr(node, "container").value_or(""),
-                                           StringAttr(node, "shared_name").value_or(""), node.name);
-    resources.saved[key] = [checkpoint, tensors = std::move(tensors)] {
+    resources.saved[ResourceKeyOf(graph.node(id))] = [checkpoint, tensors = std::move(tensors)] {
       return Read(checkpoint, tensors);
     };
   }
@@ -86,6 +90,23 @@ absl::Status ConnectCheckpoint(const MetaGraph& meta, const Checkpoint& checkpoi
 
 fs::path AssetPath(const Model& model, absl::string_view name) {
   return model.path().parent_path() / "assets" / std::string(name);
+}
+
+// TensorFlow 1 names a variable's initialiser after it, and only an initialiser fills a static
+// table. They come in the order in which they were made, so one may read the variables before it.
+std::vector<std::string> Initializers(const Model& model, const Executor& executor) {
+  const Graph& graph = executor.meta.graph();
+  const bool has_init_op = !InitOps(model, executor.meta).empty();
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes()) {
+    if (KindOf(node) != OpKind::kSetContent || node.inputs.empty()) continue;
+    const Node& target = graph.node(node.inputs[0].node);
+    if (IsVariable(target) ? node.name == Cat(target.name, "/Assign") &&
+                                 !executor.resources.saved.contains(ResourceKeyOf(target))
+                           : absl::StartsWith(target.op, "HashTable") && !has_init_op)
+      names.emplace_back(node.name);
+  }
+  return names;
 }
 
 }  // namespace
@@ -136,10 +157,20 @@ absl::StatusOr<InitOp> FindInitOp(const Model& model, const MetaGraph& meta,
 }
 
 absl::Status RunInitOp(const Model& model, Executor& executor, const RunOptions& options) {
+  const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
+  if (executor.initializes) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        Program program,
+        Prune(executor.meta, Request{.targets = Initializers(model, executor)},
+              StopConditionOf(options)),
+        "the initialisers");
+    GRAPHKIT_RETURN_IF_ERROR(
+        Subroutine(executor, std::move(program)).Run({}, {unprofiled}).status(),
+        "the initialisers");
+  }
   GRAPHKIT_ASSIGN_OR_RETURN(InitOp init,
                             FindInitOp(model, executor.meta, StopConditionOf(options)));
   if (init.program.targets.empty()) return absl::OkStatus();
-  const RunOptions unprofiled = {.deadline = options.deadline, .cancel = options.cancel};
   return WithContext(Subroutine(executor, std::move(init.program))
                          .Run(std::move(init.feeds), {unprofiled})
                          .status(),

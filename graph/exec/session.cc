@@ -63,6 +63,7 @@ class Session::Impl {
                   .fuses = options.optimize && options.fuse,
                   .only_onednn = options.kernels == CpuKernels::kOneDnn,
                   .max_plans = options.max_plans,
+                  .initializes = options.initialize,
                   .resources = *resources_,
                   .placer = std::move(placer)} {}
 

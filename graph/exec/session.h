@@ -49,6 +49,9 @@ struct SessionOptions {
   // The prefix of a checkpoint to restore from, in place of the model's own.
   std::filesystem::path checkpoint;
   CpuKernels kernels = CpuKernels::kAuto;
+  // For a TensorFlow 1 graph: runs the initialisers of the variables that no checkpoint holds, and
+  // of the tables that no init op fills.
+  bool initialize = false;
 };
 
 // Values by tensor name: "x", or "x:1" for another output. Any tensor can be fed, and what would

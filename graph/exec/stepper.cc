@@ -30,6 +30,7 @@ absl::StatusOr<std::unique_ptr<Stepper>> Stepper::Make(const Model& model,
   GRAPHKIT_RETURN_IF_ERROR(Infer(Inference::kDTypes, specs, program, stop), model.name());
   std::unique_ptr<Stepper> stepper(
       new Stepper(model, *meta, std::move(program), std::move(placer), run));
+  stepper->executor_.initializes = options.initialize;
   GRAPHKIT_RETURN_IF_ERROR(ConnectStorage(model, *meta, options.checkpoint, stepper->resources_));
   if (has_state) GRAPHKIT_RETURN_IF_ERROR(RunInitOp(model, stepper->executor_, run), model.name());
   return stepper;

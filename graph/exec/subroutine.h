@@ -23,6 +23,7 @@ struct Executor {
   bool fuses;
   bool only_onednn = false;
   int max_plans;
+  bool initializes = false;
   Resources& resources;
   std::unique_ptr<Placer> placer;  // Null without a GPU.
   WeightCache weights;

@@ -5,6 +5,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "graphkit/graph/inputs/strings.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/random.h"
 
@@ -23,7 +25,11 @@ constexpr int64_t kLargestRareRow = 1 << 17;
 
 // With all that the caller settled.
 Spec SettledSpec(const Input& input) {
-  if (input.value.is_null()) return {input.spec.dtype, input.shape.value_or(input.spec.shape)};
+  if (input.value.is_null()) {
+    const bool is_guessed = input.spec.dtype == DType::kString && !input.spec.shape.has_rank();
+    return {input.spec.dtype,
+            input.shape.value_or(is_guessed ? LikelyShape(input.use) : input.spec.shape)};
+  }
   return {input.spec.dtype == DType::kInvalid ? input.value.dtype() : input.spec.dtype,
           input.value.shape()};
 }
@@ -110,6 +116,95 @@ absl::Status Plant(const Tensor& rare, const Recipe& recipe, uint64_t seed, cons
   return absl::OkStatus();
 }
 
+// Puts numbers that the model knows in the place of about half of `values`. A boundary between
+// buckets falls in the upper one, so some floats are moved to either side of it.
+absl::Status PlantKnown(const Meaning& meaning, const Recipe& recipe, uint64_t seed,
+                        const Tensor& values) {
+  const WordPicker picker(&meaning, recipe.rare_rows);
+  std::mt19937_64 random(seed);
+  const Tensor flat = values.Reshape({values.size()});
+  for (int64_t i = 0; i < flat.size(); ++i) {
+    const std::string* word = random() % 4 > 0 ? picker.Pick(random) : nullptr;
+    int64_t whole = 0;
+    double number = 0;
+    if (word == nullptr || !absl::SimpleAtod(*word, &number) || !std::isfinite(number)) continue;
+    if (IsFloat(values.dtype()) && random() % 2 == 0)
+      number *= 0.8 + static_cast<double>(random() % 400) / 1000;
+    const Tensor known = IsFloat(values.dtype())           ? Tensor::Scalar(number)
+                         : absl::SimpleAtoi(*word, &whole) ? Tensor::Scalar(whole)
+                                                           : Tensor::Scalar(std::ceil(number));
+    GRAPHKIT_RETURN_IF_ERROR(CastInto(known, flat.Slice(0, i, 1)));
+  }
+  return absl::OkStatus();
+}
+
+// What sets one input apart from the others of a recipe.
+struct Place {
+  size_t index;
+  uint64_t seed;
+  bool is_mask = false;
+};
+
+Range RangeOf(const Input& input, const Spec& spec, const Recipe& recipe, const Place& place) {
+  if (const std::optional<int64_t> rows = input.use.table_size)
+    return {0, recipe.uses_all_rows ? *rows : input.shared_rows.value_or(*rows)};
+  if (spec.dtype == DType::kBool) return {0, 2};
+  if (place.is_mask) return {recipe.masks_are_full ? 1 : 0, 2};
+  if (!IsInteger(spec.dtype)) return recipe.floats[place.index % recipe.floats.size()];
+  const auto [low, high] = Within(spec.dtype, recipe.integers);
+  if (!MayBeSizes(input)) return {low, high};
+  const double end = spec.shape.num_elements() <= 2 ? kLargestCount + 2 : kLargestSize;
+  return {std::min(low, end - 1), std::min(high, end)};
+}
+
+absl::StatusOr<Sample> DrawNumbers(const Input& input, const Spec& spec, const Recipe& recipe,
+                                   const Place& place) {
+  const DType dtype = spec.dtype;
+  const bool is_chosen = input.range && !recipe.overrides_values;
+  Sample sample = {.range = is_chosen ? *input.range : RangeOf(input, spec, recipe, place)};
+  // Ids are whole, even where they come as floats.
+  const DType drawn = input.use.table_size && !is_chosen ? DType::kInt64 : dtype;
+  GRAPHKIT_ASSIGN_OR_RETURN(sample.value, RandomTensor({drawn, spec.shape}, place.seed,
+                                                       sample.range->first, sample.range->second));
+  GRAPHKIT_ASSIGN_OR_RETURN(sample.value, Cast(sample.value, dtype));
+  if (is_chosen || place.is_mask || (!IsFloat(dtype) && !IsInteger(dtype))) return sample;
+
+  if (input.use.meaning != nullptr && !input.use.meaning->words.empty() && !input.use.table_size) {
+    GRAPHKIT_RETURN_IF_ERROR(PlantKnown(*input.use.meaning, recipe, place.seed + 1, sample.value));
+    sample.form = "the model's own keys or boundaries";
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor rare, RareValues(input, dtype, recipe));
+  if (rare.size() == 0) return sample;
+  GRAPHKIT_RETURN_IF_ERROR(Plant(rare, recipe, ~place.seed, sample.value));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(rare, DType::kFloat64));
+  sample.rare_values = wide.ToVector<double>();
+  return sample;
+}
+
+// The numbers within an Example are drawn as inputs of their own would be.
+absl::StatusOr<Sample> DrawStrings(const Input& input, const Shape& shape, const Recipe& recipe,
+                                   const Place& place) {
+  constexpr int64_t kUsualLength = 8;
+  const auto numbers = [&](const FeedUse& use, DType dtype, int64_t count,
+                           uint64_t seed) -> absl::StatusOr<Tensor> {
+    const Input part = {.spec = {dtype, Shape::UnknownRank()}, .use = use, .range = input.range};
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        Sample sample, DrawNumbers(part, {dtype, {count}}, recipe, {.index = seed, .seed = seed}));
+    return std::move(sample.value);
+  };
+  // Each element of a long batch or row stays short.
+  const int64_t length = recipe.sizes.size() > 1 ? recipe.sizes[1] : kUsualLength;
+  Sample sample = {.form = DescribeStrings(input.use)};
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      sample.value,
+      MakeUpStrings(input.use, shape,
+                    {.seed = place.seed,
+                     .length = shape.num_elements() > 64 ? std::min(length, kUsualLength) : length,
+                     .rare_rows = recipe.rare_rows,
+                     .numbers = numbers}));
+  return sample;
+}
+
 }  // namespace
 
 Tensor DefaultOf(const NamedTensor& input) {
@@ -188,46 +283,19 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
   const Input& input = inputs_[index];
   const DType dtype = SettledSpec(input).dtype;
   if (!input.value.is_null() && !recipe.overrides_values) return Sample{.value = input.value};
+  // A string that the graph only compares may be a mode, for which only its default makes sense.
+  const bool is_blind = dtype == DType::kString ? input.use.meaning == nullptr : !shape.has_rank();
   if (!input.default_value.is_null() && !input.shape && !input.range &&
-      (recipe.uses_defaults || dtype == DType::kString || !shape.has_rank()))
+      (recipe.uses_defaults || is_blind))
     return Sample{.value = input.default_value, .is_default = true};
-  GRAPHKIT_REQUIRE(dtype != DType::kString,
-                   "strings cannot be made up; give it with RunDiffOptions::inputs");
   GRAPHKIT_REQUIRE(
       shape.has_rank(),
       "its shape is unknown; give it with RunDiffOptions::inputs or RunDiffOptions::shapes");
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
-
-  const bool is_chosen = input.range && !recipe.overrides_values;
-  Sample sample = {.range = is_chosen ? *input.range : RangeOf(index, shape, recipe)};
-  const uint64_t seed = recipe.seed + index * recipe.seed_step;
-  // Ids are whole, even where they come as floats.
-  const DType drawn = input.use.table_size && !is_chosen ? DType::kInt64 : dtype;
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      sample.value, RandomTensor({drawn, shape}, seed, sample.range->first, sample.range->second));
-  GRAPHKIT_ASSIGN_OR_RETURN(sample.value, Cast(sample.value, dtype));
-  if (is_chosen || is_mask_[index] || (!IsFloat(dtype) && !IsInteger(dtype))) return sample;
-
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor rare, RareValues(input, dtype, recipe));
-  if (rare.size() == 0) return sample;
-  GRAPHKIT_RETURN_IF_ERROR(Plant(rare, recipe, ~seed, sample.value));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, Cast(rare, DType::kFloat64));
-  sample.rare_values = wide.ToVector<double>();
-  return sample;
-}
-
-Range Generator::RangeOf(size_t index, const Shape& shape, const Recipe& recipe) const {
-  const Input& input = inputs_[index];
-  const DType dtype = SettledSpec(input).dtype;
-  if (const std::optional<int64_t> rows = input.use.table_size)
-    return {0, recipe.uses_all_rows ? *rows : input.shared_rows.value_or(*rows)};
-  if (dtype == DType::kBool) return {0, 2};
-  if (is_mask_[index]) return {recipe.masks_are_full ? 1 : 0, 2};
-  if (!IsInteger(dtype)) return recipe.floats[index % recipe.floats.size()];
-  const auto [low, high] = Within(dtype, recipe.integers);
-  if (!MayBeSizes(input)) return {low, high};
-  const double end = shape.num_elements() <= 2 ? kLargestCount + 2 : kLargestSize;
-  return {std::min(low, end - 1), std::min(high, end)};
+  const Place place = {
+      .index = index, .seed = recipe.seed + index * recipe.seed_step, .is_mask = is_mask_[index]};
+  return dtype == DType::kString ? DrawStrings(input, shape, recipe, place)
+                                 : DrawNumbers(input, {dtype, shape}, recipe, place);
 }
 
 }  // namespace graphkit::inputs

@@ -52,7 +52,8 @@ struct Recipe {
   double rare_share = 0.5;
   int rare_axes = 0;  // How many of the last axes share one such value, as padding does.
 
-  // Leaves an input to its default, unless it has a shape or a range. A string always is.
+  // Leaves an input to its default, unless it has a shape or a range. So it does if nothing tells
+  // what its strings must hold.
   bool uses_defaults = false;
   // Makes up numbers in place of those that the caller chose, with the same shapes.
   bool overrides_values = false;
@@ -61,6 +62,7 @@ struct Recipe {
 struct Sample {
   Tensor value;
   std::optional<Range> range;  // If it was made up.
+  std::string form;            // What made-up strings are, or what is among the numbers.
   bool is_default = false;
   std::vector<double> rare_values;  // Those that were put among the random ones.
 };
@@ -76,14 +78,13 @@ class Generator {
   const std::vector<Input>& inputs() const { return inputs_; }
 
   // One for each input. The sizes are the nearest to the recipe's that the program's shape rules
-  // accept. Fails, naming the input, for strings and unknown ranks.
+  // accept. Fails, naming the input, for numbers of unknown rank and for strings of unknown form.
   absl::StatusOr<std::vector<Sample>> Make(const Recipe& recipe);
 
  private:
   std::vector<Shape> ChooseShapes(const Recipe& recipe);
   Shape WithSizes(size_t input, const Dims& sizes, bool sizes_differ) const;
   absl::StatusOr<Sample> Draw(size_t index, const Shape& shape, const Recipe& recipe) const;
-  Range RangeOf(size_t index, const Shape& shape, const Recipe& recipe) const;
 
   std::vector<Input> inputs_;
   std::vector<bool> is_mask_;            // By input.

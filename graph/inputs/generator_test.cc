@@ -34,7 +34,8 @@ absl::StatusOr<std::vector<Tensor>> MakeUp(std::vector<inputs::Input> all, const
   Identity(body(placeholders)).Named("y");
   const Model model = Must(graph.ToModel());
   const Program program = Must(Prune(*Must(model.MainGraph()), request));
-  for (inputs::Input& input : all) input.use = inputs::FindUses(program)[*input.feed];
+  for (inputs::Input& input : all)
+    input.use = inputs::FindUses(*Must(model.MainGraph()), program)[*input.feed];
 
   GRAPHKIT_ASSIGN_OR_RETURN(const auto samples, inputs::Generator(program, all).Make(recipe));
   Feeds feeds;

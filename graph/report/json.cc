@@ -103,6 +103,7 @@ Json InputsToJson(const std::vector<RunDiff::Input>& inputs) {
         WithSignature(PairToJson(input.a, input.b, input.spec), input.signature))["range"] =
         input.range ? Json(*input.range) : Json();
     if (input.is_default) list.back()["default"] = true;
+    if (!input.form.empty()) list.back()["form"] = input.form;
     if (!input.rare_values.empty()) list.back()["rare_values"] = input.rare_values;
   }
   return list;

@@ -108,8 +108,8 @@ class RunWriter {
     if (phrases.size() < inputs.size())
       phrases.push_back(
           Cat("and ", FormatCount(std::ssize(inputs) - std::ssize(phrases)), " more"));
-    const bool is_random =
-        std::ranges::any_of(inputs, [](const auto& input) { return input.range.has_value(); });
+    const bool is_random = std::ranges::any_of(
+        inputs, [](const auto& input) { return input.range || !input.form.empty(); });
     return Cat(Plural(std::ssize(trials), "trial"), is_random ? Cat(" from seed ", run_.seed) : "",
                inputs.empty() ? "" : ": ", absl::StrJoin(phrases, ", "));
   }

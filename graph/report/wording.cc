@@ -107,8 +107,10 @@ std::string Headline(const RunDiff& run) {
 std::string DescribeInput(const RunDiff::Input& input, const std::string& shapes) {
   constexpr size_t kShown = 4;
   std::string text = Cat(PairName(input.a, input.b), " ", input.spec.dtype, shapes);
+  if (!input.range && !input.form.empty()) return Cat(text, " of ", input.form);
   if (!input.range) return text + (input.is_default ? " by default" : " as given");
   text += Cat(" in [", input.range->first, ", ", input.range->second, ")");
+  if (!input.form.empty()) text += Cat(" and at ", input.form);
   for (size_t i = 0; i < std::min(input.rare_values.size(), kShown); ++i)
     text += Cat(i == 0 ? " with some " : " and ", input.rare_values[i]);
   return input.rare_values.size() > kShown ? text + " and others" : text;

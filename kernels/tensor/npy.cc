@@ -44,6 +44,7 @@ struct Header {
   DType dtype = DType::kInvalid;
   int64_t width = 0;
   bool big_endian = false;
+  bool is_unicode = false;  // Its strings are UTF-32.
   bool fortran_order = false;
   Dims dims;
 };
@@ -67,12 +68,13 @@ absl::Status ParseType(absl::string_view value, Header& header) {
     return absl::OkStatus();
   }
   header.dtype = DType::kString;
+  header.is_unicode = absl::ConsumePrefix(&code, "U");
   GRAPHKIT_REQUIRE(
-      absl::ConsumePrefix(&code, "S") && absl::SimpleAtoi(code, &header.width) && header.width >= 0,
+      (header.is_unicode || absl::ConsumePrefix(&code, "S")) &&
+          absl::SimpleAtoi(code, &header.width) && header.width >= 0,
       "NumPy's dtype ", Quote(descr), " is not supported",
-      absl::StartsWith(code, "U") || absl::StartsWith(code, "O")
-          ? "; save text as bytes, with np.char.encode(array.astype(str))"
-          : "");
+      absl::StartsWith(code, "O") ? "; save array.astype(str), or array.astype(bytes)" : "");
+  if (header.is_unicode) header.width = MultiplySizes(header.width, sizeof(char32_t));
   return absl::OkStatus();
 }
 
@@ -130,6 +132,20 @@ absl::StatusOr<absl::string_view> ConsumeHeader(absl::string_view& bytes) {
   return dict;
 }
 
+absl::StatusOr<std::string> FromUtf32(absl::string_view bytes, bool big_endian) {
+  std::u32string characters(bytes.size() / sizeof(char32_t), 0);
+  for (size_t i = 0; i < bytes.size(); ++i)
+    characters[i / 4] |= char32_t{static_cast<uint8_t>(bytes[i])}
+                         << 8 * (big_endian ? 3 - i % 4 : i % 4);
+  characters.resize(characters.find_last_not_of(U'\0') + 1);
+  try {
+    // This is the standard library's one conversion that is not deprecated.
+    return std::filesystem::path(characters).string();
+  } catch (const std::system_error&) {
+    return Invalid("a string holds something that is not a character");
+  }
+}
+
 absl::StatusOr<Tensor> DecodeElements(const Header& header, const Shape& shape,
                                       const Bytes& bytes) {
   if (header.dtype == DType::kString) {
@@ -137,7 +153,10 @@ absl::StatusOr<Tensor> DecodeElements(const Header& header, const Shape& shape,
     size_t offset = 0;
     for (std::string& text : strings.mutable_data<std::string>()) {
       const absl::string_view padded = bytes.view.substr(offset, header.width);
-      text = std::string(padded.substr(0, padded.find_last_not_of('\0') + 1));
+      GRAPHKIT_ASSIGN_OR_RETURN(
+          text, header.is_unicode
+                    ? FromUtf32(padded, header.big_endian)
+                    : std::string(padded.substr(0, padded.find_last_not_of('\0') + 1)));
       offset += header.width;
     }
     return strings;

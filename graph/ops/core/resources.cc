@@ -12,7 +12,8 @@ absl::Status VariableCell::Load() {
   if (saved_ == nullptr) {
     return absl::FailedPreconditionError(
         Cat("variable ", Quote(name_),
-            " has no value: no checkpoint holds it, and nothing has assigned it"));
+            " has no value: no checkpoint holds it, and nothing has assigned it; "
+            "SessionOptions::initialize runs a TensorFlow 1 initialiser"));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensors saved, saved_());
   GRAPHKIT_REQUIRE(saved.size() == 1, "the checkpoint holds no single value for ", Quote(name_));
