@@ -228,6 +228,7 @@ graphkit_library(executor
   passes/shapes.cc
   passes/simplify.cc
   passes/verify.cc
+  passes/fuse/bags.cc
   passes/fuse/channel_affine.cc
   passes/fuse/convolutions.cc
   passes/fuse/rewriter.cc

@@ -183,7 +183,7 @@ Choices OrdinaryTrial(uint64_t seed, int trial) {
   Dims single = sizes;
   single[0] = 1;
   // The others are for demands that shape rules cannot see, such as those inside a loop.
-  return WithEach(
+  Choices choices = WithEach(
       {.seed = seed + trial * kNextTrial, .seed_step = kNextInput, .uses_defaults = trial % 3 == 1},
       {sizes,
        {sizes[0], sizes[1]},
@@ -194,6 +194,9 @@ Choices OrdinaryTrial(uint64_t seed, int trial) {
        single,
        {sizes[0], 1},
        {1}});
+  // A string may name a mode, of which the model takes only a few.
+  choices.emplace_back(Recipe(choices[0])).uses_defaults = true;
+  return choices;
 }
 
 std::vector<Choices> HarderTrials(const std::vector<Recipe>& ordinary, const Landmarks& landmarks,

@@ -11,7 +11,7 @@ constexpr int kPatienceFactor = 200;
 constexpr int kMostTimeouts = 2;
 
 bool AreDrawnAlike(const inputs::Sample& a, const inputs::Sample& b) {
-  return a.value.shape() == b.value.shape() && a.range == b.range &&
+  return a.value.shape() == b.value.shape() && a.range == b.range && a.is_default == b.is_default &&
          a.rare_values.size() == b.rare_values.size();
 }
 

@@ -69,6 +69,21 @@ std::optional<int64_t> LimitAt(const Graph& graph, const Node& node, int slot) {
                                                                  : std::nullopt;
 }
 
+// The constant strings that an input is tested against. Null if there are none.
+std::shared_ptr<const Meaning> ComparedWords(const Graph& graph, const Node& node, int slot) {
+  const std::optional<ScalarFunction> function = TraitsOf(node).function;
+  if ((function != ScalarFunction::kEqual && function != ScalarFunction::kNotEqual) ||
+      node.inputs.size() != 2)
+    return nullptr;
+  const std::optional<Tensor> other = ConstantAt(graph, node.inputs[1 - slot]);
+  if (!other || other->dtype() != DType::kString) return nullptr;
+  Meaning meaning;
+  for (const std::string& word : other->ToVector<std::string>())
+    meaning.words.emplace_back(word, -1);
+  std::ranges::sort(meaning.words);
+  return std::make_shared<Meaning>(std::move(meaning));
+}
+
 // NOLINTBEGIN(misc-no-recursion): `functions_left` bounds it.
 
 // Carries uses backwards through one program, from its results to its feeds.
@@ -132,6 +147,7 @@ class UseFinder {
         use = {.is_key = true,
                .meaning =
                    std::make_shared<Meaning>(Meaning{.tables = {NameInMainGraph(node.inputs[0])}})};
+      use.Merge({.meaning = ComparedWords(graph_, node, slot)});
       Add(node.inputs[slot], use);
     }
   }

@@ -283,7 +283,6 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
   const Input& input = inputs_[index];
   const DType dtype = SettledSpec(input).dtype;
   if (!input.value.is_null() && !recipe.overrides_values) return Sample{.value = input.value};
-  // A string that the graph only compares may be a mode, for which only its default makes sense.
   const bool is_blind = dtype == DType::kString ? input.use.meaning == nullptr : !shape.has_rank();
   if (!input.default_value.is_null() && !input.shape && !input.range &&
       (recipe.uses_defaults || is_blind))

@@ -1,5 +1,6 @@
 #include "graphkit/graph/passes/pipeline.h"
 
+#include "graphkit/graph/passes/fuse/bags.h"
 #include "graphkit/graph/passes/fuse/convolutions.h"
 #include "graphkit/graph/passes/fuse/rows.h"
 #include "graphkit/graph/passes/pick_kernels.h"
@@ -31,6 +32,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"bypass identities", Optimizes, Plain<BypassIdentities>},
     {"fuse convolutions", Fuses, Plain<FuseConvolutions>},
     {"fuse expansions", FusesForOwnKernels, Plain<FuseExpansions>},
+    {"fuse bags", FusesForCpu, Plain<FuseBags>},
     {"fuse rows", FusesForCpu, Plain<FuseRows>},
     {"pick kernels", Always, PickKernels},
 });

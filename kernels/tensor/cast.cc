@@ -87,7 +87,7 @@ Dims ToInts(const Tensor& tensor) {
   const Tensor dense = tensor.ContiguousOn(nullptr).value();
   Dims ints;
   const absl::Status is_integer = Dispatch<IntegerTypes>(dense.dtype(), [&]<typename T>() {
-    for (const T x : dense.data<T>()) ints.push_back(static_cast<int64_t>(x));
+    ints.assign(dense.data<T>().begin(), dense.data<T>().end());
   });
   GRAPHKIT_CHECK(is_integer.ok());
   return ints;

@@ -9,16 +9,16 @@ namespace {
 template <ScalarFunction kFunction, typename List>
 absl::Status CombineRows(absl::Span<const int64_t> rows, const Tensor& updates,
                          const Tensor& target) {
-  const int64_t run = target.dim(1);
   return Dispatch<List>(target.dtype(), [&]<typename T>() {
+    const int64_t run = target.dim(1);
     const T* in = updates.data<T>().data();
     T* first = target.mutable_data<T>().data();
     for (const int64_t row : rows) {
-      for (int64_t k = 0; k < run && row >= 0; ++k) {
-        T& out = first[row * run + k];
-        out = static_cast<T>(scalar::Formula<kFunction>{}(out, in[k]));
-      }
-      in += run;
+      const T* update = std::exchange(in, in + run);
+      if (row < 0) continue;
+      T* out = first + row * run;
+      for (int64_t k = 0; k < run; ++k)
+        out[k] = static_cast<T>(scalar::Formula<kFunction>{}(out[k], update[k]));
     }
   });
 }

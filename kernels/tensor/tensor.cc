@@ -1,5 +1,6 @@
 #include "graphkit/kernels/tensor/tensor.h"
 
+#include <array>
 #include <cstring>
 
 #include "graphkit/kernels/base/census.h"
@@ -30,6 +31,13 @@ void CopyRow(const Row& row) {
   const int64_t from_step = row.step[1] * kWidth;
   if (to_step == kWidth && from_step == kWidth) {
     std::memcpy(to, from, row.size * kWidth);
+    return;
+  }
+  if (to_step == kWidth && from_step == 0) {
+    std::array<std::byte, kWidth> value{};
+    std::memcpy(value.data(), from, kWidth);
+    for (int64_t i = 0, size = row.size; i < size; ++i)
+      std::memcpy(to + i * kWidth, value.data(), kWidth);
     return;
   }
   for (int64_t i = 0, size = row.size; i < size; ++i) {

@@ -1,5 +1,8 @@
 // Ops that look elements up by index, or find their indices.
+#include "graphkit/graph/ops/array/gather.h"
+
 #include <algorithm>
+#include <cstring>
 
 #include "graphkit/graph/ops/array/bad_indices.h"
 #include "graphkit/graph/ops/core/elementwise.h"
@@ -55,6 +58,28 @@ absl::Status CheckIndices(const Attrs& attrs, const Tensor& wide, int64_t limit)
   return absl::OkStatus();
 }
 
+// Copies the runs along the last axis of `from` that `picks` name, counting from run `base`, to the
+// runs of `to` from `start` on. Short runs of numbers are the usual case, and get a loop of their
+// own.
+void CopyPicked(const Tensor& from, int64_t base, absl::Span<const int64_t> picks, const Tensor& to,
+                int64_t start) {
+  const int64_t run = from.dim(-1);
+  if (from.dtype() == DType::kString) {
+    for (const int64_t pick : picks) CopyRun(from, (base + pick) * run, to, start++ * run, run);
+    return;
+  }
+  const auto copy = [&](auto width) {
+    const std::byte* in = from.bytes() + base * width;
+    std::byte* out = to.mutable_bytes() + start * width;
+    for (const int64_t pick : picks)
+      std::memcpy(std::exchange(out, out + width), in + pick * width, width);
+  };
+  const int64_t width = run * SizeOf(from.dtype());
+  if (width == 4) return copy(std::integral_constant<int64_t, 4>());
+  if (width == 8) return copy(std::integral_constant<int64_t, 8>());
+  copy(width);
+}
+
 absl::Status GatherCpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const GatherAxes axes, AxesOf(c));
   if (c.output().size() == 0) return absl::OkStatus();
@@ -68,10 +93,12 @@ absl::Status GatherCpu(const KernelContext& c) {
   const int64_t rows_per_batch = c.shape(0).num_elements(axes.batch_axes, axes.axis);
   const int64_t run = params.dim(2);
   ParallelFor(params.dim(0) * per_batch, run, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t row = i / per_batch;
-      const int64_t index = indices[row / rows_per_batch * per_batch + i % per_batch];
-      CopyRun(params, (row * limit + index) * run, c.output(), i * run, run);
+    for (int64_t row = begin / per_batch; begin < end; ++row) {
+      const int64_t first = begin - row * per_batch;
+      const auto picks = indices.subspan(row / rows_per_batch * per_batch + first,
+                                         std::min(per_batch - first, end - begin));
+      CopyPicked(params, row * limit, picks, c.output(), begin);
+      begin += std::ssize(picks);
     }
   });
   return absl::OkStatus();
@@ -109,6 +136,40 @@ Op Gather(absl::string_view name) {
           .cpu = GatherCpu,
           .gpu = {.prepare = on_gpu, .host_inputs = 0b110},
           .traits = {.kind = OpKind::kGather, .moves_elements = true, .heeds_xla = true}};
+}
+
+absl::StatusOr<Shapes> BagShape(const ShapeContext& c) {
+  return Shapes{WithDim(c.shape(1), c.shape(1).rank() - 1, c.shape(0)[1])};
+}
+
+absl::Status BagCpu(const KernelContext& c) {
+  if (c.output().size() == 0) return absl::OkStatus();
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide, c.scratch().Take(DType::kInt64, c.shape(1)));
+  GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(1), wide));
+  GRAPHKIT_RETURN_IF_ERROR(CheckIndices(c.attrs(), wide, c.shape(0)[0]));
+  const int64_t count = wide.dim(-1);
+  const int64_t width = c.shape(0)[1];
+  const int64_t* ids = wide.data<int64_t>().data();
+  const float* table = c.input(0).data<float>().data();
+  float* out = c.output().mutable_data<float>().data();
+  ParallelFor(c.output().size() / width, count * width, [&](int64_t begin, int64_t end) {
+    // As in Mean, the sums are doubles. A few rows at a time are added as floats first.
+    constexpr int64_t kRowsAtOnce = 16;
+    std::vector<float> partial(width);
+    std::vector<double> sums(width);
+    for (int64_t bag = begin; bag < end; ++bag) {
+      for (int64_t i = 0; i < count; ++i) {
+        const float* row = table + ids[bag * count + i] * width;
+        for (int64_t k = 0; k < width; ++k) partial[k] += row[k];
+        if ((i + 1) % kRowsAtOnce != 0 && i + 1 != count) continue;
+        for (int64_t k = 0; k < width; ++k) sums[k] += std::exchange(partial[k], 0);
+      }
+      for (int64_t k = 0; k < width; ++k)
+        out[bag * width + k] =
+            static_cast<float>(std::exchange(sums[k], 0) / static_cast<double>(count));
+    }
+  });
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Shapes> GatherNdShape(const ShapeContext& c) {
@@ -158,14 +219,25 @@ absl::Status WhereCpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor mask, NonZero(c));
   int64_t* out = c.output().mutable_data<int64_t>().data();
   const absl::Span<const bool> found = mask.data<bool>();
-  for (int64_t i = 0; i < std::ssize(found); ++i) {
-    if (!found[i]) continue;
-    for (const int64_t position : mask.shape().IndexOf(i)) *out++ = position;
+  if (found.empty() || mask.rank() == 0) return absl::OkStatus();
+  const int64_t width = mask.dim(-1);
+  for (int64_t start = 0; start < std::ssize(found); start += width) {
+    const Dims index = mask.shape().IndexOf(start);
+    for (int64_t i = 0; i < width; ++i) {
+      if (!found[start + i]) continue;
+      for (size_t axis = 0; axis + 1 < index.size(); ++axis) *out++ = index[axis];
+      *out++ = i;
+    }
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+const Op& EmbeddingBagOp() {
+  static const Op op = {.name = "_EmbeddingBag", .shape = BagShape, .cpu = BagCpu};
+  return op;
+}
 
 std::vector<Op> GatherOps() {
   return {

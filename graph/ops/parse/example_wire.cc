@@ -37,7 +37,20 @@ class Cursor {
   }
 
   // The payload of a varint is its bytes.
-  bool ReadField(uint64_t& tag, absl::string_view& payload) {
+  [[gnu::always_inline]] bool ReadField(uint64_t& tag, absl::string_view& payload) {
+    // Nearly every field has a tag and a length of one byte each.
+    if (rest_.size() >= 2 && (rest_[0] & 0x87) == WireField::kDelimited && rest_[0] >= 8 &&
+        (rest_[1] & 0x80) == 0) {
+      tag = static_cast<uint8_t>(rest_[0]);
+      const auto size = static_cast<uint8_t>(rest_[1]);
+      rest_.remove_prefix(2);
+      return Take(size, payload);
+    }
+    return ReadAnyField(tag, payload);
+  }
+
+ private:
+  bool ReadAnyField(uint64_t& tag, absl::string_view& payload) {
     if (!ReadVarint(tag) || tag < 8) return false;
     const absl::string_view start = rest_;
     uint64_t size = 0;
@@ -57,7 +70,6 @@ class Cursor {
     }
   }
 
- private:
   bool Take(uint64_t size, absl::string_view& bytes) {
     bytes = rest_.substr(0, size);
     rest_.remove_prefix(bytes.size());

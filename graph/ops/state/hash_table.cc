@@ -7,16 +7,25 @@
 #include "graphkit/graph/ops/core/rules.h"
 #include "graphkit/graph/ops/core/strings.h"
 #include "graphkit/graph/ops/state/lookup_table.h"
+#include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/format.h"
 
 namespace graphkit {
 namespace {
 
+using Value = absl::InlinedVector<std::string, 1>;
+
+// In the units of ParallelFor.
+constexpr int64_t kLookupCost = 16;
+
 void SetBytes(const Tensor& tensor, int64_t i, const std::string& bytes) {
   if (tensor.dtype() == DType::kString) {
     reinterpret_cast<std::string*>(tensor.mutable_bytes())[i] = bytes;
+  } else if (bytes.size() ==
+             sizeof(int64_t)) {  // The usual case, and far quicker for a known size.
+    std::memcpy(tensor.mutable_bytes() + i * sizeof(int64_t), bytes.data(), sizeof(int64_t));
   } else {
-    std::memcpy(tensor.mutable_bytes() + i * SizeOf(tensor.dtype()), bytes.data(), bytes.size());
+    std::memcpy(tensor.mutable_bytes() + i * bytes.size(), bytes.data(), bytes.size());
   }
 }
 
@@ -29,14 +38,22 @@ class HashTable : public LookupTable {
     GRAPHKIT_ASSIGN_OR_RETURN(Tensor values, Fallbacks(keys, fallback));
     const std::lock_guard lock(mutex_);
     if (!is_ready_) return absl::FailedPreconditionError("the table has not been initialised");
+    // Finding them all first lets the processor wait for several cache misses at once.
+    std::vector<const Value*> found(keys.size());
+    ParallelFor(keys.size(), kLookupCost, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const auto entry = entries_.find(BytesOf(keys, i));
+        found[i] = entry != entries_.end() ? &entry->second : nullptr;
+      }
+    });
+    const int64_t run = value_spec().shape.num_elements();
     StringMeter meter;
-    for (int64_t i = 0, count = keys.size(); i < count; ++i) {
-      const auto found = entries_.find(BytesOf(keys, i));
-      if (found == entries_.end()) continue;
-      for (int64_t at = i * std::ssize(found->second); const std::string& element : found->second) {
+    for (int64_t i = 0; i < std::ssize(found); ++i) {
+      for (int64_t k = 0; k < run && found[i] != nullptr; ++k) {
+        const std::string& element = (*found[i])[k];
         if (values.dtype() == DType::kString)
           GRAPHKIT_RETURN_IF_ERROR(meter.Count(std::ssize(element)));
-        SetBytes(values, at++, element);
+        SetBytes(values, i * run + k, element);
       }
     }
     return values;
@@ -92,7 +109,7 @@ class HashTable : public LookupTable {
     GRAPHKIT_RETURN_IF_ERROR(CheckEntries(keys, values));
     const int64_t run = value_spec().shape.num_elements();
     for (int64_t i = 0; i < keys.size(); ++i) {
-      absl::InlinedVector<std::string, 1> value;
+      Value value;
       for (int64_t k = 0; k < run; ++k) value.emplace_back(BytesOf(values, i * run + k));
       const auto [entry, is_new] = entries_.try_emplace(BytesOf(keys, i), value);
       GRAPHKIT_REQUIRE(is_new || !is_static_ || entry->second == value, "the key ",
@@ -105,7 +122,7 @@ class HashTable : public LookupTable {
   const bool is_static_;
   std::mutex mutex_;
   bool is_ready_;
-  absl::flat_hash_map<std::string, absl::InlinedVector<std::string, 1>> entries_;
+  absl::flat_hash_map<std::string, Value> entries_;
 };
 
 }  // namespace
