@@ -32,7 +32,7 @@ TEST_F(Runnable, NamesEachSignature) {
                " outputs { key: 'y' value { name: '", output, ":0' } } } }");
   };
   EXPECT_THAT(Check(Cat("graph_def { ", PlaceholderText("x"), OpText("y", "Neg", {"x"}),
-                        OpText("z", "Lgamma", {"x"}), "}", signature("serving_default", "y"),
+                        OpText("z", "Spence", {"x"}), "}", signature("serving_default", "y"),
                         signature("other", "z"))),
               FieldsAre(1,
                         AllOf(HasSubstr("\"serving_default\" can run"),

@@ -150,9 +150,9 @@ TEST_F(Graphdiff, ShowsAndChecks) {
                         "v2.pbtxt: node \"probabilities\" is Softmax, not Relu\nv2.pbtxt: has no "
                         "Softmx; did you mean \"Softmax\"?\nv2.pbtxt: has 1 Tanh node\n",
                         ""));
-  folder_.Write("odd.pbtxt", PlaceholderText("x") + OpText("y", "Lgamma", {"x"}));
+  folder_.Write("odd.pbtxt", PlaceholderText("x") + OpText("y", "Spence", {"x"}));
   EXPECT_EQ(Shell("graphdiff check testdata/tables/exported --runnable").status, 0);
-  EXPECT_THAT(Shell("graphdiff check odd.pbtxt --runnable"), FieldsAre(1, HasSubstr("Lgamma"), ""));
+  EXPECT_THAT(Shell("graphdiff check odd.pbtxt --runnable"), FieldsAre(1, HasSubstr("Spence"), ""));
 }
 
 TEST_F(Graphdiff, ConvertsFilesAndFolders) {

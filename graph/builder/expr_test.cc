@@ -68,10 +68,10 @@ TEST(Expr, AnyOpCanBeCalledByName) {
               HasSubstr(R"(did you mean "alpha")"));
   EXPECT_THAT(ToString(CallOp("LeakyRelu", {1.0}, {{"alpha", "big"}})),
               HasSubstr("expected float"));
-  EXPECT_THAT(ToString(CallOp("Lgamma", {1.0})), HasSubstr("there is no kernel"));
+  EXPECT_THAT(ToString(CallOp("Spence", {1.0})), HasSubstr("there is no kernel"));
   GraphBuilder graph;
   const GraphScope scope(graph);
-  EXPECT_EQ(ToString(CallOp("Lgamma", {1.0})), R"(float32[...] "Lgamma:0")");
+  EXPECT_EQ(ToString(CallOp("Spence", {1.0})), R"(float32[...] "Spence:0")");
 }
 
 // What the functions add to CallOp() is the order of inputs and the names of attrs.

@@ -1,5 +1,6 @@
 #include "graphkit/graph/ops/registry.h"
 
+#include <atomic>
 #include <cstdlib>
 #include <set>
 
@@ -31,8 +32,8 @@ TEST(Registry, EachOpHasASignatureAndOneRecord) {
 
 TEST(Registry, EachOpHasARecordedCase) {
   // TensorFlow cannot give the answers of these, so they have tests of their own.
-  std::set<absl::string_view> seen = {kHostCallOp, "InitializeTableFromTextFileV2",
-                                      "RandomStandardNormal", "RandomUniform", "TruncatedNormal"};
+  std::set<absl::string_view> seen = {kHostCallOp, "InitializeTableFromTextFile",
+                                      "InitializeTableFromTextFileV2"};
   for (const RecordedCase& c : RecordedCases()) {
     const MetaGraph& meta = c.model.meta_graphs()[0];
     for (const Node& node : meta.graph().nodes()) seen.insert(node.op);
@@ -156,6 +157,24 @@ TEST(Registry, IsWhatTheManualLists) {
                 DTypesOf(op, samples.contains(op.name) ? &samples.at(op.name) : nullptr),
                 HasGpuKernel(op) || PassesOn(op) ? " | CPU, GPU |\n" : " | CPU |\n");
   EXPECT_THAT(page, MatchesGoldenText("../../docs/ops.md"));
+}
+
+// A program that brought its own kernel must go on working once graphkit has one too. This one
+// gives the right answers, since it stays for the other tests.
+TEST(Registry, LetsAUserReplaceAKernelThatCameAfterTheFirstRelease) {
+  static std::atomic<int> calls = 0;
+  const auto copy = [](const KernelContext& c) {
+    ++calls;
+    Copy(c.input(0), c.output());
+    return absl::OkStatus();
+  };
+  const Op own = {.name = "DeepCopy", .shape = SameShape, .cpu = copy};
+  ASSERT_THAT(RegisterOp(own), IsOk());
+  EXPECT_THAT(RegisterOp(own), FailsWith(HasSubstr("has a kernel already")));
+  const Model model = ModelOf(PlaceholderText("x") + OpText("y", "DeepCopy", {"x"}));
+  EXPECT_THAT(Must(Must(Session::Create(model)).Run({{"x", Tensor::Scalar(2.0F)}}, {"y"}))[0],
+              TensorEq(Tensor::Scalar(2.0F)));
+  EXPECT_EQ(calls, 1);
 }
 
 TEST(Registry, RefusesAnOpThatCouldNotWork) {

@@ -17,6 +17,7 @@ absl::Status CombineRows(absl::Span<const int64_t> rows, const Tensor& updates,
       const T* update = std::exchange(in, in + run);
       if (row < 0) continue;
       T* out = first + row * run;
+#pragma omp simd
       for (int64_t k = 0; k < run; ++k)
         out[k] = static_cast<T>(scalar::Formula<kFunction>{}(out[k], update[k]));
     }

@@ -8,6 +8,7 @@
 #include "graphkit/graph/ops/core/elementwise.h"
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/cpu/vector_math.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/enqueue.h"
 
@@ -150,17 +151,20 @@ absl::Status BagCpu(const KernelContext& c) {
   const int64_t count = wide.dim(-1);
   const int64_t width = c.shape(0)[1];
   const int64_t* ids = wide.data<int64_t>().data();
-  const float* table = c.input(0).data<float>().data();
+  auto* table = const_cast<std::byte*>(c.input(0).bytes());
+  const RowFunction add = cpu::VectorFormOf(ScalarFunction::kAdd);
   float* out = c.output().mutable_data<float>().data();
   ParallelFor(c.output().size() / width, count * width, [&](int64_t begin, int64_t end) {
     // As in Mean, the sums are doubles. A few rows at a time are added as floats first.
     constexpr int64_t kRowsAtOnce = 16;
     std::vector<float> partial(width);
     std::vector<double> sums(width);
+    auto* running = reinterpret_cast<std::byte*>(partial.data());
+    Row adding = {.data = {running, running}, .step = {1, 1, 1}, .size = width};
     for (int64_t bag = begin; bag < end; ++bag) {
       for (int64_t i = 0; i < count; ++i) {
-        const float* row = table + ids[bag * count + i] * width;
-        for (int64_t k = 0; k < width; ++k) partial[k] += row[k];
+        adding.data[2] = table + ids[bag * count + i] * width * sizeof(float);
+        add(adding);
         if ((i + 1) % kRowsAtOnce != 0 && i + 1 != count) continue;
         for (int64_t k = 0; k < width; ++k) sums[k] += std::exchange(partial[k], 0);
       }
