@@ -23,12 +23,7 @@ struct [[gnu::packed]] BmpHeader {
 };
 
 void ConvertPixel(const uint8_t* in, int stored, uint8_t* out, int channels) {
-  if (channels == 1) {
-    out[0] =
-        stored == 1 ? in[0] : static_cast<uint8_t>(0.2989 * in[2] + 0.587 * in[1] + 0.114 * in[0]);
-    return;
-  }
-  for (int k = 0; k < 3; ++k) out[k] = in[stored == 1 ? 0 : 2 - k];
+  for (int k = 0; k < std::min(channels, 3); ++k) out[k] = in[stored == 1 ? 0 : 2 - k];
   if (channels == 4) out[3] = stored == 4 ? in[3] : UINT8_MAX;
 }
 
@@ -43,6 +38,7 @@ absl::StatusOr<Tensor> DecodeBmp(absl::string_view bytes, int channels) {
   GRAPHKIT_REQUIRE((header.bits == 8 || header.bits == 24 || header.bits == 32) &&
                        (header.compression == 0 || header.compression == kBitFields),
                    "a BMP must be uncompressed, and have 8, 24 or 32 bits for each pixel");
+  GRAPHKIT_REQUIRE(channels != 1, "a BMP cannot be asked for 1 channel");
   if (channels == 0) channels = stored;
   const int64_t width = header.width;
   const int64_t height = std::abs(int64_t{header.height});

@@ -27,12 +27,10 @@ class GifReader {
 
   absl::StatusOr<Tensor> Decode(bool first_frame_only) {
     if (file_ == nullptr) return Damaged();
-    for (GifRecordType type = UNDEFINED_RECORD_TYPE;
-         type != TERMINATE_RECORD_TYPE && (frames_.empty() || !first_frame_only);) {
-      if (DGifGetRecordType(file_.get(), &type) != GIF_OK) return Damaged();
-      if (type == EXTENSION_RECORD_TYPE) GRAPHKIT_RETURN_IF_ERROR(ReadExtension());
-      if (type == IMAGE_DESC_RECORD_TYPE) GRAPHKIT_RETURN_IF_ERROR(ReadFrame());
-    }
+    // Later frames may enlarge the canvas of the first. That can do without them, though.
+    const absl::Status status = ReadRecords();
+    if (!first_frame_only || frames_.empty()) GRAPHKIT_RETURN_IF_ERROR(status);
+    if (first_frame_only && !frames_.empty()) shape_ = WithDim(shape_, 0, 1);
     GRAPHKIT_RETURN_IF_ERROR(CheckImageShape(shape_));
     GRAPHKIT_ASSIGN_OR_RETURN(Tensor pixels, Tensor::Zeros(DType::kUInt8, shape_));
     for (int64_t i = 0; i < pixels.dim(0); ++i) {
@@ -57,6 +55,15 @@ class GifReader {
     return Invalid("the GIF is damaged: ", cause);
   }
 
+  absl::Status ReadRecords() {
+    for (GifRecordType type = UNDEFINED_RECORD_TYPE; type != TERMINATE_RECORD_TYPE;) {
+      if (DGifGetRecordType(file_.get(), &type) != GIF_OK) return Damaged();
+      if (type == EXTENSION_RECORD_TYPE) GRAPHKIT_RETURN_IF_ERROR(ReadExtension());
+      if (type == IMAGE_DESC_RECORD_TYPE) GRAPHKIT_RETURN_IF_ERROR(ReadFrame());
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status ReadExtension() {
     int code = 0;
     GifByteType* block = nullptr;
@@ -78,19 +85,14 @@ class GifReader {
     if (DGifGetImageHeader(file_.get()) != GIF_OK) return Damaged();
     const GifImageDesc& place = file_->Image;
     GRAPHKIT_RETURN_IF_ERROR(CheckImageShape({place.Height, place.Width}));
-    shape_ = {shape_[0] + 1, std::max<int64_t>(shape_[1], place.Height),
-              std::max<int64_t>(shape_[2], place.Width), 3};
-    GRAPHKIT_RETURN_IF_ERROR(CheckImageShape(shape_));
-    GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(shape_.num_elements()));
+    const Shape shape = {shape_[0] + 1, std::max<int64_t>(shape_[1], place.Height),
+                         std::max<int64_t>(shape_[2], place.Width), 3};
+    GRAPHKIT_RETURN_IF_ERROR(CheckImageShape(shape));
+    GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(shape.num_elements()));
     const ColorMapObject* palette = place.ColorMap != nullptr ? place.ColorMap : file_->SColorMap;
     GRAPHKIT_REQUIRE(palette != nullptr, "frame ", frames_.size(), " of the GIF has no palette");
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor colors,
                               Tensor::Allocate(DType::kUInt8, {place.Height, place.Width}));
-    frames_.push_back({.top = place.Top,
-                       .left = place.Left,
-                       .colors = colors,
-                       .palette = {palette->Colors, palette->Colors + palette->ColorCount},
-                       .transparent = std::exchange(transparent_, NO_TRANSPARENT_COLOR)});
 
     using Passes = std::vector<std::pair<int64_t, int64_t>>;  // The first row, and the step.
     for (const auto& [first, step] :
@@ -101,6 +103,12 @@ class GifReader {
           return Damaged();
       }
     }
+    frames_.push_back({.top = place.Top,
+                       .left = place.Left,
+                       .colors = colors,
+                       .palette = {palette->Colors, palette->Colors + palette->ColorCount},
+                       .transparent = std::exchange(transparent_, NO_TRANSPARENT_COLOR)});
+    shape_ = shape;
     return absl::OkStatus();
   }
 

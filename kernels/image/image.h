@@ -5,6 +5,7 @@
 // than kMaxImageSamples, before any memory is taken for it.
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "graphkit/kernels/tensor/tensor.h"
@@ -29,6 +30,9 @@ struct JpegOptions {
   // of its rows must be whole. The others are black.
   bool recovers = false;
   float least_share = 1;
+  // The top, the left, the height and the width of the part to decode, after shrinking. Colours at
+  // its edges may differ a little from those in the whole image.
+  std::optional<std::array<int64_t, 4>> window;
 };
 absl::StatusOr<Tensor> DecodeJpeg(absl::string_view bytes, const JpegOptions& options = {});
 // Reads only the header.

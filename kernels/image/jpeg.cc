@@ -105,19 +105,42 @@ class JpegReader {
       if (jpeg_start_decompress(&jpeg_) == 0) CutOff();
     }));
 
-    const Shape shape = {jpeg_.output_height, jpeg_.output_width, jpeg_.output_components};
+    const std::array<int64_t, 4> all = {0, 0, jpeg_.output_height, jpeg_.output_width};
+    const auto [top, left, height, width] = options_.window.value_or(all);
+    GRAPHKIT_REQUIRE(std::min(top, left) >= 0 && std::min(height, width) > 0 &&
+                         height <= all[2] - top && width <= all[3] - left,
+                     "the crop window ", FormatDims({top, left, height, width}), " is not within ",
+                     Shape{all[2], all[3]});
+    // libjpeg moves this left, to the start of a block.
+    auto first_column = static_cast<JDIMENSION>(left);
+    if (options_.window) {
+      GRAPHKIT_RETURN_IF_ERROR(errors_.Guard([&] {
+        auto columns = static_cast<JDIMENSION>(width);
+        jpeg_crop_scanline(&jpeg_, &first_column, &columns);
+        is_skipping_ = true;
+        jpeg_skip_scanlines(&jpeg_, top);
+        is_skipping_ = false;
+      }));
+    }
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor pixels, ReadRows(height, has_inks));
+    return pixels.Slice(1, left - first_column, width).Contiguous();
+  }
+
+ private:
+  absl::StatusOr<Tensor> ReadRows(int64_t count, bool has_inks) {
+    const Shape shape = {count, jpeg_.output_width, jpeg_.output_components};
     GRAPHKIT_ASSIGN_OR_RETURN(Tensor pixels, Tensor::Allocate(DType::kUInt8, shape));
     uint8_t* first = pixels.mutable_data<uint8_t>().data();
+    int64_t whole = 0;
     GRAPHKIT_RETURN_IF_ERROR(errors_.Guard([&] {
-      while (jpeg_.output_scanline < jpeg_.output_height) {
-        JSAMPROW row = first + jpeg_.output_scanline * shape[1] * shape[2];
+      for (; whole < count; ++whole) {
+        JSAMPROW row = first + whole * shape[1] * shape[2];
         if (jpeg_read_scanlines(&jpeg_, &row, 1) == 0) break;
       }
-      if (jpeg_.output_scanline < jpeg_.output_height &&
-          jpeg_.output_scanline < double{options_.least_share} * jpeg_.output_height)
+      if (whole < count &&
+          static_cast<double>(whole) < options_.least_share * static_cast<double>(count))
         CutOff();
     }));
-    const int64_t whole = jpeg_.output_scanline;
     if (has_inks) {
       const Tensor inks = pixels;
       GRAPHKIT_ASSIGN_OR_RETURN(pixels, Tensor::Allocate(DType::kUInt8, WithDim(shape, 2, 3)));
@@ -127,11 +150,15 @@ class JpegReader {
     return pixels;
   }
 
- private:
-  // Supplies the marker that ends an image, or else suspends the decoder.
+  // Supplies the marker that ends an image, or else suspends the decoder. libjpeg cannot be
+  // suspended while it skips rows.
   static boolean AtEnd(j_decompress_ptr jpeg) {
     static constexpr std::array<JOCTET, 2> kEnd = {0xff, JPEG_EOI};
-    if (!static_cast<JpegReader*>(jpeg->client_data)->options_.recovers) return FALSE;
+    auto* reader = static_cast<JpegReader*>(jpeg->client_data);
+    if (!reader->options_.recovers) {
+      if (reader->is_skipping_) reader->CutOff();
+      return FALSE;
+    }
     jpeg->src->next_input_byte = kEnd.data();
     jpeg->src->bytes_in_buffer = kEnd.size();
     return TRUE;
@@ -147,6 +174,7 @@ class JpegReader {
   void CutOff() { JpegErrors::Fail(reinterpret_cast<j_common_ptr>(&jpeg_), "it is cut off"); }
 
   const JpegOptions options_;
+  bool is_skipping_ = false;
   JpegErrors errors_;
   jpeg_source_mgr source_{};
   jpeg_progress_mgr progress_{};

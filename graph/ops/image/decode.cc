@@ -70,12 +70,13 @@ absl::StatusOr<Tensor> DecodePixels(Decoder decoder, absl::string_view bytes, co
   return image::DecodeJpeg(bytes, options);
 }
 
-// White stays white: it is the largest integer, or 1.
-absl::StatusOr<Tensor> Rescaled(const Tensor& pixels, DType dtype) {
+// White stays white: it is the largest integer, or 1. But TensorFlow widens the integers of any
+// format other than PNG with a low byte of zero.
+absl::StatusOr<Tensor> Rescaled(const Tensor& pixels, DType dtype, bool is_png) {
   if (pixels.dtype() == dtype) return pixels;
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor wide, Cast(pixels, dtype));
   if (dtype == DType::kUInt16) {
-    for (uint16_t& x : wide.mutable_data<uint16_t>()) x *= UINT16_MAX / UINT8_MAX;
+    for (uint16_t& x : wide.mutable_data<uint16_t>()) x *= is_png ? 0x101 : 0x100;
   } else {
     const float unit = 1.0F / (pixels.dtype() == DType::kUInt8 ? UINT8_MAX : UINT16_MAX);
     for (float& x : wide.mutable_data<float>()) x *= unit;
@@ -83,25 +84,23 @@ absl::StatusOr<Tensor> Rescaled(const Tensor& pixels, DType dtype) {
   return wide;
 }
 
-absl::StatusOr<Tensor> Cropped(const Tensor& pixels, const EvaluateContext& c) {
-  GRAPHKIT_REQUIRE(image::FormatOf(c.input(0).data<std::string>()[0]) == Format::kJpeg,
-                   "the image is not a JPEG");
+absl::StatusOr<Tensor> DecodeWindow(absl::string_view bytes, const EvaluateContext& c) {
+  GRAPHKIT_REQUIRE(image::FormatOf(bytes) == Format::kJpeg, "the image is not a JPEG");
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims box, c.IntVector(1, "the crop window"));
-  GRAPHKIT_REQUIRE(box.size() == 4 && std::min(box[0], box[1]) >= 0 &&
-                       std::min(box[2], box[3]) > 0 && box[0] + box[2] <= pixels.dim(0) &&
-                       box[1] + box[3] <= pixels.dim(1),
-                   "the crop window ", FormatDims(box), " is not within ", pixels.shape());
-  return pixels.Slice(0, box[0], box[2]).Slice(1, box[1], box[3]).Clone();
+  GRAPHKIT_REQUIRE(box.size() == 4, "the crop window must have 4 elements, not ", box.size());
+  GRAPHKIT_ASSIGN_OR_RETURN(image::JpegOptions options, JpegOptionsOf(c.attrs()));
+  options.window = {box[0], box[1], box[2], box[3]};
+  return image::DecodeJpeg(bytes, options);
 }
 
 template <Decoder kDecoder>
 absl::StatusOr<Tensors> DecodeImage(const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor pixels,
-                            DecodePixels(kDecoder, c.input(0).data<std::string>()[0], c.attrs()));
-  GRAPHKIT_ASSIGN_OR_RETURN(pixels, Rescaled(pixels, c.attrs().GetOr("dtype", DType::kUInt8)));
-  if (c.num_inputs() > 1) {
-    GRAPHKIT_ASSIGN_OR_RETURN(pixels, Cropped(pixels, c));
-  }
+  const std::string& bytes = c.input(0).data<std::string>()[0];
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor pixels, c.num_inputs() > 1
+                                               ? DecodeWindow(bytes, c)
+                                               : DecodePixels(kDecoder, bytes, c.attrs()));
+  GRAPHKIT_ASSIGN_OR_RETURN(pixels, Rescaled(pixels, c.attrs().GetOr("dtype", DType::kUInt8),
+                                             image::FormatOf(bytes) == Format::kPng));
   if (kDecoder == Decoder::kGif && pixels.rank() == 3)
     pixels = pixels.Reshape(WithNewDim(pixels.shape(), 0, 1));
   return Tensors{std::move(pixels)};
