@@ -40,7 +40,11 @@ absl::StatusOr<std::string> ConversionOf(const Attrs& attrs, DType dtype) {
   constexpr int64_t kMostDigits = 1 << 20;
   GRAPHKIT_REQUIRE(std::max(width, precision) <= kMostDigits,
                    "the width or the precision is too large");
-  return Cat("%", fill, width > 0 ? Cat(width) : "", precision >= 0 ? Cat(".", precision) : "",
+  // printf gives an unsigned number no sign.
+  const bool is_unsigned = dtype == DType::kUInt8 || dtype == DType::kUInt16 ||
+                           dtype == DType::kUInt32 || dtype == DType::kUInt64;
+  return Cat("%", is_unsigned && (fill == "+" || fill == " ") ? "" : fill,
+             width > 0 ? Cat(width) : "", precision >= 0 ? Cat(".", precision) : "",
              dtype == DType::kString ? "s"
              : !is_inexact           ? "d"
              : shortest              ? "g"

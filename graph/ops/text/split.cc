@@ -26,20 +26,22 @@ void SplitAtAnyByte(absl::string_view text, absl::string_view separator, const A
   }
 }
 
-// As Python's str.split does: without a separator, runs of white space separate.
+// As Python's str.split does: without a separator, runs of white space separate. Unlike
+// there, what follows the last cut that is allowed is always a token, even if it is empty.
 void SplitAsPython(absl::string_view text, absl::string_view separator, const Attrs& attrs,
                    Tokens& tokens) {
-  for (int64_t cuts = 0, most = attrs.Get<int64_t>("maxsplit");; ++cuts) {
+  const int64_t most = attrs.Get<int64_t>("maxsplit");
+  for (int64_t cuts = 0; cuts != most; ++cuts) {
     if (separator.empty()) text = absl::StripLeadingAsciiWhitespace(text);
     if (separator.empty() && text.empty()) return;
-    const size_t end = most > 0 && cuts == most ? text.size()
-                       : separator.empty()
+    const size_t end = separator.empty()
                            ? std::ranges::find_if(text, absl::ascii_isspace) - text.begin()
                            : std::min(text.find(separator), text.size());
     tokens.push_back(text.substr(0, end));
-    if (end == text.size()) return;
+    if (end == text.size() && !separator.empty()) return;
     text.remove_prefix(end + separator.size());
   }
+  tokens.push_back(separator.empty() && most > 0 ? absl::StripLeadingAsciiWhitespace(text) : text);
 }
 
 template <void (*kSplit)(absl::string_view, absl::string_view, const Attrs&, Tokens&)>

@@ -91,8 +91,11 @@ absl::StatusOr<Tensors> SegmentJoin(const EvaluateContext& c) {
   const int64_t width = rows.dim(1);
   return Results({MakeStrings(shape, [&](int64_t at, std::string& joined) {
     std::vector<absl::string_view> pieces;
-    for (auto [row, end] = rows_of_segment.equal_range(at / width); row != end; ++row)
-      pieces.emplace_back(rows.data<std::string>()[row->second * width + at % width]);
+    for (auto [row, end] = rows_of_segment.equal_range(at / width); row != end; ++row) {
+      const std::string& piece = rows.data<std::string>()[row->second * width + at % width];
+      // As in TensorFlow, no separator follows the empty strings that a segment starts with.
+      if (!piece.empty() || !pieces.empty()) pieces.emplace_back(piece);
+    }
     return AppendJoined(pieces, c.attr<std::string>("separator"), joined);
   })});
 }

@@ -16,15 +16,18 @@ class CodePoints {
     GRAPHKIT_REQUIRE(replacement >= 0 && replacement <= 0x10ffff, "replacement_char ", replacement,
                      " is not a code point");
     return CodePoints(attrs.Get<std::string>("errors"), static_cast<int32_t>(replacement),
-                      attrs.GetOr("replace_control_characters", false));
+                      attrs.GetOr("replace_control_characters", false),
+                      attrs.Find("output_encoding") != nullptr);
   }
 
   // `offset` is where it lies in its element.
   void Add(int32_t code_point, int64_t offset) {
     if (!IsScalarValue(code_point) || (replaces_controls_ && code_point < ' ')) {
-      if (errors_ == "strict" && status.ok())
+      // To the ops that give code points, a control character is no error.
+      const bool is_error = encodes_ || !IsScalarValue(code_point);
+      if (errors_ == "strict" && is_error && status.ok())
         status = Invalid("there is no valid character at offset ", offset);
-      if (errors_ != "replace") return;
+      if (errors_ == "ignore") return;
       code_point = replacement_;
     }
     values.push_back(code_point);
@@ -47,12 +50,16 @@ class CodePoints {
   absl::Status status;
 
  private:
-  CodePoints(absl::string_view errors, int32_t replacement, bool replaces_controls)
-      : errors_(errors), replacement_(replacement), replaces_controls_(replaces_controls) {}
+  CodePoints(absl::string_view errors, int32_t replacement, bool replaces_controls, bool encodes)
+      : errors_(errors),
+        replacement_(replacement),
+        replaces_controls_(replaces_controls),
+        encodes_(encodes) {}
 
   absl::string_view errors_;
   int32_t replacement_;
   bool replaces_controls_;
+  bool encodes_;
 };
 
 template <bool kOffsets>
@@ -94,12 +101,21 @@ absl::StatusOr<Shapes> EncodedShape(const ShapeContext& c) {
   return Shapes{Shape{splits[0] > 0 ? splits[0] - 1 : kUnknownDim}};
 }
 
+// Unicode reserves these 66 code points for a program's own use.
+bool IsNoncharacter(int32_t code_point) {
+  return (code_point >= 0xfdd0 && code_point <= 0xfdef) || (code_point & 0xfffe) == 0xfffe;
+}
+
 absl::StatusOr<Tensors> EncodeUnicode(const EvaluateContext& c) {
   const absl::Span<const int32_t> given = c.input(0).data<int32_t>();
   GRAPHKIT_ASSIGN_OR_RETURN(const Dims splits, RowSplitsOf(c.input(1), std::ssize(given)));
   GRAPHKIT_ASSIGN_OR_RETURN(CodePoints row, CodePoints::For(c.attrs()));
+  const bool keeps_noncharacters = c.attr<std::string>("errors") == "ignore";
   return Results({MakeStrings({std::ssize(splits) - 1}, [&](int64_t i, std::string& text) {
-    for (int64_t at = splits[i]; at < splits[i + 1]; ++at) row.Add(given[at], at - splits[i]);
+    for (int64_t at = splits[i]; at < splits[i + 1]; ++at) {
+      const bool is_bad = !keeps_noncharacters && IsNoncharacter(given[at]);
+      row.Add(is_bad ? TextDecoder::kMalformed : given[at], at - splits[i]);
+    }
     text = row.Encode(c.attrs());
     return row.status;
   })});
