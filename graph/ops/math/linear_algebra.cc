@@ -152,12 +152,9 @@ absl::Status Determinant(const Problem& p) {
   Complex128 sign = factors.IsOrderOdd() ? -1 : 1;
   double log_magnitude = 0;
   for (const Complex128 pivot : factors.pivots.data<Complex128>()) {
-    sign *= pivot / std::abs(pivot);
-    log_magnitude += std::log(std::abs(pivot));
-  }
-  if (!std::isfinite(log_magnitude)) {
-    sign = 0;
-    log_magnitude = log_magnitude > 0 ? INFINITY : -INFINITY;
+    const double size = std::abs(pivot);
+    sign *= size == 0 ? 0 : std::isinf(size) ? std::copysign(1.0, pivot.real()) : pivot / size;
+    log_magnitude += std::log(size);
   }
   if (p.out.size() == 1) return StoreNumber(sign * std::exp(log_magnitude), p.out[0]);
   GRAPHKIT_RETURN_IF_ERROR(StoreNumber(sign, p.out[0]));

@@ -87,7 +87,7 @@ absl::Status ExpandApproximateEqual(Expansion& e) {
   const Term distance = e.Add(IsComplex(e.dtype(difference)) ? "ComplexAbs" : "Abs", {difference},
                               {{"Tout", RealTypeOf(e.dtype(difference))}});
   return e.Return(
-      {e.Add("Less", {distance, e.Number(e.attrs().Get<float>("tolerance"), distance)})});
+      {e.Add("LessEqual", {distance, e.Number(e.attrs().Get<float>("tolerance"), distance)})});
 }
 
 }  // namespace

@@ -56,10 +56,14 @@ absl::Status FillWithNeutral(Combine combine, DType declared, const Tensor& out)
   });
 }
 
-template <Combine kCombine>
+// A row with a negative id is dropped. XLA also drops one whose id is too large.
+template <Combine kCombine, bool kIsOnlyInXla = false>
 absl::Status UnsortedCpu(const KernelContext& c) {
+  Dims ids = ToInts(c.input(1));
+  if (kIsOnlyInXla || c.attrs().Find(kUnderXla) != nullptr)
+    std::ranges::replace_if(ids, [&](int64_t id) { return id >= c.output().dim(0); }, -1);
   GRAPHKIT_RETURN_IF_ERROR(FillWithNeutral(kCombine, c.attr<DType>("T"), c.output()));
-  return ScatterRows(kCombine, ToInts(c.input(1)), c.input(0), AsRows(c.output()),
+  return ScatterRows(kCombine, ids, c.input(0), AsRows(c.output()),
                      /*drops_negative=*/true);
 }
 
@@ -91,7 +95,11 @@ absl::Status SortedMeanCpu(const KernelContext& c) {
 
 template <bool kSorted>
 Op Segmented(absl::string_view name, decltype(Op::cpu) cpu) {
-  return {.name = name, .shape = SegmentShape<kSorted>, .cpu = cpu, .widens_half = true};
+  return {.name = name,
+          .shape = SegmentShape<kSorted>,
+          .cpu = cpu,
+          .widens_half = true,
+          .traits = {.heeds_xla = !kSorted}};
 }
 
 absl::StatusOr<Shapes> PickedRowsShape(const ShapeContext& c) {
@@ -158,10 +166,10 @@ std::vector<Op> SegmentOps() {
       Segmented<false>("UnsortedSegmentProd", UnsortedCpu<kMultiply>),
       Segmented<false>("UnsortedSegmentSum", UnsortedCpu<kAdd>),
       // TensorFlow has these four only under XLA, where they do not rely on the order.
-      Segmented<false>("SegmentMaxV2", UnsortedCpu<kMax>),
-      Segmented<false>("SegmentMinV2", UnsortedCpu<kMin>),
-      Segmented<false>("SegmentProdV2", UnsortedCpu<kMultiply>),
-      Segmented<false>("SegmentSumV2", UnsortedCpu<kAdd>),
+      Segmented<false>("SegmentMaxV2", UnsortedCpu<kMax, true>),
+      Segmented<false>("SegmentMinV2", UnsortedCpu<kMin, true>),
+      Segmented<false>("SegmentProdV2", UnsortedCpu<kMultiply, true>),
+      Segmented<false>("SegmentSumV2", UnsortedCpu<kAdd, true>),
       PickedRows<Pooled::kMean>("SparseSegmentMean"),
       PickedRows<Pooled::kMean>("SparseSegmentMeanWithNumSegments"),
       PickedRows<Pooled::kSqrtN>("SparseSegmentSqrtN"),

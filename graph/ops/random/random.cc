@@ -158,7 +158,8 @@ absl::StatusOr<Tensors> Multinomial(const EvaluateContext& c) {
                             Tensor::Allocate(DType::kInt64, MultinomialShape(c)->front()));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor totals, Tensor::Allocate(DType::kFloat64, c.shape(0)));
   GRAPHKIT_RETURN_IF_ERROR(CastInto(c.input(0), totals));
-  const int64_t reserved = (picks.dim(1) + 3) / 4 * (c.dtype(0) == DType::kFloat64 ? 8 : 4);
+  // A row counts as a multiple of four samples, and a sample, being a double, as two numbers.
+  const int64_t reserved = (picks.dim(1) + 3) / 4 * 8;
   GRAPHKIT_ASSIGN_OR_RETURN(Philox stream,
                             kSource(c, 2, picks.dim(0) * reserved * kBlocksPerNumber));
   constexpr int64_t kClassesForAThread = 4000;
