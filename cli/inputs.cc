@@ -70,7 +70,11 @@ absl::StatusOr<Tensor> ReadOneFile(const std::string& name, const std::string& p
 // A file, a folder or a pattern. After an @, each file is one string.
 absl::StatusOr<Tensor> ReadSource(const std::string& name, absl::string_view source) {
   const bool is_raw = absl::ConsumePrefix(&source, "@");
-  GRAPHKIT_ASSIGN_OR_RETURN(const auto paths, ExpandSource(std::string(source)));
+  std::vector<std::string> skipped;
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto paths, ExpandSource(std::string(source), skipped));
+  if (!skipped.empty())
+    Note(Cat("note: input ", Quote(name), " leaves out ", DisplayName(skipped[0]),
+             skipped.size() > 1 ? Cat(" and ", skipped.size() - 1, " more") : ""));
   if (!paths) return ReadOneFile(name, std::string(source), is_raw);
   std::vector<Tensor> parts;
   for (const std::string& path : *paths) {
@@ -107,10 +111,13 @@ absl::StatusOr<std::vector<std::pair<std::string, Tensor>>> ReadInputs(const Inp
                      "say which input it is for: --input NAME=", Printable(text));
     for (const auto& [name, value] : arrays) add(name, value);
   }
+  const std::vector<std::string> from_files = names;
   for (const std::string& text : flags.texts) {
     const size_t equals = text.find('=');
     GRAPHKIT_REQUIRE(equals != text.npos && equals > 0, "expected --text NAME=TEXT, not ",
                      Quote(text));
+    GRAPHKIT_REQUIRE(std::ranges::count(from_files, text.substr(0, equals)) == 0, "input ",
+                     Quote(text.substr(0, equals)), " is given by both --input and --text");
     add(text.substr(0, equals), Tensor::Scalar(text.substr(equals + 1)));
   }
   std::vector<std::pair<std::string, Tensor>> inputs;
@@ -152,8 +159,9 @@ std::vector<std::string> InputFlags::Files() const {
   files.reserve(inputs.size());
   for (const std::string& text : inputs) {
     const std::string source(absl::StripPrefix(text.substr(text.find('=') + 1), "@"));
-    std::ranges::copy(ExpandSource(source).value_or(std::nullopt).value_or(std::vector{source}),
-                      std::back_inserter(files));
+    std::ranges::copy(
+        ExpandSource(source, files).value_or(std::nullopt).value_or(std::vector{source}),
+        std::back_inserter(files));
   }
   return files;
 }
@@ -172,7 +180,7 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
         id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
       const Spec declared = meta.PlaceholderSpec(meta.graph().node(id));
       GRAPHKIT_ASSIGN_OR_RETURN(value, Adapt(name, value, declared.dtype), "input ", Quote(name));
-      value = inputs::AsBatch(value, declared.shape);
+      GRAPHKIT_ASSIGN_OR_RETURN(value, inputs::FitStrings(value, declared), "input ", Quote(name));
     }
     // A signature may have several keys for one tensor.
     if (!feeds.insert_or_assign(tensor, value).second)

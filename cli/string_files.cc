@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include <array>
 #include <filesystem>
 
 #include "absl/strings/match.h"
@@ -45,6 +46,26 @@ absl::StatusOr<std::vector<absl::string_view>> LinesOf(absl::string_view text) {
   return lines;
 }
 
+// Subfolders are left out. So are a folder's empty files, such as _SUCCESS, and whatever lies among
+// its images and is not named like one. A damaged image stays, to be reported.
+void DropStrays(bool is_folder, std::vector<std::string>& paths,
+                std::vector<std::string>& skipped) {
+  const auto is_named_media = [](const std::string& path) {
+    return std::ranges::any_of(
+        std::array{".bmp", ".gif", ".jpeg", ".jpg", ".png", ".wav"},
+        [&](const char* end) { return absl::EndsWithIgnoreCase(path, end); });
+  };
+  const bool has_media = is_folder && std::ranges::any_of(paths, is_named_media);
+  std::erase_if(paths, [&](const std::string& path) {
+    std::error_code ignored;
+    const bool is_stray =
+        absl::EndsWith(path, "/") ||
+        (has_media ? !is_named_media(path) : is_folder && std::filesystem::is_empty(path, ignored));
+    if (is_stray) skipped.push_back(path);
+    return is_stray;
+  });
+}
+
 }  // namespace
 
 bool IsArrayFile(const std::string& path, absl::string_view content) {
@@ -56,7 +77,9 @@ bool IsArrayFile(const std::string& path, absl::string_view content) {
 absl::StatusOr<Tensor> DecodeStrings(const Bytes& content) {
   const bool is_records = IsRecordFile(content.view);
   if (!is_records && IsMedia(content.view)) return Tensor::Scalar(std::string(content.view));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes plain, is_records ? content : Unwrap(content));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Bytes plain,
+      is_records ? content : Unwrap(InflateZlib(content.view).value_or(content)));
   GRAPHKIT_ASSIGN_OR_RETURN(
       const std::vector<absl::string_view> strings,
       IsRecordFile(plain.view) ? ReadRecords(plain.view) : LinesOf(plain.view));
@@ -64,12 +87,15 @@ absl::StatusOr<Tensor> DecodeStrings(const Bytes& content) {
   return CopyStrings(strings);
 }
 
-absl::StatusOr<std::optional<std::vector<std::string>>> ExpandSource(const std::string& source) {
+absl::StatusOr<std::optional<std::vector<std::string>>> ExpandSource(
+    const std::string& source, std::vector<std::string>& skipped) {
   std::error_code ignored;
   const bool is_folder = std::filesystem::is_directory(source, ignored);
   if (!is_folder &&
       (std::filesystem::exists(source, ignored) || source.find_first_of("*?[") == source.npos))
     return std::nullopt;
+  GRAPHKIT_REQUIRE(is_folder || !absl::StrContains(source, "**"), DisplayName(source),
+                   ": a pattern does not take **; give one for each depth, such as */*.jpg");
   std::string pattern;
   for (const char byte : source)
     pattern +=
@@ -79,10 +105,10 @@ absl::StatusOr<std::optional<std::vector<std::string>>> ExpandSource(const std::
        &found);  // NOLINT(concurrency-mt-unsafe)
   std::vector<std::string> paths(found.gl_pathv, found.gl_pathv + found.gl_pathc);
   globfree(&found);
-  std::erase_if(paths, [](const std::string& path) { return absl::EndsWith(path, "/"); });
+  std::ranges::sort(paths);
+  DropStrays(is_folder, paths, skipped);
   GRAPHKIT_REQUIRE(!paths.empty(), DisplayName(source),
                    is_folder ? ": the folder holds no file" : ": no file matches");
-  std::ranges::sort(paths);
   return paths;
 }
 

@@ -17,8 +17,10 @@ bool IsArrayFile(const std::string& path, absl::string_view content);
 absl::StatusOr<Tensor> DecodeStrings(const Bytes& content);
 
 // The files in a folder, or those that a pattern such as photos/*.jpg matches, in the order of
-// their names. Nothing if `source` is neither.
-absl::StatusOr<std::optional<std::vector<std::string>>> ExpandSource(const std::string& source);
+// their names. Nothing if `source` is neither. What does not belong with the rest goes to
+// `skipped`.
+absl::StatusOr<std::optional<std::vector<std::string>>> ExpandSource(
+    const std::string& source, std::vector<std::string>& skipped);
 
 // Joins scalars and vectors of strings into one vector. Nothing if any is something else.
 std::optional<Tensor> JoinStrings(absl::Span<const Tensor> parts);

@@ -1,6 +1,7 @@
 // The ways to feed strings to `graphdiff run`.
 #include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/crc32c.h"
+#include "graphkit/graph/formats/tensorflow/records.h"
 #include "graphkit/kernels/image/image.h"
 #include "graphkit/testing/internal/shell.h"
 
@@ -26,6 +27,9 @@ constexpr const char* kTwoLines = "y: string[2,1] {\"a b\", \"é\"}\n";
 
 TEST_F(StringFiles, LiteralsMakeABatch) {
   EXPECT_EQ(Fed("--text 'x=a b' --text x=é"), kTwoLines);
+  folder_.Write("numbers.pbtxt", PlaceholderText("x") + OpText("y", "Neg", {"x"}));
+  EXPECT_EQ(Shell("graphdiff run numbers.pbtxt --text x=2.5 --output y").out,
+            "y: float32[] -2.5\n");
   EXPECT_EQ(Fed("--text x="), "y: string[1,1] {\"\"}\n");
 }
 
@@ -57,6 +61,7 @@ TEST_F(StringFiles, RecordsAreChecked) {
     records += checked(Fixed32(text.size()) + Fixed32(0)) + checked(text);
   folder_.Write("data", records);
   EXPECT_EQ(Fed("--input x=data"), kTwoLines);
+  EXPECT_EQ(EncodeRecord("a b") + EncodeRecord("é"), records);
   Shell("gzip data");
   EXPECT_EQ(Fed("--input x=data.gz"), kTwoLines);
   folder_.Write("short", records.substr(0, records.size() - 1));
@@ -78,6 +83,9 @@ TEST_F(StringFiles, ImagesMakeABatchInTheOrderOfTheirNames) {
                             "--input x=@photos", "--input x=photos/4.bmp --input x=photos/8.bmp"})
     EXPECT_EQ(Fed(flags, "StringLength"), "y: int32[2,1] {66, 78}\n") << flags;
   EXPECT_THAT(Fed("--input 'x=photos/*.png'"), HasSubstr("no file matches"));
+  folder_.Write("photos/labels.csv", "cat\ndog\n");
+  EXPECT_THAT(Fed("--input x=photos", "StringLength"),
+              ::testing::AllOf(HasSubstr("{66, 78}"), HasSubstr("leaves out photos/labels.csv")));
 }
 
 TEST_F(Graphdiff, FollowsStringsIntoALoopAndNamesTheOneThatIsDamaged) {

@@ -51,9 +51,12 @@ absl::StatusOr<bool> FindCauses(const Both<Model>& models, const RunDiffOptions&
   AddNewCauses(Explain(trace.faults, {&a, &b}, diff), run);
   if (!wants_repro) return true;
   if (options.progress) options.progress("writing the repro");
-  if (const absl::Status written = WriteRepro(trace.faults[0], {&a, &b}, feeds, options);
-      !written.ok())
-    run.warnings.push_back(Cat("there is no repro: ", written.message()));
+  const absl::Status written = WriteRepro(trace.faults[0], {&a, &b}, feeds, options);
+  if (written.ok()) return true;
+  const bool has_inputs =
+      WriteWholeRepro(models, trial.experiment->signature, feeds[0], options).ok();
+  run.warnings.push_back(Cat(
+      has_inputs ? "the repro runs the whole models: " : "there is no repro: ", written.message()));
   return true;
 }
 

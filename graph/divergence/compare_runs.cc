@@ -249,6 +249,15 @@ class Comparer {
       warnings.push_back(
           Cat("the outputs are beyond the tolerances in ", Plural(progress.rounded_apart, "trial"),
               " with unusual inputs, but no more than rounding, or an overflow in A, explains"));
+    const Trial& last = *TrialsOf(progress).back();
+    const auto is_made_up_text = [](const inputs::Sample& sample) {
+      return !sample.range && !sample.form.empty();
+    };
+    if (last.is_harder && std::ranges::any_of(last.samples, is_made_up_text))
+      warnings.emplace_back(
+          "the models are not equal, and made-up strings can miss a change to a regular "
+          "expression, to a "
+          "rare hash bucket or to long text; try real data too, with RunDiffOptions::inputs");
     for (const std::string& warning : warnings)
       run_.warnings.push_back(About(progress.experiment.signature, warning));
     return absl::OkStatus();

@@ -54,7 +54,9 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
     GRAPHKIT_REQUIRE(find(name) != nullptr, "input ", Quote(name),
                      " is a second key for a tensor; give the value under its other key");
     GRAPHKIT_ASSIGN_OR_RETURN(find(name)->value, value.To(nullptr));
-    find(name)->value = inputs::AsBatch(find(name)->value, find(name)->spec.shape);
+    GRAPHKIT_ASSIGN_OR_RETURN(find(name)->value,
+                              inputs::FitStrings(find(name)->value, find(name)->spec), "input ",
+                              Quote(name));
   }
   for (const auto& [name, shape] : options.shapes) {
     GRAPHKIT_REQUIRE(find(name) != nullptr, "there is no input ", Quote(name), " to give a shape");

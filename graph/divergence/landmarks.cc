@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "graphkit/graph/exec/restore.h"
+#include "graphkit/graph/inputs/readers.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/core/node_traits.h"
@@ -37,15 +38,6 @@ std::pair<const Graph*, const Node*> NodeNamed(const MetaGraph& meta, absl::stri
   }
   const NodeId id = graph->Find(name);
   return {graph, id != kNoNode ? &graph->node(id) : nullptr};
-}
-
-// Without its elements, which may be many.
-std::optional<StoredTensor> ConstantOf(const Graph& graph, const Node& node) {
-  const Attr* value = node.FindAttr("value");
-  const auto encoded = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
-  if (!encoded) return std::nullopt;
-  absl::StatusOr<StoredTensor> stored = StoredTensor::Decode(graph.Share(*encoded));
-  return stored.ok() ? std::optional(*std::move(stored)) : std::nullopt;
 }
 
 class LandmarkFinder {
@@ -95,7 +87,7 @@ class LandmarkFinder {
     for (const int side : {0, 1}) {
       const auto [graph, node] = NodeNamed(*metas_[side], side == 0 ? change.a : change.b);
       if (node == nullptr) continue;
-      const std::optional<StoredTensor> constant = ConstantOf(*graph, *node);
+      const std::optional<StoredTensor> constant = inputs::StoredValueOf(*graph, *node);
       shapes[side] = constant ? constant->spec.shape : ShapeAttr(*node, "shape").value_or(Shape());
       if (constant) AddNumbers(*constant);
     }
@@ -113,7 +105,8 @@ class LandmarkFinder {
       found_.tests_for_nan |= function == kIsNan || function == kIsFinite;
       if (std::ranges::count(kComparisons, function) == 0) continue;
       for (const Endpoint input : node.inputs) {
-        if (const auto constant = ConstantOf(graph, graph.node(input.node))) AddNumbers(*constant);
+        if (const auto constant = inputs::StoredValueOf(graph, graph.node(input.node)))
+          AddNumbers(*constant);
       }
     }
   }
@@ -140,7 +133,8 @@ class LandmarkFinder {
     };
     const Program init = FindInitOp(models_[side], *metas_[side], {}).value_or(InitOp()).program;
     for (const NodeId id : init.order) {
-      if (const auto constant = ConstantOf(init.graph, init.graph.node(id))) add(*constant);
+      if (const auto constant = inputs::StoredValueOf(init.graph, init.graph.node(id)))
+        add(*constant);
     }
     if (const auto checkpoint = models_[side].OpenCheckpoint().value_or(std::nullopt)) {
       for (const auto& [key, spec] : checkpoint->tensors()) {

@@ -90,7 +90,8 @@ class HarderPlanner {
                      .sizes = ordinary_[count % ordinary_.size()].sizes,
                      .masks_are_full = count % 3 != 1,
                      .uses_all_rows = count % 2 == 1,
-                     .uses_defaults = count % 5 == 2};
+                     .uses_defaults = count % 5 == 2,
+                     .is_harder = true};
     if (count % 4 != 2) recipe.rare_rows = landmarks_.rows;
     // Row 0 is often padding.
     if (count % 4 == 3) recipe.rare_rows.insert(recipe.rare_rows.end(), {0, -1});
@@ -107,7 +108,9 @@ class HarderPlanner {
     constexpr int64_t kUsualLength = 12;
     Dims limits = landmarks_.rows;
     limits.insert(limits.end(), landmarks_.limits.begin(), landmarks_.limits.end());
-    for (const int64_t limit : limits) {
+    for (const int64_t signed_limit : limits) {
+      const int64_t limit =
+          std::abs(std::max(signed_limit, -INT64_MAX));  // A slice may count from the end.
       if (limit < kUsualLength || limit > kLongestAimedLength) continue;
       if (most-- == 0) return;
       AddSizes({{2, limit + 2, 4}});
@@ -195,7 +198,7 @@ Choices OrdinaryTrial(uint64_t seed, int trial) {
        {sizes[0], 1},
        {1}});
   // A string may name a mode, of which the model takes only a few.
-  choices.emplace_back(Recipe(choices[0])).uses_defaults = true;
+  choices.emplace_back(Recipe(choices[0])).uses_default_strings = true;
   return choices;
 }
 

@@ -4,9 +4,14 @@
 
 namespace graphkit::divergence {
 
-// Writes a.pb and b.pb, which hold only the nodes of `fault`, their inputs as .npy files, and
+// Writes a.pb and b.pb, which hold only the nodes of `fault`, their inputs as files, and
 // run.sh, which compares them.
 absl::Status WriteRepro(const Fault& fault, const Both<const TracedRun*>& runs,
                         const Both<Feeds>& feeds, const RunDiffOptions& options);
+
+// For when those nodes cannot be frozen: writes A's feeds, and a run.sh that compares the whole
+// models.
+absl::Status WriteWholeRepro(const Both<Model>& models, const std::string& signature,
+                             const Feeds& feeds, const RunDiffOptions& options);
 
 }  // namespace graphkit::divergence

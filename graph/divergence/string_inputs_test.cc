@@ -88,6 +88,54 @@ TEST(StringInputs, ShowHowTextIsCleaned) {
   });
 }
 
+TEST(StringInputs, ShowHowAKeyIsCleaned) {
+  for (const char* op : {"StringLower", "StringStrip"})
+    ExpectToShow([op](const Expr& x, bool is_changed) {
+      return IdsOf(is_changed ? CallOp(op, {x}) : x, "a");
+    });
+}
+
+TEST(StringInputs, HaveTheSeparatorsOfEachLevel) {
+  ExpectToShow([](const Expr& x, bool is_changed) {
+    const Expr pairs = CallMultiOp("StringSplitV2", {x, Text(",")})[1];
+    return CallMultiOp("StringSplitV2", {pairs, Text(is_changed ? "=>" : "::")})[1];
+  });
+}
+
+TEST(StringInputs, ShowADefaultInABatchOfOneAndABoundaryBehindArithmetic) {
+  ExpectToShow(
+      [](const Expr& x, bool is_changed) {
+        return FeatureOf(x, Tensor::Scalar(is_changed ? 1.0F : 0.0F));
+      },
+      {1});
+  ExpectToShow([](const Expr& x, bool is_changed) {
+    const Expr income =
+        CallOp("Log1p", {FeatureOf(x, Tensor::Of<float>({0}, {})) / CallOp("Sqrt", {100.0F})});
+    return CallOp("Bucketize", {income},
+                  {{"boundaries", std::vector<float>{is_changed ? 12.01F : 12.0F}}});
+  });
+}
+
+TEST(StringInputs, AreNotMadeUpForParsersThatNestWithoutEnd) {
+  const auto chain = [](Expr x, bool) {
+    for (int i = 0; i < 40; ++i)
+      x = CallOp("StringJoin", CallMultiOp("DecodeCSV", {x, Text(""), Text("")}));
+    return x;
+  };
+  const Model model = TwinOf(chain, false, {-1});
+  EXPECT_THAT(CompareRuns(model, model),
+              FailsWith(HasSubstr("does not tell what its strings must hold")));
+}
+
+TEST(StringInputs, ComeWithAWarningIfUnequalModelsAgreeOnThem) {
+  const Twin twin = [](const Expr& x, bool is_changed) {
+    return CallOp("StaticRegexReplace", {x},
+                  {{"pattern", is_changed ? "www[.]" : "http:"}, {"rewrite", ""}});
+  };
+  EXPECT_THAT(ToText(Must(CompareRuns(TwinOf(twin, false, {-1}), TwinOf(twin, true, {-1})))),
+              HasSubstr("made-up strings can miss"));
+}
+
 TEST(StringInputs, ShowAWordThatIsOnlyCompared) {
   ExpectToShow([](const Expr& x, bool is_changed) {
     return CallOp("Equal", {x, Text(is_changed ? "fr" : "de")});

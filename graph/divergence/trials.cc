@@ -18,7 +18,7 @@ bool AreDrawnAlike(const inputs::Sample& a, const inputs::Sample& b) {
 // Whether other inputs could make this error go away.
 bool DependsOnInputs(const absl::Status& error) {
   return !absl::IsUnimplemented(error) && !absl::IsDeadlineExceeded(error) &&
-         !absl::IsDataLoss(error);
+         !absl::IsDataLoss(error) && !absl::IsFailedPrecondition(error);
 }
 
 absl::Status WithRemark(const absl::Status& error, const std::string& remark) {

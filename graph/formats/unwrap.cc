@@ -17,13 +17,14 @@ namespace {
 constexpr absl::string_view kGzipMagic = "\x1f\x8b";
 
 // A file may have several members, one after the other, and then zeros.
-absl::Status Inflate(absl::string_view rest, absl::FunctionRef<void(absl::string_view)> take) {
+absl::Status Inflate(absl::string_view rest, int wrapper,
+                     absl::FunctionRef<void(absl::string_view)> take) {
   const auto state = std::make_unique<inflate_state>();
   std::vector<char> piece(1 << 18);
   int64_t total = 0;
-  while (absl::StartsWith(rest, kGzipMagic)) {
+  for (bool is_first = true; is_first || absl::StartsWith(rest, kGzipMagic); is_first = false) {
     isal_inflate_init(state.get());
-    state->crc_flag = ISAL_GZIP;
+    state->crc_flag = wrapper;
     state->next_in = reinterpret_cast<uint8_t*>(const_cast<char*>(rest.data()));
     state->avail_in = rest.size();
     while (state->block_state != ISAL_BLOCK_FINISH) {
@@ -45,14 +46,15 @@ absl::Status Inflate(absl::string_view rest, absl::FunctionRef<void(absl::string
 }
 
 // It counts first, so that a bomb is refused before it takes any memory.
-absl::StatusOr<Bytes> Gunzip(absl::string_view compressed) {
+absl::StatusOr<Bytes> Decompress(absl::string_view compressed, int wrapper) {
   size_t size = 0;
   GRAPHKIT_RETURN_IF_ERROR(
-      Inflate(compressed, [&](absl::string_view piece) { size += piece.size(); }));
+      Inflate(compressed, wrapper, [&](absl::string_view piece) { size += piece.size(); }));
   std::string content;
   content.reserve(size);
-  GRAPHKIT_RETURN_IF_ERROR(Inflate(
-      compressed, [&](absl::string_view piece) { content.append(piece.data(), piece.size()); }));
+  GRAPHKIT_RETURN_IF_ERROR(Inflate(compressed, wrapper, [&](absl::string_view piece) {
+    content.append(piece.data(), piece.size());
+  }));
   return Bytes::Own(std::move(content));
 }
 
@@ -92,7 +94,7 @@ absl::StatusOr<Bytes> Unwrap(Bytes content) {
   GRAPHKIT_REQUIRE(std::ssize(content.view) <= kMaxMessageBytes,
                    "files over 2 GiB are not supported");
   if (absl::StartsWith(content.view, kGzipMagic)) {
-    GRAPHKIT_ASSIGN_OR_RETURN(content, Gunzip(content.view));
+    GRAPHKIT_ASSIGN_OR_RETURN(content, Decompress(content.view, ISAL_GZIP));
   }
   if (const std::optional<size_t> low = LowByteOfUtf16(content.view)) {
     GRAPHKIT_ASSIGN_OR_RETURN(content, FromUtf16(content.view, *low));
@@ -101,6 +103,13 @@ absl::StatusOr<Bytes> Unwrap(Bytes content) {
   }
   absl::ConsumePrefix(&content.view, "\xef\xbb\xbf");
   return content;
+}
+
+std::optional<Bytes> InflateZlib(absl::string_view content) {
+  if (!absl::StartsWith(content, "x") || std::ssize(content) > kMaxMessageBytes)
+    return std::nullopt;
+  absl::StatusOr<Bytes> plain = Decompress(content, ISAL_ZLIB);
+  return plain.ok() ? std::optional(*std::move(plain)) : std::nullopt;
 }
 
 }  // namespace graphkit

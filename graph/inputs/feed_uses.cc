@@ -5,6 +5,7 @@
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/inputs/readers.h"
 #include "graphkit/graph/model/attr.h"
+#include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/device/scalar_functions.h"
@@ -59,8 +60,8 @@ std::optional<int64_t> LimitAt(const Graph& graph, const Node& node, int slot) {
   const bool is_gather = KindOf(node) == OpKind::kGather;
   if (slot != 1 || (!is_gather && KindOf(node) != OpKind::kEmbeddingBag)) return std::nullopt;
   const Node& table = graph.node(HolderOf(graph, node.inputs[0]).node);
-  const std::optional<Tensor> value = ConstantAt(graph, node.inputs[0]);
-  const std::optional<Shape> shape = value               ? value->shape()
+  const std::optional<StoredTensor> value = StoredValueOf(graph, table);
+  const std::optional<Shape> shape = value               ? value->spec.shape
                                      : IsVariable(table) ? ShapeAttr(table, "shape")
                                                          : std::nullopt;
   const std::optional<int64_t> axis =
@@ -69,34 +70,31 @@ std::optional<int64_t> LimitAt(const Graph& graph, const Node& node, int slot) {
                                                                  : std::nullopt;
 }
 
-// The constant strings that an input is tested against. Null if there are none.
-std::shared_ptr<const Meaning> ComparedWords(const Graph& graph, const Node& node, int slot) {
-  const std::optional<ScalarFunction> function = TraitsOf(node).function;
-  if ((function != ScalarFunction::kEqual && function != ScalarFunction::kNotEqual) ||
-      node.inputs.size() != 2)
-    return nullptr;
-  const std::optional<Tensor> other = ConstantAt(graph, node.inputs[1 - slot]);
-  if (!other || other->dtype() != DType::kString) return nullptr;
-  Meaning meaning;
-  for (const std::string& word : other->ToVector<std::string>())
-    meaning.words.emplace_back(word, -1);
-  std::ranges::sort(meaning.words);
-  return std::make_shared<Meaning>(std::move(meaning));
+bool TakesText(const Graph& graph, const Node& node) {
+  const auto dtypes =
+      AttrAs<std::vector<DType>>(graph, node, node.FindAttr("Tin") != nullptr ? "Tin" : "T");
+  return dtypes && std::ranges::count(*dtypes, DType::kString) +
+                           std::ranges::count(*dtypes, DType::kVariant) >
+                       0;
 }
 
-// NOLINTBEGIN(misc-no-recursion): `functions_left` bounds it.
+constexpr int kDeepestFunction = 20;
+constexpr int kMostBodies = 5000;
+
+// NOLINTBEGIN(misc-no-recursion): kDeepestFunction bounds it.
 
 // Carries uses backwards through one program, from its results to its feeds.
 class UseFinder {
  public:
-  // `outer_names` has for each feed the tensor of the main graph that it stands for, if it is in a
-  // function and there is one.
-  UseFinder(const MetaGraph& meta, const Program& program, int& functions_left,
-            std::optional<std::vector<std::string>> outer_names = std::nullopt)
+  // Within a function, `outer_names` has for each feed the tensor of the main graph that it stands
+  // for.
+  UseFinder(const MetaGraph& meta, const Program& program, int& bodies_left, int depth = 0,
+            std::vector<std::string> outer_names = {})
       : meta_(meta),
         program_(program),
         graph_(program.graph),
-        functions_left_(functions_left),
+        bodies_left_(bodies_left),
+        depth_(depth),
         outer_names_(std::move(outer_names)),
         uses_(graph_.size()) {}
 
@@ -147,7 +145,7 @@ class UseFinder {
         use = {.is_key = true,
                .meaning =
                    std::make_shared<Meaning>(Meaning{.tables = {NameInMainGraph(node.inputs[0])}})};
-      use.Merge({.meaning = ComparedWords(graph_, node, slot)});
+      use.Merge({.meaning = MeaningOfOperand(graph_, node, slot, all.meaning.get())});
       Add(node.inputs[slot], use);
     }
   }
@@ -155,25 +153,31 @@ class UseFinder {
   // Empty if it has none.
   std::string NameInMainGraph(Endpoint value) const {
     value = HolderOf(graph_, value);
-    if (!outer_names_) return graph_.TensorName(value);
+    if (depth_ == 0) return graph_.TensorName(value);
     const auto feed = std::ranges::find(program_.feeds, value.node, &Program::Feed::node);
-    return feed != program_.feeds.end() ? (*outer_names_)[feed - program_.feeds.begin()] : "";
+    return feed != program_.feeds.end() ? outer_names_[feed - program_.feeds.begin()] : "";
   }
 
-  // Returns whether the node runs any.
+  // Returns whether the node runs any that may read strings.
   bool FollowIntoFunctions(NodeId id) {
     const Node& node = graph_.node(id);
-    if (const auto& body = program_.steps[id].loop_body) {
-      if (functions_left_-- > 0) FollowInto(*body, node);
+    const Program* loop = program_.steps[id].loop_body.get();
+    const std::vector<FunctionName> functions =
+        TakesText(graph_, node) ? FunctionsOf(meta_, graph_, node) : std::vector<FunctionName>();
+    if (loop == nullptr && functions.empty()) return false;
+    // What cannot be followed to its end is better not made up at all.
+    if (depth_ == kDeepestFunction || bodies_left_-- <= 0) {
+      const FeedUse unknown = {
+          .meaning = std::make_shared<Meaning>(Meaning{.form = Meaning::Form::kOpaque})};
+      for (const Endpoint input : node.inputs) Add(input, unknown);
       return true;
     }
-    const std::vector<FunctionName> functions = FunctionsOf(meta_, graph_, node);
+    if (loop != nullptr) FollowInto(*loop, node);
     for (const FunctionName& function : functions) {
-      if (functions_left_-- <= 0) break;
       if (const absl::StatusOr<Program> body = Prune(meta_, function, {}); body.ok())
         FollowInto(*body, node);
     }
-    return !functions.empty();
+    return true;
   }
 
   // The body's feeds are the node's last inputs.
@@ -182,15 +186,17 @@ class UseFinder {
     const auto arguments = absl::MakeConstSpan(node.inputs).last(body.feeds.size());
     std::vector<std::string> names;
     for (const Endpoint argument : arguments) names.push_back(NameInMainGraph(argument));
-    for (size_t i = 0; const FeedUse& use : UseFinder(meta_, body, functions_left_, names).Find())
+    for (size_t i = 0;
+         const FeedUse& use : UseFinder(meta_, body, bodies_left_, depth_ + 1, names).Find())
       Add(arguments[i++], {.meaning = use.meaning});
   }
 
   const MetaGraph& meta_;
   const Program& program_;
   const Graph& graph_;
-  int& functions_left_;
-  const std::optional<std::vector<std::string>> outer_names_;
+  int& bodies_left_;
+  const int depth_;
+  const std::vector<std::string> outer_names_;
   std::vector<std::map<int, FeedUse>> uses_;  // By node and by output.
 };
 
@@ -199,11 +205,8 @@ class UseFinder {
 }  // namespace
 
 std::vector<FeedUse> FindUses(const MetaGraph& meta, const Program& program) {
-  const bool takes_strings = std::ranges::any_of(program.feeds, [](const Program::Feed& feed) {
-    return !feed.accepts || feed.accepts->dtype == DType::kString;
-  });
-  int functions_left = takes_strings ? kMaxCallDepth : 0;
-  return UseFinder(meta, program, functions_left).Find();
+  int bodies_left = kMostBodies;
+  return UseFinder(meta, program, bodies_left).Find();
 }
 
 }  // namespace graphkit::inputs

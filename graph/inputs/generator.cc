@@ -129,7 +129,7 @@ absl::Status PlantKnown(const Meaning& meaning, const Recipe& recipe, uint64_t s
     double number = 0;
     if (word == nullptr || !absl::SimpleAtod(*word, &number) || !std::isfinite(number)) continue;
     if (IsFloat(values.dtype()) && random() % 2 == 0)
-      number *= 0.8 + static_cast<double>(random() % 400) / 1000;
+      number *= 1 + std::ldexp(random() % 2 == 0 ? 1 : -1, -2 - static_cast<int>(random() % 20));
     const Tensor known = IsFloat(values.dtype())           ? Tensor::Scalar(number)
                          : absl::SimpleAtoi(*word, &whole) ? Tensor::Scalar(whole)
                                                            : Tensor::Scalar(std::ceil(number));
@@ -190,6 +190,11 @@ absl::StatusOr<Sample> DrawStrings(const Input& input, const Shape& shape, const
     const Input part = {.spec = {dtype, Shape::UnknownRank()}, .use = use, .range = input.range};
     GRAPHKIT_ASSIGN_OR_RETURN(
         Sample sample, DrawNumbers(part, {dtype, {count}}, recipe, {.index = seed, .seed = seed}));
+    // A feature column may have a default for the ids that are out of its range.
+    if (recipe.is_harder && dtype == DType::kInt64 && !input.range && seed % 32 == 0) {
+      const Tensor outside = Tensor::Of<int64_t>({2}, {-2, use.table_size.value_or(INT32_MAX)});
+      GRAPHKIT_RETURN_IF_ERROR(Plant(outside, recipe, ~seed, sample.value));
+    }
     return std::move(sample.value);
   };
   // Each element of a long batch or row stays short.
@@ -200,6 +205,7 @@ absl::StatusOr<Sample> DrawStrings(const Input& input, const Shape& shape, const
       MakeUpStrings(input.use, shape,
                     {.seed = place.seed,
                      .length = shape.num_elements() > 64 ? std::min(length, kUsualLength) : length,
+                     .is_harder = recipe.is_harder,
                      .rare_rows = recipe.rare_rows,
                      .numbers = numbers}));
   return sample;
@@ -283,7 +289,9 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
   const Input& input = inputs_[index];
   const DType dtype = SettledSpec(input).dtype;
   if (!input.value.is_null() && !recipe.overrides_values) return Sample{.value = input.value};
-  const bool is_blind = dtype == DType::kString ? input.use.meaning == nullptr : !shape.has_rank();
+  const bool is_blind = dtype == DType::kString
+                            ? input.use.meaning == nullptr || recipe.uses_default_strings
+                            : !shape.has_rank();
   if (!input.default_value.is_null() && !input.shape && !input.range &&
       (recipe.uses_defaults || is_blind))
     return Sample{.value = input.default_value, .is_default = true};

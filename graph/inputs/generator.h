@@ -52,9 +52,13 @@ struct Recipe {
   double rare_share = 0.5;
   int rare_axes = 0;  // How many of the last axes share one such value, as padding does.
 
-  // Leaves an input to its default, unless it has a shape or a range. So it does if nothing tells
-  // what its strings must hold.
+  // Leaves an input to its default, unless it has a shape or a range. The second is for strings
+  // alone. Those that no op tells anything about always keep their default.
   bool uses_defaults = false;
+  bool uses_default_strings = false;
+  // Strings may be such as a model could well refuse: very long, oddly formed, or with parts
+  // missing.
+  bool is_harder = false;
   // Makes up numbers in place of those that the caller chose, with the same shapes.
   bool overrides_values = false;
 };

@@ -10,7 +10,7 @@
 namespace graphkit::inputs {
 namespace {
 
-// NOLINTBEGIN(misc-no-recursion): parts nest no deeper than parsers follow one another.
+// NOLINTBEGIN(misc-no-recursion): readers.cc limits how deep parts nest.
 
 void MergeParts(const std::vector<Part>& others, bool is_rival, std::vector<Part>& parts) {
   for (const Part& other : others) {
@@ -33,7 +33,11 @@ Meaning Merged(Meaning meaning, const Meaning& other, bool is_rival) {
   meaning.form = std::max(meaning.form, other.form);
   meaning.is_base64 |= other.is_base64;
   meaning.is_printed |= other.is_printed;
-  if (!meaning.separator) meaning.separator = other.separator;
+  meaning.separators.resize(std::max(meaning.separators.size(), other.separators.size()));
+  for (size_t i = 0; i < other.separators.size(); ++i)
+    meaning.separators[i].insert(other.separators[i].begin(), other.separators[i].end());
+  if (meaning.delimiter.empty()) meaning.delimiter = other.delimiter;
+  meaning.missing_marks.insert(other.missing_marks.begin(), other.missing_marks.end());
   MergeParts(other.parts, is_rival, meaning.parts);
   meaning.tables.insert(other.tables.begin(), other.tables.end());
   meaning.buckets.insert(other.buckets.begin(), other.buckets.end());

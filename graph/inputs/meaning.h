@@ -54,13 +54,18 @@ struct Meaning {
   };
   // A key of a table with its value, a string with its hash bucket, or a boundary between buckets.
   using Word = std::pair<std::string, int64_t>;
+  static constexpr int64_t kNoId = -1;
+  static constexpr int64_t kBoundary = -2;
 
   Form form = Form::kWords;
   bool is_base64 = false;
   bool is_printed = false;  // It is a number that becomes a string.
-  std::optional<std::string>
-      separator;  // It is split into several strings of that form, or into fields.
+  // It is split into several strings of that form, at any of the first set, and those at the next.
+  std::vector<std::set<std::string>> separators;
   std::vector<Part> parts;
+  // For CSV.
+  std::string delimiter;
+  std::set<std::string> missing_marks;
 
   std::vector<Word> words;            // Sorted.
   std::vector<std::string> disputed;  // The words that two models do not treat alike.

@@ -1,10 +1,17 @@
 #include "graphkit/graph/inputs/readers.h"
 
+#include <cmath>
+
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/ops/core/bind.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/parse/features.h"
+#include "graphkit/graph/passes/deduce.h"
+#include "graphkit/kernels/device/scalar_functions.h"
+#include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit::inputs {
@@ -55,8 +62,10 @@ absl::StatusOr<std::vector<Part>> FeatureParts(const Graph& graph, const Node& n
 // A column that is not selected has no dtype, and stays empty.
 Meaning CsvMeaning(const Graph& graph, const Node& node, UseOf use_of) {
   constexpr int64_t kMostColumns = 1 << 16;
-  Meaning meaning = {.form = Form::kCsv,
-                     .separator = AttrAs<std::string>(graph, node, "field_delim").value_or(",")};
+  Meaning meaning = {
+      .form = Form::kCsv,
+      .delimiter = AttrAs<std::string>(graph, node, "field_delim").value_or(","),
+      .missing_marks = {"", AttrAs<std::string>(graph, node, "na_value").value_or("")}};
   const auto dtypes =
       AttrAs<std::vector<DType>>(graph, node, "OUT_TYPE").value_or(std::vector<DType>());
   const Dims selected = AttrAs<Dims>(graph, node, "select_cols").value_or(Dims());
@@ -82,11 +91,15 @@ Meaning SplitMeaning(const Graph& graph, const Node& node, UseOf use_of) {
   Meaning meaning = OfOutput(use_of, 1);
   const std::optional<Tensor> given =
       node.inputs.size() > 1 ? ConstantAt(graph, node.inputs[1]) : std::nullopt;
-  std::string separator =
+  const std::string separator =
       given && given->spec() == Spec{DType::kString, {}} ? given->data<std::string>()[0] : "";
-  if (node.op == "StringSplit")
-    separator = separator.substr(0, 1);  // Any one of its bytes will do.
-  meaning.separator = separator.empty() ? " " : separator;
+  std::set<std::string> choices;
+  for (const char byte : separator)
+    choices.insert(node.op == "StringSplit" ? std::string{byte} : separator);
+  if (choices.empty()) choices = {" "};
+  // Text that is split into words and then into characters is still just words.
+  if (meaning.separators.empty() || meaning.separators[0] != choices)
+    meaning.separators.insert(meaning.separators.begin(), std::move(choices));
   return meaning;
 }
 
@@ -94,7 +107,7 @@ Meaning BoundariesMeaning(const Graph& graph, const Node& node) {
   Meaning meaning;
   for (const float x :
        AttrAs<std::vector<float>>(graph, node, "boundaries").value_or(std::vector<float>()))
-    meaning.words.emplace_back(FormatNumber(double{x}), -1);
+    meaning.words.emplace_back(FormatNumber(double{x}), Meaning::kBoundary);
   std::ranges::sort(meaning.words);
   return meaning;
 }
@@ -104,24 +117,7 @@ Form ImageFormFor(absl::string_view op) {
   return op == "DecodeImage" ? Form::kAnyImage : op == "DecodeBmp" ? Form::kBmp : Form::kPng;
 }
 
-}  // namespace
-
-Endpoint HolderOf(const Graph& graph, Endpoint endpoint) {
-  for (;;) {
-    const Node& node = graph.node(endpoint.node);
-    const Op* op = FindOp(node.op);
-    const bool passes_on = KindOf(node) == OpKind::kReadVariable || KindOf(node) == OpKind::kCast ||
-                           (op != nullptr && internal::ForwardsInputs(*op));
-    if (!passes_on || endpoint.port >= std::ssize(node.inputs)) return endpoint;
-    endpoint = node.inputs[endpoint.port];
-  }
-}
-
-std::optional<Tensor> ConstantAt(const Graph& graph, Endpoint endpoint) {
-  return AttrAs<Tensor>(graph, graph.node(HolderOf(graph, endpoint).node), "value");
-}
-
-std::optional<Meaning> MeaningOfFirstInput(const Graph& graph, const Node& node, UseOf use_of) {
+std::optional<Meaning> ReadBy(const Graph& graph, const Node& node, UseOf use_of) {
   Meaning meaning;
   switch (KindOf(node)) {
     case OpKind::kBucketize:
@@ -161,6 +157,155 @@ std::optional<Meaning> MeaningOfFirstInput(const Graph& graph, const Node& node,
     default:
       return std::nullopt;
   }
+}
+
+// NOLINTBEGIN(misc-no-recursion): `depth` bounds it.
+
+// Parsers can be chained so that the parts nest without limit, or double at each step.
+bool IsWithin(const Meaning& meaning, int64_t depth, int64_t& parts_left) {
+  depth -= std::ssize(meaning.separators) + 1;
+  parts_left -= std::ssize(meaning.parts);
+  return depth >= 0 && parts_left >= 0 && std::ranges::all_of(meaning.parts, [&](const Part& part) {
+           return part.use.meaning == nullptr || IsWithin(*part.use.meaning, depth, parts_left);
+         });
+}
+
+// A small constant, or what a few elementwise ops make of such, as in a Normalization layer.
+std::optional<Tensor> Folded(const Graph& graph, Endpoint endpoint, int depth = 3) {
+  const Node& node = graph.node(HolderOf(graph, endpoint).node);
+  if (depth == 0 || !TraitsOf(node).function || node.inputs.size() > 2) {
+    const std::optional<Tensor> value = ConstantAt(graph, endpoint);
+    return value && IsSmall(value->spec()) ? value : std::nullopt;
+  }
+  Tensors inputs;
+  DTypes dtypes;
+  for (const Endpoint input : node.inputs) {
+    const std::optional<Tensor> value = Folded(graph, input, depth - 1);
+    if (!value) return std::nullopt;
+    dtypes.push_back(inputs.emplace_back(*value).dtype());
+  }
+  const absl::StatusOr<Call> call = BindKernel(graph, node, dtypes);
+  const absl::StatusOr<Deduced> deduced =
+      call.ok() ? Deduce(*call, RefsTo(inputs), Folding::kSmall) : call.status();
+  return deduced.ok() && deduced->is_folded ? std::optional(deduced->outputs[0]) : std::nullopt;
+}
+
+// NOLINTEND(misc-no-recursion)
+
+// The operand in `slot` for which `function` gives `y`, or NaN.
+double Inverse(ScalarFunction function, int slot, double y, double other) {
+  using enum ScalarFunction;
+  switch (function) {
+    case kAbs:
+    case kClip:
+    case kMax:
+    case kMin:
+    case kRelu:
+      return y;
+    case kAdd:
+      return y - other;
+    case kSub:
+      return slot == 0 ? y + other : other - y;
+    case kMul:
+      return y / other;
+    case kDiv:
+    case kDivNoNan:
+    case kFloorDiv:
+      return slot == 0 ? y * other : other / y;
+    case kNeg:
+      return -y;
+    case kExp:
+      return std::log(y);
+    case kLog:
+      return std::exp(y);
+    case kLog1p:
+      return std::expm1(y);
+    case kSqrt:
+      return y * y;
+    case kSquare:
+      return std::sqrt(y);
+    default:
+      return NAN;
+  }
+}
+
+// An operand that is not known is taken for 1, which at least keeps the boundaries' order.
+std::vector<Meaning::Word> BoundariesBefore(const Graph& graph, const Node& node, int slot,
+                                            const Meaning& result) {
+  constexpr size_t kMostBoundaries = 1 << 12;
+  if (std::ranges::count(result.words, Meaning::kBoundary, &Meaning::Word::second) == 0) return {};
+  const std::optional<Tensor> other =
+      node.inputs.size() == 2 ? Folded(graph, node.inputs[1 - slot]) : std::nullopt;
+  const Tensor one = Tensor::Scalar(1.0);
+  std::vector<Meaning::Word> before;
+  for (const double operand :
+       Cast(other.value_or(one), DType::kFloat64).value_or(one).ToVector<double>()) {
+    for (const auto& [text, id] : result.words) {
+      double y = 0;
+      if (id != Meaning::kBoundary || !absl::SimpleAtod(text, &y) ||
+          before.size() == kMostBoundaries)
+        continue;
+      if (const double x = Inverse(*TraitsOf(node).function, slot, y, operand); std::isfinite(x))
+        before.emplace_back(FormatNumber(x), id);
+    }
+  }
+  return before;
+}
+
+}  // namespace
+
+Endpoint HolderOf(const Graph& graph, Endpoint endpoint) {
+  for (;;) {
+    const Node& node = graph.node(endpoint.node);
+    const Op* op = FindOp(node.op);
+    const bool passes_on = KindOf(node) == OpKind::kReadVariable || KindOf(node) == OpKind::kCast ||
+                           (op != nullptr && internal::ForwardsInputs(*op));
+    if (!passes_on || endpoint.port >= std::ssize(node.inputs)) return endpoint;
+    endpoint = node.inputs[endpoint.port];
+  }
+}
+
+std::optional<StoredTensor> StoredValueOf(const Graph& graph, const Node& node) {
+  const Attr* value = node.FindAttr("value");
+  const auto encoded = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
+  if (!encoded) return std::nullopt;
+  absl::StatusOr<StoredTensor> stored = StoredTensor::Decode(graph.Share(*encoded));
+  return stored.ok() ? std::optional(*std::move(stored)) : std::nullopt;
+}
+
+std::optional<Tensor> ConstantAt(const Graph& graph, Endpoint endpoint) {
+  constexpr int64_t kMostElements = 1 << 14;
+  const std::optional<StoredTensor> stored =
+      StoredValueOf(graph, graph.node(HolderOf(graph, endpoint).node));
+  if (!stored || stored->spec.shape.num_elements() > kMostElements) return std::nullopt;
+  const absl::StatusOr<Tensor> value = stored->Expand();
+  return value.ok() ? std::optional(value->Contiguous().value_or(*value)) : std::nullopt;
+}
+
+std::optional<Meaning> MeaningOfFirstInput(const Graph& graph, const Node& node, UseOf use_of) {
+  constexpr int kDeepest = 6;
+  int64_t parts_left = 1 << 17;
+  std::optional<Meaning> meaning = ReadBy(graph, node, use_of);
+  return !meaning || IsWithin(*meaning, kDeepest, parts_left) ? meaning
+                                                              : Meaning{.form = Form::kOpaque};
+}
+
+std::shared_ptr<const Meaning> MeaningOfOperand(const Graph& graph, const Node& node, int slot,
+                                                const Meaning* result) {
+  const std::optional<ScalarFunction> function = TraitsOf(node).function;
+  if (!function) return nullptr;
+  const bool compares = function == ScalarFunction::kEqual || function == ScalarFunction::kNotEqual;
+  Meaning meaning;
+  if (compares && node.inputs.size() == 2 && TypeAttr(node, "T") == DType::kString) {
+    const std::optional<Tensor> other = ConstantAt(graph, node.inputs[1 - slot]);
+    if (!other || other->dtype() != DType::kString) return nullptr;
+    for (const std::string& word : other->ToVector<std::string>())
+      meaning.words.emplace_back(word, Meaning::kNoId);
+  } else if (result != nullptr) {
+    meaning.words = BoundariesBefore(graph, node, slot, *result);
+  }
+  std::ranges::sort(meaning.words);
+  return meaning.words.empty() ? nullptr : std::make_shared<Meaning>(std::move(meaning));
 }
 
 }  // namespace graphkit::inputs

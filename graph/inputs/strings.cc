@@ -6,9 +6,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/ops/core/strings.h"
 #include "graphkit/graph/ops/parse/example_wire.h"
+#include "graphkit/graph/ops/text/number.h"
 #include "graphkit/kernels/image/image.h"
+#include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/format.h"
 
 namespace graphkit::inputs {
@@ -22,6 +26,8 @@ constexpr auto kOddWords =
                                       "Мир", "日本語", "3.14", "<br />", "😀", "a_b"});
 constexpr absl::string_view kPunctuation = R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)";
 
+constexpr int64_t kLongList = 24;
+
 const Meaning& MeaningOf(const FeedUse& use) {
   static const Meaning& none = *new Meaning;
   return use.meaning != nullptr ? *use.meaning : none;
@@ -33,35 +39,52 @@ class StringMaker {
  public:
   explicit StringMaker(const StringRecipe& recipe) : recipe_(recipe), random_(recipe.seed) {}
 
-  // The first of a batch is as long as can be, and has all its optional parts.
-  absl::StatusOr<std::string> Make(const Meaning& meaning, bool is_first) {
-    std::string text;
-    const bool is_split = meaning.separator && meaning.form != Form::kCsv;
-    const int64_t count = !is_split ? 1 : is_first ? recipe_.length : Below(recipe_.length + 1);
-    for (int64_t i = 0; i < count; ++i) {
-      GRAPHKIT_ASSIGN_OR_RETURN(std::string piece, MakePiece(meaning, is_first));
-      if (meaning.form == Form::kWords && meaning.separator == " ") Roughen(piece);
-      text += i > 0 ? *meaning.separator + piece : piece;
-    }
-    return meaning.is_base64 ? absl::WebSafeBase64Escape(text) : text;
+  // The first of a batch is as long as can be and has all its optional parts, unless it is so short
+  // that a harder trial can spare it: a batch may have only one.
+  absl::StatusOr<std::string> MakeElement(const Meaning& meaning, bool is_first) {
+    return Make(meaning,
+                is_first && (!recipe_.is_harder || recipe_.length > kLongList || OneIn(2)));
   }
 
  private:
+  absl::StatusOr<std::string> Make(const Meaning& meaning, bool is_full) {
+    GRAPHKIT_ASSIGN_OR_RETURN(std::string text, MakeJoined(meaning, 0, is_full));
+    return meaning.is_base64 ? absl::WebSafeBase64Escape(text) : text;
+  }
+
+  // What is split a second time is usually a pair, such as a key and a weight.
+  absl::StatusOr<std::string> MakeJoined(const Meaning& meaning, size_t level, bool is_full) {
+    if (level == meaning.separators.size()) return MakePiece(meaning, is_full);
+    const int64_t count = level > 0 ? (Rarely(8) ? 1 + Below(3) : 2)
+                          : is_full ? recipe_.length
+                                    : Below(recipe_.length + 1);
+    std::string text;
+    for (int64_t i = 0; i < count; ++i) {
+      GRAPHKIT_ASSIGN_OR_RETURN(const std::string piece, MakeJoined(meaning, level + 1, is_full));
+      text += i > 0 ? OneOf(meaning.separators[level]) + piece : piece;
+    }
+    return text;
+  }
+
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random_() % limit); }
   bool OneIn(int64_t count) { return Below(count) == 0; }
+  bool Rarely(int64_t count) { return recipe_.is_harder && OneIn(count); }
+  const std::string& OneOf(const std::set<std::string>& all) {
+    return *std::next(all.begin(), Below(std::ssize(all)));
+  }
 
-  absl::StatusOr<std::string> MakePiece(const Meaning& meaning, bool is_first) {
+  absl::StatusOr<std::string> MakePiece(const Meaning& meaning, bool is_full) {
     switch (meaning.form) {
       case Form::kWords:
-        return MakeWord(meaning);
+        return Roughened(MakeWord(meaning), meaning.separators.empty() ? Rarely(3) : OneIn(3));
       case Form::kNumbers:
         return MakeField(meaning.parts.at(0));
       case Form::kCsv:
-        return MakeRecord(meaning, is_first);
+        return MakeRecord(meaning, is_full);
       case Form::kWav:
         return MakeWav();
       case Form::kExample:
-        return MakeExample(meaning, is_first);
+        return MakeExample(meaning, is_full);
       case Form::kOpaque:
         return Invalid(
             "the graph does not tell what its strings must hold; give it with "
@@ -81,60 +104,87 @@ class StringMaker {
     return word;
   }
 
-  // As people write.
-  void Roughen(std::string& word) {
-    if (!word.empty() && OneIn(6)) word[0] = absl::ascii_toupper(word[0]);
-    if (OneIn(5)) word += kPunctuation[Below(kPunctuation.size())];
-    if (OneIn(30)) word += OneIn(2) ? " " : "\t";
+  // As people write, and in the ways that cleaning and cutting text undo.
+  std::string Roughened(std::string word, bool is_rough) {
+    if (!is_rough || word.empty()) return word;
+    const char mark = kPunctuation[Below(kPunctuation.size())];
+    switch (Below(12)) {
+      case 0:
+        return absl::AsciiStrToUpper(word);
+      case 1:
+        return absl::AsciiStrToLower(word);
+      case 2:
+        return " " + word;
+      case 3:
+        return word + (OneIn(2) ? " " : "\t");
+      case 4:
+        return absl::StrReplaceAll(word, {{" ", ""}});  // The n-gram "c a t" is made of "cat".
+      case 5:
+        return word.append(OneIn(2) ? 1 : recipe_.length, 's');
+      case 6:
+        return mark + word;
+      case 7:
+      case 8:
+        return word.replace(0, 1, 1, absl::ascii_toupper(word[0]));
+      default:
+        return word + mark;
+    }
   }
 
-  absl::StatusOr<Tensor> MakeValues(const Part& part, int64_t count, bool is_first) {
+  absl::StatusOr<Tensor> MakeValues(const Part& part, int64_t count, bool is_full) {
     if (part.dtype != DType::kString)
       return recipe_.numbers(part.use, part.dtype, count, random_());
     GRAPHKIT_ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(DType::kString, {count}));
     for (std::string& value : values.mutable_data<std::string>()) {
-      GRAPHKIT_ASSIGN_OR_RETURN(value, Make(MeaningOf(part.use), is_first));
+      GRAPHKIT_ASSIGN_OR_RETURN(value, Make(MeaningOf(part.use), is_full));
     }
     return values;
   }
 
   absl::StatusOr<std::string> MakeField(const Part& part) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, MakeValues(part, 1, /*is_first=*/false));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor value, MakeValues(part, 1, /*is_full=*/false));
     return part.dtype == DType::kString ? value.data<std::string>()[0] : FormatElement(value, 0);
   }
 
-  bool LeavesOut(const Part& part, bool is_first) {
-    return !part.is_required && !is_first && OneIn(6);
+  bool LeavesOut(const Part& part, bool is_full) {
+    return !part.is_required && !is_full && OneIn(6);
   }
 
   // Fields lose whatever would have to be quoted, since not every reader takes quotes.
-  absl::StatusOr<std::string> MakeRecord(const Meaning& meaning, bool is_first) {
+  absl::StatusOr<std::string> MakeRecord(const Meaning& meaning, bool is_full) {
+    const std::string reserved = "\"\r\n" + meaning.delimiter;
     std::vector<std::string> fields;
     for (const Part& part : meaning.parts) {
       std::string& field = fields.emplace_back();
-      if (part.dtype == DType::kInvalid || LeavesOut(part, is_first)) continue;
+      if (part.dtype == DType::kInvalid) continue;
+      if (LeavesOut(part, is_full)) {
+        if (recipe_.is_harder) field = OneOf(meaning.missing_marks);
+        continue;
+      }
       GRAPHKIT_ASSIGN_OR_RETURN(field, MakeField(part));
-      const std::string reserved = "\"\r\n" + meaning.separator.value_or("");
       std::erase_if(field, [&](char byte) { return reserved.find(byte) != reserved.npos; });
       if (field.empty()) field = "none";
+      if (part.dtype == DType::kString && Rarely(10)) field = Cat("\"", field, "\"");
     }
-    return absl::StrJoin(fields, meaning.separator.value_or(","));
+    return absl::StrJoin(fields, meaning.delimiter);
   }
 
-  // Lists in one example are often read side by side, as ids and their weights are. So they have
-  // one length, which stays short because a cross multiplies them.
-  absl::StatusOr<std::string> MakeExample(const Meaning& meaning, bool is_first) {
-    constexpr int64_t kLongestList = 24;
-    const int64_t longest = std::min(recipe_.length, kLongestList);
-    const int64_t length = is_first ? longest : Below(longest + 1);
+  // Lists in one example are often read side by side, as ids and their weights are, so they have
+  // one length. A cross multiplies them, so only one example of a harder trial has long ones.
+  absl::StatusOr<std::string> MakeExample(const Meaning& meaning, bool is_full) {
+    const int64_t longest =
+        is_full && recipe_.is_harder ? recipe_.length : std::min(recipe_.length, kLongList);
+    const int64_t length = is_full ? longest : Below(longest + 1);
     std::string example;
     for (const Part& part : meaning.parts) {
-      if (!part.is_repeated && !part.is_list && LeavesOut(part, is_first)) continue;
+      if (!part.is_repeated && !part.is_list && LeavesOut(part, is_full)) continue;
       std::vector<Tensor> steps(part.is_list ? length : 1);
       for (Tensor& step : steps) {
         const int64_t runs = !part.is_repeated ? 1 : part.is_list ? Below(4) : length;
-        GRAPHKIT_ASSIGN_OR_RETURN(step, MakeValues(part, MultiplySizes(runs, part.unit), is_first),
-                                  "feature ", Quote(part.key));
+        GRAPHKIT_ASSIGN_OR_RETURN(
+            step,
+            MakeValues(part, MultiplySizes(runs, part.unit), is_full && runs == 1 && !part.is_list),
+            "feature ", Quote(part.key));
       }
       example +=
           part.is_list ? EncodeFeatureList(part.key, steps) : EncodeFeature(part.key, steps[0]);
@@ -151,18 +201,19 @@ class StringMaker {
   absl::StatusOr<std::string> MakeImage(Form form) {
     const int64_t height = 24 + std::min<int64_t>(recipe_.length, 300);
     const int64_t width = height + 7;
+    const bool is_jpeg = form == Form::kJpeg || (form == Form::kAnyImage && OneIn(2));
+    const int channels = form == Form::kBmp || !Rarely(6) ? 3 : is_jpeg || OneIn(2) ? 1 : 4;
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor pixels,
-                              Tensor::Allocate(DType::kUInt8, {height, width, 3}));
-    for (int channel = 0; channel < 3; ++channel) {
+                              Tensor::Allocate(DType::kUInt8, {height, width, channels}));
+    for (int channel = 0; channel < channels; ++channel) {
       const std::array paces = {Pace(), Pace()};
       for (int64_t at = 0; at < height * width; ++at) {
         const auto [y, x] = std::div(at, width);
-        pixels.mutable_data<uint8_t>()[3 * at + channel] =
+        pixels.mutable_data<uint8_t>()[channels * at + channel] =
             Shade(paces[0] * static_cast<double>(y) + paces[1] * static_cast<double>(x));
       }
     }
     if (form == Form::kBmp) return image::EncodeBmp(pixels);
-    const bool is_jpeg = form == Form::kJpeg || (form == Form::kAnyImage && OneIn(2));
     return is_jpeg ? image::EncodeJpeg(pixels) : image::EncodePng(pixels);
   }
 
@@ -213,7 +264,8 @@ absl::StatusOr<Tensor> MakeUpStrings(const FeedUse& use, const Shape& shape,
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor strings, Tensor::Allocate(DType::kString, shape));
   StringMaker maker(recipe);
   for (bool is_first = true; std::string & text : strings.mutable_data<std::string>()) {
-    GRAPHKIT_ASSIGN_OR_RETURN(text, maker.Make(MeaningOf(use), std::exchange(is_first, false)));
+    GRAPHKIT_ASSIGN_OR_RETURN(text,
+                              maker.MakeElement(MeaningOf(use), std::exchange(is_first, false)));
   }
   return strings;
 }
@@ -225,7 +277,8 @@ std::string DescribeStrings(const FeedUse& use) {
   const Meaning& meaning = MeaningOf(use);
   const bool is_text = meaning.form == Form::kWords;
   return Cat(
-      is_text && meaning.separator ? "sentences" : kNames.at(static_cast<size_t>(meaning.form)),
+      is_text && !meaning.separators.empty() ? "sentences"
+                                             : kNames.at(static_cast<size_t>(meaning.form)),
       is_text && !meaning.tables.empty() && !meaning.words.empty() ? " from the vocabulary" : "",
       meaning.is_base64 ? " in base64" : "");
 }
@@ -250,6 +303,23 @@ Tensor AsBatch(const Tensor& value, const Shape& declared) {
                  (fixed == 1 || std::ranges::count(dims, fixed) == 1)
              ? value.Reshape(shape)
              : value;
+}
+
+absl::StatusOr<Tensor> FitStrings(const Tensor& value, const Spec& declared) {
+  const Tensor batch = AsBatch(value, declared.shape);
+  const bool is_float = IsFloat(declared.dtype);
+  if (batch.dtype() != DType::kString || (!is_float && !IsInteger(declared.dtype))) return batch;
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const Tensor numbers,
+      Tensor::Allocate(is_float ? DType::kFloat64 : DType::kInt64, batch.shape()));
+  for (int64_t i = 0; const std::string& text : batch.ToVector<std::string>()) {
+    GRAPHKIT_RETURN_IF_ERROR(AtElement(ParseNumber(text, numbers, i), batch.shape(), i));
+    ++i;
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor narrow, Cast(numbers, declared.dtype));
+  GRAPHKIT_REQUIRE(is_float || ToInts(narrow) == ToInts(numbers), "the values do not fit in ",
+                   declared.dtype);
+  return narrow;
 }
 
 }  // namespace graphkit::inputs

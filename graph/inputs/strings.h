@@ -23,7 +23,8 @@ class WordPicker {
 
 struct StringRecipe {
   uint64_t seed = 0;
-  int64_t length = 0;  // Of the longest sentence or list. The sizes of images follow it.
+  int64_t length = 0;      // Of the longest sentence or list. The sizes of images follow it.
+  bool is_harder = false;  // It may give what a model could well refuse.
   absl::Span<const int64_t> rare_rows;
   // Makes up a vector of the numbers in an Example or a record.
   absl::FunctionRef<absl::StatusOr<Tensor>(const FeedUse&, DType, int64_t count, uint64_t seed)>
@@ -43,5 +44,8 @@ Shape LikelyShape(const FeedUse& use);
 // A scalar or a vector of strings as a batch of the `declared` shape, such as [?,1]. Anything else,
 // and what would not fit, is returned as it is.
 Tensor AsBatch(const Tensor& value, const Shape& declared);
+
+// The same, and the strings are read as numbers if the input takes those.
+absl::StatusOr<Tensor> FitStrings(const Tensor& value, const Spec& declared);
 
 }  // namespace graphkit::inputs

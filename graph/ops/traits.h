@@ -100,8 +100,8 @@ struct OpTraits {
   // Its results hold only padding and elements of its inputs, perhaps as another dtype. Inputs that
   // stay on the host merely steer it.
   bool moves_elements = false;
-  // It treats a bad index otherwise in a function that TensorFlow compiles with XLA, or it runs
-  // functions. There it is given the attr kUnderXla.
+  // It needs to know whether it is in a function that TensorFlow compiles with XLA, where a bad
+  // index is no error. There it is given the attr kUnderXla. Ops that run functions pass that on.
   bool heeds_xla = false;
   Expander expand = nullptr;
 };

@@ -79,7 +79,9 @@ class RunWriter {
           Cat("and ", Plural(harder, "harder trial"), ", with other ranges and sizes"));
     }
     WriteOutputs(outputs);
-    if (telling != nullptr)
+    if (telling != nullptr && std::ranges::any_of(telling->inputs, [](const auto& input) {
+          return input.range.has_value();
+        }))
       Add(Kind::kNote,
           "if the models never meet such inputs, say so with RunDiffOptions::ranges and "
           "RunDiffOptions::shapes");

@@ -1,4 +1,5 @@
-// Special functions, in double precision. They give NaN outside their domains.
+// Special functions, in double precision. They give NaN outside their domains, and so do Polygamma
+// and Zeta for a second argument below -100,000.
 #pragma once
 
 namespace graphkit::cpu {

@@ -48,7 +48,8 @@ absl::StatusOr<Tensor> DecodeGif(absl::string_view bytes, bool first_frame_only)
 // order.
 absl::StatusOr<Tensor> DecodeBmp(absl::string_view bytes, int channels);
 
-// For contiguous uint8 pixels with three channels.
+// For contiguous uint8 pixels with three channels. A JPEG or a PNG may also have one, and a PNG
+// four.
 absl::StatusOr<std::string> EncodeBmp(const Tensor& pixels);
 absl::StatusOr<std::string> EncodeJpeg(const Tensor& pixels);
 absl::StatusOr<std::string> EncodePng(const Tensor& pixels);

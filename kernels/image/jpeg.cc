@@ -202,12 +202,12 @@ absl::StatusOr<std::string> EncodeJpeg(const Tensor& pixels) {
     jpeg_mem_dest(&jpeg, &buffer, &size);
     jpeg.image_height = pixels.dim(0);
     jpeg.image_width = pixels.dim(1);
-    jpeg.input_components = 3;
-    jpeg.in_color_space = JCS_RGB;
+    jpeg.input_components = static_cast<int>(pixels.dim(2));
+    jpeg.in_color_space = pixels.dim(2) == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(&jpeg);
     jpeg_start_compress(&jpeg, TRUE);
     for (int64_t y = 0; y < pixels.dim(0); ++y) {
-      auto* row = const_cast<JSAMPROW>(&pixels.data<uint8_t>()[y * pixels.dim(1) * 3]);
+      auto* row = const_cast<JSAMPROW>(&pixels.data<uint8_t>()[y * pixels.dim(1) * pixels.dim(2)]);
       jpeg_write_scanlines(&jpeg, &row, 1);
     }
     jpeg_finish_compress(&jpeg);

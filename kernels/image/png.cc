@@ -117,7 +117,9 @@ absl::StatusOr<std::string> EncodePng(const Tensor& pixels) {
   png_image image = {.version = PNG_IMAGE_VERSION,
                      .width = static_cast<png_uint_32>(pixels.dim(1)),
                      .height = static_cast<png_uint_32>(pixels.dim(0)),
-                     .format = PNG_FORMAT_RGB,
+                     .format = pixels.dim(2) == 1   ? PNG_FORMAT_GRAY
+                               : pixels.dim(2) == 3 ? PNG_FORMAT_RGB
+                                                    : PNG_FORMAT_RGBA,
                      .flags = PNG_IMAGE_FLAG_FAST};
   std::string bytes(PNG_IMAGE_PNG_SIZE_MAX(image), '\0');
   png_alloc_size_t size = bytes.size();

@@ -36,4 +36,11 @@ absl::StatusOr<std::vector<absl::string_view>> ReadRecords(absl::string_view byt
   return records;
 }
 
+std::string EncodeRecord(absl::string_view bytes) {
+  const auto checked = [](absl::string_view part) {
+    return Cat(part, Fixed32(Crc32c().Add(part).Masked()));
+  };
+  return checked(Fixed32(bytes.size()) + Fixed32(uint64_t{bytes.size()} >> 32)) + checked(bytes);
+}
+
 }  // namespace graphkit

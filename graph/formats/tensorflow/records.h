@@ -13,4 +13,6 @@ bool IsRecordFile(absl::string_view bytes);
 // Views of `bytes`. Errors name the record.
 absl::StatusOr<std::vector<absl::string_view>> ReadRecords(absl::string_view bytes);
 
+std::string EncodeRecord(absl::string_view bytes);
+
 }  // namespace graphkit

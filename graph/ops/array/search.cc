@@ -29,8 +29,7 @@ absl::StatusOr<Dims> FirstEqualElements(const Tensor& x) {
     const auto texts = x.data<std::string>();
     return FirstOccurrences(x.size(), [&](int64_t i) { return absl::string_view(texts[i]); });
   }
-  if (IsComplex(x.dtype()) || IsHandle(x.dtype()))
-    return Unimplemented("there is no kernel for ", x.dtype());
+  if (IsComplex(x.dtype())) return Unimplemented("there is no kernel for ", x.dtype());
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor wide,
                             Cast(x, IsFloat(x.dtype()) ? DType::kFloat64 : DType::kInt64));
   const auto among = [&](auto all) {
@@ -70,6 +69,7 @@ absl::StatusOr<Shapes> UniqueShape(const ShapeContext& c) {
 
 template <bool kCounts>
 absl::StatusOr<Tensors> Unique(const EvaluateContext& c) {
+  if (IsHandle(c.dtype(0))) return Unimplemented("there is no kernel for ", c.dtype(0));
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, UniqueAxis(c));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor rows,
                             AroundAxis(c.input(0), axis).Permute({1, 0, 2}).Contiguous());

@@ -273,7 +273,7 @@ absl::StatusOr<Tensors> Call::Infer(const ShapeContext& c) const {
 Tensors Call::UnknownOutputs() const {
   Tensors outputs;
   for (const DType dtype : output_dtypes) {
-    // Only an op with a shape rule gives variants that are not scalars.
+    // A variant from an op without a shape rule, such as a list or a loop, must be a scalar.
     const bool is_scalar =
         IsHandle(dtype) && (dtype != DType::kVariant || op == nullptr || op->shape == nullptr);
     outputs.push_back(Tensor::Abstract({dtype, is_scalar ? Shape{} : Shape::UnknownRank()}));

@@ -18,15 +18,18 @@ struct CrossedColumn {
   Tensor values;  // Strings or int64.
   Dims splits;
   bool is_dense = false;
+  std::shared_ptr<void> charge;  // For the splits, of which an empty column may have any number.
 };
 using CrossedColumns = std::vector<CrossedColumn>;
 
 absl::StatusOr<CrossedColumn> DenseColumn(const Tensor& values) {
   GRAPHKIT_RETURN_IF_ERROR(WithRank(values.shape(), 2, "a dense column").status());
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(MultiplySizes(values.dim(0), sizeof(int64_t))));
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto charge,
+                            ChargeMemory(MultiplySizes(values.dim(0), sizeof(int64_t))));
   Dims splits(values.dim(0) + 1);
   for (int64_t row = 0; row <= values.dim(0); ++row) splits[row] = row * values.dim(1);
-  return CrossedColumn{.values = values, .splits = std::move(splits), .is_dense = true};
+  return CrossedColumn{
+      .values = values, .splits = std::move(splits), .is_dense = true, .charge = charge};
 }
 
 absl::StatusOr<CrossedColumn> SparseColumn(const Tensor& indices, const Tensor& values,
@@ -37,7 +40,7 @@ absl::StatusOr<CrossedColumn> SparseColumn(const Tensor& indices, const Tensor& 
                    " do not make a sparse matrix");
   const int64_t rows = dense_shape.data<int64_t>()[0];
   GRAPHKIT_REQUIRE(rows >= 0, "a sparse column has ", rows, " rows");
-  GRAPHKIT_RETURN_IF_ERROR(ExpectRoomFor(MultiplySizes(rows, sizeof(int64_t))));
+  GRAPHKIT_ASSIGN_OR_RETURN(const auto charge, ChargeMemory(MultiplySizes(rows, sizeof(int64_t))));
   const absl::Span<const int64_t> index = indices.data<int64_t>();
   Dims splits(rows + 1, 0);
   int64_t entry = 0;
@@ -46,7 +49,7 @@ absl::StatusOr<CrossedColumn> SparseColumn(const Tensor& indices, const Tensor& 
   }
   GRAPHKIT_REQUIRE(entry == values.size(), "entry ", entry,
                    " of a sparse column is out of order, or not in its ", Plural(rows, "row"));
-  return CrossedColumn{.values = values, .splits = std::move(splits)};
+  return CrossedColumn{.values = values, .splits = std::move(splits), .charge = charge};
 }
 
 // The three ops on sparse tensors begin with the same inputs.

@@ -94,6 +94,7 @@ std::vector<Op> BytesOps() {
   using enum OpKind;
   return {
       With({.name = "DecodeBase64", .shape = SameShape, .evaluate = DecodeBase64}, kDecodeBase64),
+      // It takes any text, and splits it into bytes.
       With({.name = "DecodePaddedRaw", .shape = RawShape, .cpu = RawCpu}, kSplitText),
       With({.name = "DecodeRaw", .shape = RawShape, .cpu = RawCpu}, kDecodeBytes),
       {.name = "EncodeBase64", .shape = SameShape, .evaluate = EncodeBase64},

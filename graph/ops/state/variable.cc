@@ -133,7 +133,8 @@ template <Combine kCombine>
 absl::StatusOr<Tensors> Scatter(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(VariableCell * cell, CellOf(c));
   GRAPHKIT_RETURN_IF_ERROR(cell->Update([&](const Tensor& old) -> absl::StatusOr<Tensor> {
-    GRAPHKIT_REQUIRE(old.rank() > 0, "is a scalar, and has no rows");
+    GRAPHKIT_REQUIRE(old.rank() > 0 && !IsHandle(old.dtype()), "is ", old.spec(),
+                     ", and has no rows to change");
     const Shape wanted = JoinShapes(c.shape(1), SubShape(old.shape(), 1));
     GRAPHKIT_REQUIRE(c.shape(2) == wanted || c.shape(2).rank() == 0, "the updates must have shape ",
                      wanted, ", not ", c.shape(2));
