@@ -91,11 +91,20 @@ void ForEachRow(absl::Span<const Tensor* const> operands,
     };
     advance(begin);
     Row row{.data = {}, .step = axes[0].stride, .size = 0};
-    for (; begin < end; begin += row.size) {
+    while (begin < end) {
       row.size = std::min(axes[0].size - index[0], end - begin);
-      for (int k = 0; k < Row::kMaxOperands; ++k) row.data[k] = first[k] + offset[k] * width[k];
-      body(row);
-      advance(row.size);
+      // Carrying costs more than a short row does, so whole rows along the next axis go without.
+      const bool is_whole = row.size == axes[0].size && axes.size() > 1;
+      const int64_t rows =
+          is_whole ? std::min(axes[1].size - index[1], (end - begin) / row.size) : 1;
+      const PerOperand pitch = is_whole ? axes[1].stride : PerOperand{};
+      for (int64_t i = 0; i < rows; ++i) {
+        for (size_t k = 0; k < operands.size(); ++k)
+          row.data[k] = first[k] + (offset[k] + i * pitch[k]) * width[k];
+        body(row);
+      }
+      advance(rows * row.size);
+      begin += rows * row.size;
     }
   });
 }

@@ -36,8 +36,9 @@ void CopyRow(const Row& row) {
   if (to_step == kWidth && from_step == 0) {
     std::array<std::byte, kWidth> value{};
     std::memcpy(value.data(), from, kWidth);
-    for (int64_t i = 0, size = row.size; i < size; ++i)
-      std::memcpy(to + i * kWidth, value.data(), kWidth);
+    const int64_t size = row.size;
+#pragma omp simd
+    for (int64_t i = 0; i < size; ++i) std::memcpy(to + i * kWidth, value.data(), kWidth);
     return;
   }
   for (int64_t i = 0, size = row.size; i < size; ++i) {
