@@ -1,5 +1,6 @@
 // Strings and images that would take far more memory than their inputs do, and damaged ones.
 #include "graphkit/graph/ops/parse/example_wire.h"
+#include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/image/image.h"
 #include "graphkit/kernels/tensor/random.h"
 #include "graphkit/testing/internal/support.h"
@@ -34,7 +35,7 @@ TEST(StringMemory, CountsTowardsTheLimitBeforeItIsTaken) {
   const std::vector<Body> greedy = {
       [](const Expr& s) { return CallOp("Tile", {s, Tensor::Of<int32_t>({1}, {1000})}); },
       [](const Expr& s) { return CallOp("Gather", {s, Picks(0)}); },
-      [](const Expr& s) { return CallOp("StringJoin", Exprs(20, s)); },
+      [](const Expr& s) { return CallOp("StringJoin", std::vector<Expr>(20, s)); },
       [](const Expr& s) {
         return CallOp("Substr", {CallOp("Gather", {s, 0}), Picks(0), Picks(-1)});
       },
@@ -84,6 +85,31 @@ TEST(DamagedInput, AnExampleIsNamedWithItsNodeAndFeature) {
     EXPECT_THAT(RunWithin(parse, Texts({good, bad})),
                 FailsWith(HasSubstr("(ParseExample): example 1: " + cause)));
   }
+}
+
+TEST(ParseExample, JoinsWhatEachThreadParsed) {
+  const auto parse = [](const Expr& examples) {
+    return CallOp("ParseExample",
+                  {examples, Texts({}), Tensor::Scalar<std::string>("ids"), int64_t{-1}},
+                  {{"Nsparse", 0},
+                   {"Ndense", 1},
+                   {"sparse_types", Dims()},
+                   {"dense_shapes", std::vector<Shape>{{Shape::kUnknownDim}}}});
+  };
+  constexpr int64_t kCount = 2001;
+  std::vector<std::string> examples;
+  std::vector<int64_t> padded;
+  for (int64_t i = 0; i < kCount; ++i) {
+    const std::vector<int64_t> ids(i % 3, i);
+    examples.push_back(EncodeFeature("ids", Tensor::Of({i % 3}, ids)));
+    padded.insert(padded.end(), ids.begin(), ids.end());
+    padded.resize(2 * (i + 1), -1);
+  }
+  const ThreadCountScope threads(3);
+  EXPECT_THAT(Must(RunWithin(parse, Texts(examples)))[0],
+              TensorEq(Tensor::Of({kCount, 2}, padded)));
+  examples[1000] = examples[2000] = "\n";
+  EXPECT_THAT(RunWithin(parse, Texts(examples)), FailsWith(HasSubstr("example 1000: ")));
 }
 
 TEST(DamagedInput, AnImageThatIsCutOffAnywhereIsAnError) {

@@ -1,6 +1,8 @@
 // Ops that parse tf.Example and tf.SequenceExample. They take a vector of examples, or one, whose
 // outputs then lack the axis of the batch.
 #include <array>
+#include <map>
+#include <mutex>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
@@ -9,6 +11,7 @@
 #include "graphkit/graph/ops/core/strings.h"
 #include "graphkit/graph/ops/parse/example_wire.h"
 #include "graphkit/graph/ops/parse/features.h"
+#include "graphkit/kernels/base/parallel.h"
 
 namespace graphkit {
 namespace {
@@ -66,6 +69,17 @@ class Column {
     }
     by_example_.push_back(feature_.is_list ? std::ssize(by_step_) - 1 : values_.size());
     return absl::OkStatus();
+  }
+
+  // Adds the examples that come after these.
+  void Extend(const Column& next) {
+    const auto extend = [](Dims& splits, absl::Span<const int64_t> more) {
+      const int64_t offset = splits.back();
+      for (const int64_t split : more.subspan(1)) splits.push_back(offset + split);
+    };
+    extend(by_example_, next.by_example_);
+    extend(by_step_, next.by_step_);
+    values_.Extend(next.values_);
   }
 
   // `batch` is the shape of the examples.
@@ -148,39 +162,59 @@ class Column {
   Dims by_step_ = {0};
 };
 
-absl::StatusOr<Tensors> ParseExamples(absl::string_view op, const EvaluateContext& c) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Feature> features, FeaturesOf(op, c));
+using Columns = std::vector<Column>;
+
+// A column for each feature, of the examples from `begin` to `end`.
+absl::StatusOr<Columns> ParseRange(absl::Span<const std::string> examples, int64_t begin,
+                                   int64_t end, const std::vector<Feature>& features,
+                                   bool is_sequence) {
+  Columns columns(features.begin(), features.end());
   // Several features may have one key. They share the slot of the first.
-  absl::flat_hash_map<std::pair<bool, absl::string_view>, size_t> slots;
-  std::vector<std::pair<Column, size_t>> columns;
-  for (const Feature& feature : features) {
-    const size_t slot =
-        slots.try_emplace({feature.is_list, feature.key}, columns.size()).first->second;
-    columns.emplace_back(feature, slot);
-  }
-  const bool is_sequence = ParsesSequences(op);
+  absl::flat_hash_map<std::pair<bool, absl::string_view>, size_t> slot_of_key;
+  std::vector<size_t> slots;
+  slots.reserve(features.size());
+  for (const Feature& feature : features)
+    slots.push_back(
+        slot_of_key.try_emplace({feature.is_list, feature.key}, slots.size()).first->second);
+
   std::vector<std::optional<absl::string_view>> found;
   const auto parse = [&](absl::string_view example) -> absl::Status {
-    found.assign(columns.size(), std::nullopt);
+    found.assign(features.size(), std::nullopt);
     // Of two entries with one key, the last counts.
     GRAPHKIT_RETURN_IF_ERROR(ForEachFeature(
         example, is_sequence, [&](bool is_list, absl::string_view key, absl::string_view value) {
-          if (const auto slot = slots.find({is_list, key}); slot != slots.end())
+          if (const auto slot = slot_of_key.find({is_list, key}); slot != slot_of_key.end())
             found[slot->second] = value;
         }));
-    for (size_t i = 0; auto& [column, slot] : columns) {
-      GRAPHKIT_RETURN_IF_ERROR(column.Add(found[slot]), "feature ", Quote(features[i].key));
-      ++i;
-    }
+    for (size_t i = 0; i < features.size(); ++i)
+      GRAPHKIT_RETURN_IF_ERROR(columns[i].Add(found[slots[i]]), "feature ", Quote(features[i].key));
     return absl::OkStatus();
   };
-  for (int64_t i = 0; const std::string& example : c.input(0).data<std::string>()) {
-    GRAPHKIT_RETURN_IF_ERROR(parse(example), "example ", i);
-    ++i;
-  }
+  for (int64_t i = begin; i < end; ++i) GRAPHKIT_RETURN_IF_ERROR(parse(examples[i]), "example ", i);
+  return columns;
+}
+
+absl::StatusOr<Tensors> ParseExamples(absl::string_view op, const EvaluateContext& c) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Feature> features, FeaturesOf(op, c));
+  const bool is_sequence = ParsesSequences(op);
+  const auto examples = c.input(0).data<std::string>();
+  constexpr int64_t kCostOfFeature = 64;
+  std::mutex mutex;
+  std::map<int64_t, absl::StatusOr<Columns>> ranges;
+  ParallelFor(c.input(0).size(), kCostOfFeature * std::ssize(features),
+              [&](int64_t begin, int64_t end) {
+                auto range = ParseRange(examples, begin, end, features, is_sequence);
+                const std::lock_guard lock(mutex);
+                ranges.emplace(begin, std::move(range));
+              });
+  for (const auto& [begin, range] : ranges) GRAPHKIT_RETURN_IF_ERROR(range.status());
+
   Tensors outputs;
-  for (const auto& [column, slot] : columns)
+  for (size_t i = 0; i < features.size(); ++i) {
+    Column column(features[i]);
+    for (const auto& [begin, range] : ranges) column.Extend((*range)[i]);
     GRAPHKIT_RETURN_IF_ERROR(column.Emit(c.shape(0), is_sequence, outputs));
+  }
   return outputs;
 }
 

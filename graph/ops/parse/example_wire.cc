@@ -174,6 +174,12 @@ bool FeatureValues::AppendList(absl::string_view list) {
   });
 }
 
+void FeatureValues::Extend(const FeatureValues& more) {
+  strings_.insert(strings_.end(), more.strings_.begin(), more.strings_.end());
+  floats_.insert(floats_.end(), more.floats_.begin(), more.floats_.end());
+  ints_.insert(ints_.end(), more.ints_.begin(), more.ints_.end());
+}
+
 absl::StatusOr<Tensor> FeatureValues::ToVector() const {
   if (dtype_ == DType::kString) return CopyStrings(strings_);
   if (dtype_ == DType::kInt64) return IntVectorOf(ints_);

@@ -34,6 +34,7 @@ class FeatureValues {
   int64_t size() const { return std::ssize(strings_) + std::ssize(floats_) + std::ssize(ints_); }
   // Fails for a feature of another dtype. One that is empty has none.
   absl::Status Append(absl::string_view feature);
+  void Extend(const FeatureValues& more);
   absl::StatusOr<Tensor> ToVector() const;
 
  private:

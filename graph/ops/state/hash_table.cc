@@ -48,14 +48,17 @@ class HashTable : public LookupTable {
     });
     const int64_t run = value_spec().shape.num_elements();
     StringMeter meter;
-    for (int64_t i = 0; i < std::ssize(found); ++i) {
-      for (int64_t k = 0; k < run && found[i] != nullptr; ++k) {
-        const std::string& element = (*found[i])[k];
-        if (values.dtype() == DType::kString)
-          GRAPHKIT_RETURN_IF_ERROR(meter.Count(std::ssize(element)));
-        SetBytes(values, i * run + k, element);
-      }
+    for (const Value* value : found) {
+      for (int64_t k = 0; k < run && value != nullptr && values.dtype() == DType::kString; ++k)
+        GRAPHKIT_RETURN_IF_ERROR(meter.Count(std::ssize((*value)[k])));
     }
+    // Each thread has the entries that it found in its cache.
+    ParallelFor(keys.size(), kLookupCost, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        for (int64_t k = 0; k < run && found[i] != nullptr; ++k)
+          SetBytes(values, i * run + k, (*found[i])[k]);
+      }
+    });
     return values;
   }
 
