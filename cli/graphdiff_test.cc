@@ -48,8 +48,9 @@ TEST_F(Graphdiff, ARunThatFailsStillGivesTheDiff) {
 TEST_F(Graphdiff, NamesFlagsWhereTheLibraryNamesOptions) {
   EXPECT_THAT(Shell("graphdiff v1.pbtxt v2.pbtxt --signature serve"),
               FieldsAre(2, "", HasSubstr("requires --run or")));
-  folder_.Write("text.pbtxt", PlaceholderText("x", "DT_STRING") +
-                                  OpText("y", "Identity", {"x"}, {{"T", "type: DT_STRING"}}));
+  folder_.Write("text.pbtxt",
+                PlaceholderText("x", "DT_STRING") +
+                    OpText("y", "DecodeRaw", {"x"}, {{"out_type", "type: DT_UINT8"}}));
   EXPECT_THAT(Shell("graphdiff run text.pbtxt"),
               FieldsAre(2, "", HasSubstr("give it with --input")));
   // No option may be left that the command does not turn into a flag.

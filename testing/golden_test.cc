@@ -35,7 +35,7 @@ TEST_F(Golden, FilesAreMadeCheckedAndRewritten) {
                                   EndsWith("It failed.")));
   EXPECT_THAT(RunWith("1", kUpdate), EndsWith("It passed."));
   EXPECT_EQ(Contents(folder_.path() / "goldens/Planted.Golden.error.txt"),
-            "NOT_FOUND: Op1(): there is no such op\n");
+            "NOT_FOUND: Planted1(): there is no such op\n");
   folder_.Write("goldens/Planted.Golden.txt",
                 "\xEF\xBB\xBF"
                 "first\r\n1\r\nlast");
@@ -46,7 +46,7 @@ TEST_F(Golden, FilesAreMadeCheckedAndRewritten) {
               AllOf(HasSubstr("Planted.Golden.pbtxt"), HasSubstr("1 -> "),
                     HasSubstr("the worst is 2 at [0], and should be 1"),
                     HasSubstr("from line 2 on:\n  - \"1\"\n  + \"2\"\nIf that is right"),
-                    HasSubstr("+ \"NOT_FOUND: Op2()"), EndsWith("It failed.")));
+                    HasSubstr("+ \"NOT_FOUND: Planted2()"), EndsWith("It failed.")));
   EXPECT_THAT(RunWith("2", kUpdate), EndsWith("It passed."));
   EXPECT_THAT(RunWith("2"), EndsWith("It passed."));
 }

@@ -41,7 +41,7 @@ Expr IdsOf(const Expr& words, const std::string& odd_one) {
   vocabulary[12'345] = odd_one;
   const Expr table = CallOp("HashTableV2", {}, {{"key_dtype", kString}, {"value_dtype", kInt64}});
   CallOp("InitializeTableV2", {table, Tensor::Of({kSize}, vocabulary), Tensor::Of({kSize}, ids)});
-  return CallOp("LookupTableFindV2", {table, words, int64_t{0}});
+  return CallOp("LookupTableFindV2", {table, words, Tensor::Scalar<int64_t>(0)});
 }
 
 Expr Embedded(const Expr& ids, bool is_changed) {

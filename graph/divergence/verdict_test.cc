@@ -240,12 +240,12 @@ TEST(Verdict, EverySharedSignatureRuns) {
 }
 
 TEST(Verdict, ASignatureThatCannotRunLeavesNone) {
-  const auto model = [](float factor) {
-    return Signed({{"serving_default", {{"p", Times(factor)}}},
-                   {"parse", {{"text", [](auto& x) { return Identity(x); }}}}});
+  const Body raw = [](const Expr& x) { return CallOp("DecodeRaw", {x}, {{"out_type", kUInt8}}); };
+  const auto model = [&](float factor) {
+    return Signed({{"serving_default", {{"p", Times(factor)}}}, {"parse", {{"bytes", raw}}}});
   };
   EXPECT_THAT(CompareRuns(model(2), model(2)),
-              FailsWith(HasSubstr(R"(signature "parse": input "x": strings cannot be made up)")));
+              FailsWith(HasSubstr(R"(signature "parse": input "x": the graph does not tell)")));
   EXPECT_EQ(Verdict(model(2), model(2)), "none");
   EXPECT_EQ(Verdict(model(2), model(3)), "differ");
   const Tensor text = Tensor::Of({1, 8}, std::vector<std::string>(8, "a"));

@@ -122,8 +122,11 @@ TEST(Generator, FollowsIdsThroughViewsButNotIntoSizes) {
 
 TEST(Generator, NamesWhatItCannotMakeUp) {
   const Body same = [](const Exprs& x) { return x[0]; };
-  EXPECT_THAT(MakeUp({{"text", {kString, {-1}}}}, same, {}),
-              FailsWith(HasSubstr(R"(input "text": strings cannot be made up)")));
+  const Body raw = [](const Exprs& x) {
+    return CallOp("DecodeRaw", {x[0]}, {{"out_type", kUInt8}});
+  };
+  EXPECT_THAT(MakeUp({{"text", {kString, {-1}}}}, raw, {}),
+              FailsWith(HasSubstr(R"(input "text": the graph does not tell what its strings)")));
   EXPECT_THAT(MakeUp({{"x", {kFloat32, Shape::UnknownRank()}}}, same, {}),
               FailsWith(HasSubstr(R"(input "x": its shape is unknown)")));
 }

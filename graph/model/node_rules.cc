@@ -176,11 +176,18 @@ std::optional<DType> ConstantDType(const MetaGraph& meta, const Graph& graph, co
 absl::Status CheckConstraints(const AttrDef& def, const AttrData& value) {
   const proto::AttrValue::ListValue& allowed = def.allowed_values().list();
   const auto listed = [&] { return FormatAttr(SerializeBinary(def.allowed_values())); };
+  const auto check_dtype = [&](DType dtype) -> absl::Status {
+    GRAPHKIT_REQUIRE(
+        allowed.type().empty() || std::ranges::count(allowed.type(), static_cast<int>(dtype)) > 0,
+        dtype, " is not one of ", listed());
+    return absl::OkStatus();
+  };
   if (const auto* dtype = std::get_if<DType>(&value)) {
     GRAPHKIT_REQUIRE(*dtype != DType::kInvalid, "is not a dtype");
-    GRAPHKIT_REQUIRE(
-        allowed.type().empty() || std::ranges::count(allowed.type(), static_cast<int>(*dtype)) > 0,
-        *dtype, " is not one of ", listed());
+    return check_dtype(*dtype);
+  }
+  if (const auto* dtypes = std::get_if<std::vector<DType>>(&value)) {
+    for (const DType dtype : *dtypes) GRAPHKIT_RETURN_IF_ERROR(check_dtype(dtype));
   } else if (const auto* text = std::get_if<std::string>(&value)) {
     GRAPHKIT_REQUIRE(allowed.s().empty() || std::ranges::count(allowed.s(), *text) > 0,
                      Quote(*text), " is not one of ", listed());

@@ -49,7 +49,7 @@ TEST(Npy, SaysWhatIsWrong) {
         Decode("{'descr': " + descr + ", 'fortran_order': False, 'shape': " + shape + "}", "1234"));
   };
   EXPECT_EQ(error("'<f4'", "(2,)"), "the file is cut off: float32[2] needs 8 bytes, and it has 4");
-  EXPECT_THAT(error("'<U1'", "(1,)"), HasSubstr("save text as bytes"));
+  EXPECT_THAT(error("'<U1'", "(1,)"), HasSubstr("not a character"));
   EXPECT_THAT(error("[('a', '<f4')]", "(1,)"), HasSubstr("structured"));
   EXPECT_THAT(error("'<f4'", "(-1,)"), HasSubstr("negative"));
   EXPECT_THAT(error("'<f4'", "(x,)"), HasSubstr("damaged"));

@@ -38,7 +38,7 @@ GRAPHKIT_TEST(Planted, Golden) {
   EXPECT_THAT(graph, MatchesGoldenGraph());
   EXPECT_THAT(Feed({value, 0.0}), MatchesGoldenTensor());
   EXPECT_THAT(Cat("first\n", value, "\nlast\n"), MatchesGoldenText());
-  EXPECT_THAT(CallOp(Cat("Op", value), {}), MatchesGoldenError("error"));
+  EXPECT_THAT(CallOp(Cat("Planted", value), {}), MatchesGoldenError("error"));
 }
 GRAPHKIT_TEST(Planted, Fickle) {
   EXPECT_THAT(ToString(CurrentSettings().mode), MatchesGoldenText());

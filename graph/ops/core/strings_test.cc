@@ -87,14 +87,24 @@ TEST(DamagedInput, AnExampleIsNamedWithItsNodeAndFeature) {
   }
 }
 
+TEST(ParseExample, RefusesADTypeThatNoExampleHolds) {
+  EXPECT_THAT(CallOp("ParseExample", {Texts({""}), Texts({}), Tensor::Scalar<std::string>("id"), 7},
+                     {{"Nsparse", 0},
+                      {"Ndense", 1},
+                      {"sparse_types", Dims()},
+                      {"dense_shapes", std::vector<Shape>(1)}}),
+              FailsWith(HasSubstr(R"(attr "Tdense": int32 is not one of)")));
+}
+
 TEST(ParseExample, JoinsWhatEachThreadParsed) {
   const auto parse = [](const Expr& examples) {
-    return CallOp("ParseExample",
-                  {examples, Texts({}), Tensor::Scalar<std::string>("ids"), int64_t{-1}},
-                  {{"Nsparse", 0},
-                   {"Ndense", 1},
-                   {"sparse_types", Dims()},
-                   {"dense_shapes", std::vector<Shape>{{Shape::kUnknownDim}}}});
+    return CallOp(
+        "ParseExample",
+        {examples, Texts({}), Tensor::Scalar<std::string>("ids"), Tensor::Scalar<int64_t>(-1)},
+        {{"Nsparse", 0},
+         {"Ndense", 1},
+         {"sparse_types", Dims()},
+         {"dense_shapes", std::vector<Shape>{{Shape::kUnknownDim}}}});
   };
   constexpr int64_t kCount = 2001;
   std::vector<std::string> examples;
