@@ -21,9 +21,11 @@ class PngReader {
 
   absl::StatusOr<Tensor> Decode(int channels, bool keeps_16_bits) {
     GRAPHKIT_RETURN_IF_ERROR(Guard([&] {
-      // Compressed text could expand to gigabytes, and says nothing about the pixels.
-      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER,
-                                  reinterpret_cast<png_const_bytep>("iTXt\0zTXt\0iCCP"), 3);
+      // For text and other metadata, libpng takes as much memory as the chunk claims. So all are
+      // skipped, but for the few of a fixed size that bear on the conversion to grey.
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+      png_set_keep_unknown_chunks(png_, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                                  reinterpret_cast<png_const_bytep>("gAMA\0cHRM\0sRGB\0sBIT"), 4);
       png_set_user_limits(png_, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
       png_read_info(png_, info_);
     }));
