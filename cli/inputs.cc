@@ -176,7 +176,7 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
                               ResolveName(name, interface.inputs, meta, signature), "input ",
                               Quote(name));
-    if (const NodeId id = meta.graph().Find(SplitTensorName(tensor).first);
+    if (const NodeId id = meta.graph().LocateTensor(tensor).node;
         id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
       const Spec declared = meta.PlaceholderSpec(meta.graph().node(id));
       GRAPHKIT_ASSIGN_OR_RETURN(value, Adapt(name, value, declared.dtype), "input ", Quote(name));
@@ -245,7 +245,7 @@ absl::StatusOr<std::string> ResolveName(const std::string& name,
   const Graph& graph = meta.graph();
   std::vector<absl::string_view> keys;
   for (const auto& [key, tensor] : tensors) {
-    if (graph.Find(SplitTensorName(key).first) == kNoNode) keys.emplace_back(key);
+    if (graph.LocateTensor(key).node == kNoNode) keys.emplace_back(key);
   }
   const std::string near_key = DidYouMean(name, keys);
   return near_key.empty() ? path.status() : NotFound("there is no such key or node", near_key);

@@ -7,6 +7,7 @@
 #include "graphkit/cli/progress.h"
 #include "graphkit/cli/run_report.h"
 #include "graphkit/graph/exec/signature_feeds.h"
+#include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -130,7 +131,8 @@ void NoteFallbacks(const std::vector<std::string>& nodes) {
 absl::StatusOr<Exit> Run(const RunArguments& args) {
   RunReport report;
   const Clock::time_point start = Clock::now();
-  GRAPHKIT_ASSIGN_OR_RETURN(const Model model, LoadWithNotes(args.model, args.load));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model stored, LoadWithNotes(args.model, args.load));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Lower(stored));
   GRAPHKIT_ASSIGN_OR_RETURN(
       const Session session,
       Session::Create(
@@ -151,10 +153,10 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface, FindInterface(*meta, args.signature),
                             model.name());
   GRAPHKIT_ASSIGN_OR_RETURN(report.outputs, ChooseOutputs(args, *meta, interface), model.name());
-  GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(args.trace, model, args.inputs.Files()));
+  GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(args.trace, stored, args.inputs.Files()));
   // An output may replace an input, as the state of a streaming model does from step to step.
   for (const RunReport::Output& output : report.outputs)
-    GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(output.file, model));
+    GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(output.file, stored));
   std::vector<std::string> fetches;
   fetches.reserve(report.outputs.size());
   for (const RunReport::Output& output : report.outputs) fetches.push_back(output.tensor);

@@ -1,23 +1,29 @@
-set(signatures ${GRAPHKIT_GENERATED_DIR}/op_signatures)
-add_custom_command(
-  OUTPUT ${signatures}.inc
-  COMMAND protobuf::protoc -I ${GRAPHKIT_INCLUDE_DIR} --encode graphkit.proto.OpList
-          graphkit/proto/op.proto < ${CMAKE_CURRENT_SOURCE_DIR}/formats/tensorflow/op_signatures.pbtxt
-          > ${signatures}.pb
-  COMMAND ${CMAKE_COMMAND} -DINPUT=${signatures}.pb -DOUTPUT=${signatures}.inc
-          -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS formats/tensorflow/op_signatures.pbtxt ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  COMMENT "Encoding the op signatures")
-
-set(embedded ${signatures}.inc)
-foreach(file page.css page.html page.js)
+# graphkit_embed(FILE NAME) makes NAME.inc, which is the file's bytes as a string literal.
+set(embedded "")
+macro(graphkit_embed file name)
   add_custom_command(
-    OUTPUT ${GRAPHKIT_GENERATED_DIR}/${file}.inc
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${CMAKE_CURRENT_SOURCE_DIR}/report/page/${file}
-            -DOUTPUT=${GRAPHKIT_GENERATED_DIR}/${file}.inc -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-    DEPENDS report/page/${file} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-    COMMENT "Embedding ${file}")
-  list(APPEND embedded ${GRAPHKIT_GENERATED_DIR}/${file}.inc)
+    OUTPUT ${GRAPHKIT_GENERATED_DIR}/${name}.inc
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${GRAPHKIT_GENERATED_DIR}/${name}.inc
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${file} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    COMMENT "Embedding ${name}")
+  list(APPEND embedded ${GRAPHKIT_GENERATED_DIR}/${name}.inc)
+endmacro()
+
+foreach(format tensorflow onnx)
+  set(text ${CMAKE_CURRENT_SOURCE_DIR}/formats/${format}/op_signatures.pbtxt)
+  set(binary ${GRAPHKIT_GENERATED_DIR}/${format}_signatures.pb)
+  add_custom_command(
+    OUTPUT ${binary}
+    COMMAND protobuf::protoc -I ${GRAPHKIT_INCLUDE_DIR} --encode graphkit.proto.OpList
+            graphkit/proto/op.proto < ${text} > ${binary}
+    DEPENDS ${text}
+    COMMENT "Encoding the op signatures of ${format}")
+  graphkit_embed(${binary} ${format}_signatures)
+endforeach()
+graphkit_embed(${CMAKE_CURRENT_SOURCE_DIR}/formats/tflite/schema.txt tflite_schema)
+foreach(file page.css page.html page.js)
+  graphkit_embed(${CMAKE_CURRENT_SOURCE_DIR}/report/page/${file} ${file})
 endforeach()
 
 add_custom_target(graphkit_generated DEPENDS ${embedded})
@@ -42,7 +48,15 @@ graphkit_library(model
   formats/foreign.cc
   formats/frontends.cc
   formats/unwrap.cc
+  formats/native/assembler.cc
+  formats/native/frontend.cc
+  formats/onnx/frontend.cc
+  formats/onnx/graph_reader.cc
+  formats/onnx/read.cc
+  formats/onnx/tensors.cc
+  formats/protobuf/fields.cc
   formats/protobuf/serialize.cc
+  formats/protobuf/signature_table.cc
   formats/protobuf/strings.cc
   formats/protobuf/wire.cc
   formats/tensorflow/checkpoint.cc
@@ -65,6 +79,13 @@ graphkit_library(model
   formats/tensorflow/served.cc
   formats/tensorflow/served_state.cc
   formats/tensorflow/sorted_table.cc
+  formats/tflite/flat_table.cc
+  formats/tflite/frontend.cc
+  formats/tflite/options.cc
+  formats/tflite/read.cc
+  formats/tflite/schema.cc
+  formats/tflite/subgraph_reader.cc
+  formats/tflite/tensors.cc
   diff/canon.cc
   diff/dialects.cc
   diff/diff.cc
@@ -82,6 +103,9 @@ graphkit_library(model
   diff/match/partition.cc
   diff/match/similarity.cc
   diff/match/single_edit.cc
+  diff/native/dialect.cc
+  diff/native/onnx.cc
+  diff/native/tflite.cc
   diff/normalize/bypass.cc
   diff/normalize/canonical_attr.cc
   diff/normalize/digest.cc
@@ -122,9 +146,12 @@ graphkit_library(model
   report/terminal.cc
   report/wording.cc)
 add_dependencies(graphkit_model graphkit_generated)
-graphkit_optimize_lightly(graphkit_model report)
+foreach(folder report formats_native formats_onnx formats_tflite diff_native)
+  graphkit_optimize_lightly(graphkit_model ${folder})
+endforeach()
 target_precompile_headers(graphkit_model PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field.h>)
+target_include_directories(graphkit_model SYSTEM PRIVATE ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(graphkit_model PUBLIC graphkit::tensor graphkit_proto
   PRIVATE absl::str_format $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::isal PkgConfig::re2
           PkgConfig::xxhash Snappy::snappy Threads::Threads OpenMP::OpenMP_CXX)
@@ -227,12 +254,48 @@ graphkit_library(executor
   passes/prune.cc
   passes/shapes.cc
   passes/simplify.cc
+  passes/sink_transposes.cc
   passes/verify.cc
   passes/fuse/bags.cc
   passes/fuse/channel_affine.cc
   passes/fuse/convolutions.cc
   passes/fuse/rewriter.cc
   passes/fuse/rows.cc
+  lower/lower.cc
+  lower/site.cc
+  lower/value.cc
+  lower/windows.cc
+  lower/writer.cc
+  lower/onnx/attention.cc
+  lower/onnx/control_flow.cc
+  lower/onnx/convolutions.cc
+  lower/onnx/elementwise.cc
+  lower/onnx/generators.cc
+  lower/onnx/indexing.cc
+  lower/onnx/normalization.cc
+  lower/onnx/ops.cc
+  lower/onnx/products.cc
+  lower/onnx/quantization.cc
+  lower/onnx/recurrent.cc
+  lower/onnx/reductions.cc
+  lower/onnx/regions.cc
+  lower/onnx/resize.cc
+  lower/onnx/sampling.cc
+  lower/onnx/shapes.cc
+  lower/onnx/signal.cc
+  lower/onnx/text.cc
+  lower/onnx/translate.cc
+  lower/tflite/activations.cc
+  lower/tflite/arithmetic.cc
+  lower/tflite/arrays.cc
+  lower/tflite/constants.cc
+  lower/tflite/images.cc
+  lower/tflite/layers.cc
+  lower/tflite/quantization.cc
+  lower/tflite/recurrent.cc
+  lower/tflite/reductions.cc
+  lower/tflite/softmax.cc
+  lower/tflite/translate.cc
   exec/arena.cc
   exec/dry_run.cc
   exec/frame.cc
@@ -268,9 +331,9 @@ graphkit_library(executor
   divergence/traced_run.cc
   divergence/trials.cc
   divergence/walker.cc)
-graphkit_optimize_lightly(graphkit_executor divergence)
-graphkit_optimize_lightly(graphkit_executor inputs)
-graphkit_optimize_lightly(graphkit_executor passes)
+foreach(folder divergence inputs passes lower lower_onnx lower_tflite)
+  graphkit_optimize_lightly(graphkit_executor ${folder})
+endforeach()
 target_precompile_headers(graphkit_executor PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field.h>)
 target_link_libraries(graphkit_executor PUBLIC graphkit::model graphkit::cpu

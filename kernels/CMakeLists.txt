@@ -59,6 +59,8 @@ endif()
 # Part of graphkit::runtime.
 graphkit_library(cpu
   cpu/convolution.cc
+  cpu/fixed_point.cc
+  cpu/integer_convolution.cc
   cpu/depthwise.cc
   cpu/depthwise_row.cc
   cpu/direct.cc

@@ -109,7 +109,10 @@ NodePattern Reads(const std::string& what, const NodePattern& pattern,
 
 // Encoded.
 std::optional<std::string> AttrOrDefault(const GraphNode& node, const std::string& name) {
-  if (const Attr* attr = node.node().FindAttr(name)) return std::string(attr->encoded);
+  if (const Attr* attr = node.node().FindAttr(name)) {
+    return attr->elements.empty() ? std::string(attr->encoded)
+                                  : EncodeAttr(DecodeAttr(node.graph(), *attr).value());
+  }
   const proto::OpDef* signature = node.meta->FindOpSignature(node.node().op);
   if (signature == nullptr) signature = FindSignature(node.node().op);
   if (signature == nullptr) return std::nullopt;

@@ -70,6 +70,8 @@ class Printer {
       }
       std::ranges::sort(lines);
       for (const std::string& line : lines) text += line;
+      if (!options_.ignore_names && form_.TensorNames(id) != form_.element(id).name)
+        text += Cat("  (tensors): ", Quote(form_.TensorNames(id)), "\n");
       for (const Property& property : label.properties) {
         if (property.counts())
           text += Cat("  ", Printable(property.name), ": ", format(property), "\n");

@@ -43,6 +43,10 @@ absl::Status Validate(const DiffOptions& options, const Model& a, const Model& b
     GRAPHKIT_REQUIRE(!needs_graphs || model->kind() != ModelKind::kCheckpoint, model->name(),
                      ": a checkpoint has no graph to compare");
   }
+  for (const Model* model : {&a, &b}) {
+    GRAPHKIT_REQUIRE(!options.like_tensorflow || IsTensorFlow(model->kind()), model->name(),
+                     ": TensorFlow's comparison does not take ", model->kind());
+  }
   GRAPHKIT_REQUIRE(options.scope != kSignatures || HasSignatures(a) || HasSignatures(b), "neither ",
                    a.name(), " nor ", b.name(), " has a signature to compare");
   return absl::OkStatus();
@@ -122,6 +126,9 @@ absl::StatusOr<Diff> CompareExactly(const Model& a, const Model& b, const DiffOp
 
   for (const Model* model : {&a, &b}) {
     if (model->skipped_field().empty()) continue;
+    if (a.encoding() == Encoding::kBinary && b.encoding() == Encoding::kBinary &&
+        a.binary() == b.binary())
+      break;
     const std::string skipped = Cat(model->name(), ": ", model->skipped_field());
     if (result.equal())
       return absl::FailedPreconditionError(

@@ -10,6 +10,7 @@
 #include "graphkit/graph/divergence/sensitivity.h"
 #include "graphkit/graph/divergence/signatures.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/report/wording.h"
 
@@ -336,7 +337,10 @@ absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOp
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Diff diff, Compare(a, b, structure));
   if (served) internal::AttachServed(*std::move(served), /*is_told=*/true, diff);
-  const divergence::Both<Model> models = {a, b};
+  divergence::Both<Model> models = {a, b};
+  for (Model& model : models) {
+    GRAPHKIT_ASSIGN_OR_RETURN(model, Lower(model));
+  }
   divergence::Comparer(models, options, diff).Run();
   for (RunDiff::Cause& cause : diff.run->causes) {
     const std::string in_a = divergence::PlainNameOf(cause.a, cause.tensor_a);

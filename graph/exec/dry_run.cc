@@ -10,6 +10,7 @@
 #include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
+#include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/ops/state/lookup_table.h"
@@ -127,7 +128,8 @@ absl::Status CheckContents(const Model& model, const std::vector<std::string>& r
 
 }  // namespace
 
-absl::Status DryRun(const Model& model, const Signature& interface) {
+absl::Status DryRun(const Model& given, const Signature& interface) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Lower(given));
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_REQUIRE(!interface.outputs.empty(), "there is no output");
   std::map<std::string, Spec> inputs;  // Two keys may stand for one tensor.

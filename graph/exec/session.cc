@@ -7,6 +7,7 @@
 #include "graphkit/graph/exec/restore.h"
 #include "graphkit/graph/exec/signature_feeds.h"
 #include "graphkit/graph/exec/subroutine.h"
+#include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/passes/bind_resources.h"
 #include "graphkit/graph/passes/prune.h"
 #include "graphkit/kernels/base/census.h"
@@ -35,7 +36,7 @@ absl::StatusOr<std::unique_ptr<Placer>> PlacerFor(const SessionOptions& options)
 class Session::Impl {
  public:
   // `shared` is null unless this extends another session.
-  static absl::StatusOr<std::shared_ptr<Impl>> Make(const Model& model,
+  static absl::StatusOr<std::shared_ptr<Impl>> Make(const Model& given,
                                                     const SessionOptions& options,
                                                     std::shared_ptr<Resources> shared) {
     constexpr int kMaxThreads = 1024;
@@ -46,6 +47,7 @@ class Session::Impl {
     GRAPHKIT_REQUIRE(options.kernels == CpuKernels::kAuto || options.device == "cpu",
                      "oneDNN's kernels run on the CPU, not on ", Quote(options.device));
     GRAPHKIT_ASSIGN_OR_RETURN(std::unique_ptr<Placer> placer, PlacerFor(options));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Lower(given));
     GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
     return std::make_shared<Impl>(model, *meta, options, std::move(shared), std::move(placer));
   }
@@ -154,7 +156,7 @@ Session::Session(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {
 absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
   GRAPHKIT_ASSIGN_OR_RETURN(const auto impl, Impl::Make(model, options, nullptr));
   GRAPHKIT_RETURN_IF_ERROR(
-      ConnectStorage(model, impl->meta(), options.checkpoint, *impl->resources()));
+      ConnectStorage(impl->model(), impl->meta(), options.checkpoint, *impl->resources()));
   return Session(impl);
 }
 

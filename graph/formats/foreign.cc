@@ -17,8 +17,7 @@ absl::string_view DescribeZip(absl::string_view content) {
   const absl::string_view tail = content.substr(content.size() - std::min(content.size(), kTail));
   const auto has = [&](absl::string_view name) { return absl::StrContains(tail, name); };
   if (has("saved_model.pb")) return "a zip archive of a SavedModel; unzip it, and name the folder";
-  if (has("data.pkl") || has("archive_format"))
-    return "a PyTorch archive; graphkit reads TensorFlow's graphs";
+  if (has("data.pkl") || has("archive_format")) return "a PyTorch archive; export it to ONNX";
   if (has("model.weights.") || has("config.json"))
     return "a .keras archive; load it in Keras, and call model.export(folder)";
   if (has(".npy")) return "a NumPy .npz archive; arrays are inputs, not models";
@@ -29,14 +28,13 @@ absl::string_view DescribeByMagic(absl::string_view content) {
   if (HasAt(content, 0, "PK\x03\x04")) return DescribeZip(content);
   if (HasAt(content, 0, "\x89HDF"))
     return "an HDF5 file, as Keras saves in .h5; load it in Keras, and call model.export(folder)";
-  if (HasAt(content, 4, "TFL3"))
-    return "a TensorFlow Lite model; use the SavedModel that it was made from";
+  if (HasAt(content, 4, "ORTM"))
+    return "a model in ONNX Runtime's own format; use the .onnx file that it was made from";
   if (HasAt(content, 0, "\x93NUMPY")) return "a NumPy array; arrays are inputs, not models";
   if (HasAt(content, 257, "ustar")) return "a tar archive; extract it, and name the folder";
   if (HasAt(content, 8, "{\"")) return "a safetensors file, which has weights and no graph";
   for (const char* magic : {"\x80\x02", "\x80\x03", "\x80\x04\x95", "\x80\x05\x95"}) {
-    if (HasAt(content, 0, magic))
-      return "a Python pickle, as PyTorch saves; graphkit reads TensorFlow's graphs";
+    if (HasAt(content, 0, magic)) return "a Python pickle, as PyTorch saves; export it to ONNX";
   }
   for (const char* magic : {"BZh", "\xfd\x37zXZ", "\x28\xb5\x2f\xfd", "\x1f\x8b"}) {
     if (HasAt(content, 0, magic)) return "a compressed file; decompress it";
@@ -62,16 +60,12 @@ absl::string_view DescribeText(absl::string_view content) {
 absl::string_view DescribeMessage(absl::string_view content) {
   if (absl::StartsWith(PeekField(PeekField(content, 1).value_or(""), 4).value_or(""), "_tf_keras"))
     return "a SavedModel's keras_metadata.pb; name the folder that it is in";
-  // A fingerprint starts with several hashes. An ONNX model starts with its version, and has a
-  // graph.
+  // A fingerprint starts with several hashes.
   int numbers = 0;
   for (WireReader reader(content);
        reader.Next() != nullptr && reader.last().type == WireField::kVarint;)
     ++numbers;
   if (numbers >= 3) return "a SavedModel's fingerprint.pb; name the folder that it is in";
-  if (numbers > 0 && PeekField(content, 7))
-    return "an ONNX model; graphkit reads TensorFlow's graphs, so use the model that it was made "
-           "from";
   return {};
 }
 

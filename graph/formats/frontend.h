@@ -38,9 +38,10 @@ struct ModelParts {
   std::string skipped_field;
   std::vector<MetaGraph> meta_graphs;
   bool is_edited = false;
-  // Only for a model that has no path.
+  // Only for a model that has no path, or whose one file holds them.
   std::optional<Checkpoint> checkpoint;
   std::map<std::string, Bytes> assets;
+  std::vector<std::filesystem::path> data_files;  // Those that its nodes point into.
 };
 
 // Each format has one, which has no state and lives for ever. The defaults suit a format whose
@@ -105,7 +106,7 @@ class Frontend {
   virtual absl::StatusOr<Model> Serve(const Model& model, const ServeOptions& /*options*/) const {
     return model;
   }
-  // Fills in the fields that only this format has.
+  // Fills in the fields that only this format has, after all the others.
   virtual void AddToSummary(const MetaGraph& /*meta*/, Summary& /*summary*/) const {}
 
  protected:

@@ -58,14 +58,18 @@ std::optional<int64_t> LimitAt(const Graph& graph, const Node& node, int slot) {
   if (KindOf(node) == OpKind::kOneHot && slot == 0 && node.inputs.size() > 1)
     return IntegerIn(graph, node.inputs[1]);
   const bool is_gather = KindOf(node) == OpKind::kGather;
-  if (slot != 1 || (!is_gather && KindOf(node) != OpKind::kEmbeddingBag)) return std::nullopt;
-  const Node& table = graph.node(HolderOf(graph, node.inputs[0]).node);
+  const int ids = KindOf(node) == OpKind::kEmbeddingLookup ? 0 : 1;
+  if (slot != ids || node.inputs.size() < 2 ||
+      (ids == 1 && !is_gather && KindOf(node) != OpKind::kEmbeddingBag))
+    return std::nullopt;
+  const Node& table = graph.node(HolderOf(graph, node.inputs[1 - ids]).node);
   const std::optional<StoredTensor> value = StoredValueOf(graph, table);
   const std::optional<Shape> shape = value               ? value->spec.shape
                                      : IsVariable(table) ? ShapeAttr(table, "shape")
                                                          : std::nullopt;
-  const std::optional<int64_t> axis =
-      is_gather && node.inputs.size() > 2 ? IntegerIn(graph, node.inputs[2]) : 0;
+  const std::optional<int64_t> axis = is_gather && node.inputs.size() > 2
+                                          ? IntegerIn(graph, node.inputs[2])
+                                          : AttrAs<int64_t>(graph, node, "axis").value_or(0);
   return shape && axis && ResolveAxis(*axis, shape->rank()).ok() ? std::optional((*shape)[*axis])
                                                                  : std::nullopt;
 }

@@ -266,10 +266,7 @@ Endpoint HolderOf(const Graph& graph, Endpoint endpoint) {
 }
 
 std::optional<StoredTensor> StoredValueOf(const Graph& graph, const Node& node) {
-  const Attr* value = node.FindAttr("value");
-  const auto encoded = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
-  if (!encoded) return std::nullopt;
-  absl::StatusOr<StoredTensor> stored = StoredTensor::Decode(graph.Share(*encoded));
+  absl::StatusOr<StoredTensor> stored = TensorAttr(graph, node, "value");
   return stored.ok() ? std::optional(*std::move(stored)) : std::nullopt;
 }
 

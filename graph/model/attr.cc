@@ -18,8 +18,8 @@ AttrValue ValueOrEmpty(const Node& node, absl::string_view name) {
   return attr == nullptr ? AttrValue() : ParseAttr(attr->encoded).value_or(AttrValue());
 }
 
-std::string FormatTensor(absl::string_view encoded) {
-  const absl::StatusOr<StoredTensor> constant = StoredTensor::Decode({.view = encoded});
+std::string FormatTensor(absl::string_view encoded, absl::string_view elements = {}) {
+  const absl::StatusOr<StoredTensor> constant = StoredTensor::Decode({.view = encoded}, elements);
   return constant.ok() ? ToString(*constant) : Cat("<", constant.status().message(), ">");
 }
 
@@ -102,6 +102,23 @@ std::optional<absl::string_view> TensorInAttr(absl::string_view encoded) {
   return field->payload;
 }
 
+absl::StatusOr<StoredTensor> TensorAttr(const Graph& graph, const Node& node,
+                                        absl::string_view name) {
+  const Attr* attr = node.FindAttr(name);
+  const auto tensor = attr != nullptr ? TensorInAttr(attr->encoded) : std::nullopt;
+  if (!tensor) return NotFound("attr ", Quote(name), " holds no tensor");
+  return StoredTensor::Decode(graph.Share(*tensor), attr->elements);
+}
+
+absl::StatusOr<AttrData> DecodeAttr(const Graph& graph, const Attr& attr) {
+  if (attr.elements.empty()) return DecodeAttr(graph.Share(attr.encoded));
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      const StoredTensor stored,
+      StoredTensor::Decode(graph.Share(TensorInAttr(attr.encoded).value_or("")), attr.elements));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, stored.Expand());
+  return value;
+}
+
 absl::StatusOr<AttrValue> ParseAttr(absl::string_view encoded) {
   AttrValue value;
   GRAPHKIT_REQUIRE(ParseBinary(encoded, value), "the value is damaged, or nested too deeply");
@@ -130,6 +147,11 @@ std::string FormatAttr(absl::string_view encoded) {
   if (const auto tensor = TensorInAttr(encoded)) return FormatTensor(*tensor);
   const absl::StatusOr<AttrValue> value = ParseAttr(encoded);
   return value.ok() ? Format(*value) : Cat("<", value.status().message(), ">");
+}
+
+std::string FormatAttr(const Attr& attr) {
+  const auto tensor = TensorInAttr(attr.encoded);
+  return tensor ? FormatTensor(*tensor, attr.elements) : FormatAttr(attr.encoded);
 }
 
 bool IsBlob(absl::string_view bytes) { return bytes.find('\0') != absl::string_view::npos; }

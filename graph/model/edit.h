@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/attr_data.h"
 #include "graphkit/graph/model/graph.h"
 
@@ -33,7 +34,7 @@ template <typename T>
 std::optional<T> AttrAs(const Graph& graph, const Node& node, absl::string_view name) {
   const Attr* attr = node.FindAttr(name);
   if (attr == nullptr) return std::nullopt;
-  absl::StatusOr<AttrData> data = DecodeAttr(graph.Share(attr->encoded));
+  absl::StatusOr<AttrData> data = DecodeAttr(graph, *attr);
   if (!data.ok() || !data->Settle(AttrData(T{}).kind())) return std::nullopt;
   return std::get<T>(*std::move(data));
 }

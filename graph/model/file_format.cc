@@ -5,7 +5,8 @@
 namespace graphkit {
 
 std::string ToString(ModelKind kind) {
-  constexpr std::array kNames = {"GraphDef", "MetaGraph", "SavedModel", "checkpoint"};
+  constexpr std::array kNames = {"GraphDef",   "MetaGraph", "SavedModel",
+                                 "checkpoint", "ONNX",      "TensorFlow Lite"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -65,18 +65,53 @@ std::vector<NodeId> Graph::FindAll(absl::Span<const absl::string_view> names) co
   return nodes_.empty() ? std::vector(names.size(), kNoNode) : std::move(ids);
 }
 
-absl::StatusOr<Endpoint> Graph::FindTensor(absl::string_view name) const {
+Endpoint Graph::LocateTensor(absl::string_view name) const {
+  if (own_names_ != nullptr) {
+    if (const auto found = own_names_->by_name.find(name); found != own_names_->by_name.end())
+      return found->second;
+    if (const NodeId id = Find(name); id != kNoNode) return {.node = id};
+  }
   const auto [node_name, port] = SplitTensorName(name);
-  if (const NodeId id = Find(node_name); id != kNoNode) return Endpoint{.node = id, .port = port};
+  return {.node = Find(node_name), .port = port};
+}
+
+absl::StatusOr<Endpoint> Graph::FindTensor(absl::string_view name) const {
+  if (const Endpoint tensor = LocateTensor(name); tensor.node != kNoNode) return tensor;
   std::vector<absl::string_view> names;
+  for (const auto& [tensor, own_name] : own_names()) names.push_back(own_name);
+  if (!names.empty()) return NotFound("there is no tensor ", Quote(name), DidYouMean(name, names));
+  const absl::string_view node_name = SplitTensorName(name).first;
   names.reserve(nodes_.size());
   for (const Node& node : nodes_) names.push_back(node.name);
   return NotFound("there is no node ", Quote(node_name), DidYouMean(node_name, names));
 }
 
 std::string Graph::TensorName(Endpoint endpoint, bool terse) const {
+  for (const auto& [tensor, own_name] : OwnNamesOf(endpoint.node)) {
+    if (tensor == endpoint) return std::string(own_name);
+  }
   const absl::string_view name = node(endpoint.node).name;
   return terse && endpoint.port == 0 ? std::string(name) : Cat(name, ":", PortName(endpoint.port));
+}
+
+const Graph::TensorNames& Graph::own_names() const {
+  static const TensorNames& none = *new TensorNames;
+  return own_names_ != nullptr ? own_names_->sorted : none;
+}
+
+absl::Span<const Graph::TensorNames::value_type> Graph::OwnNamesOf(NodeId id) const {
+  if (own_names_ == nullptr) return {};
+  const auto run = std::ranges::equal_range(own_names_->sorted, id, {},
+                                            [](const auto& entry) { return entry.first.node; });
+  return {std::to_address(run.begin()), run.size()};
+}
+
+void Graph::SetOwnNames(TensorNames names) {
+  auto index = std::make_shared<OwnNames>();
+  for (const auto& [tensor, name] : names) index->by_name.try_emplace(name, tensor);
+  std::ranges::stable_sort(names, {}, &TensorNames::value_type::first);
+  index->sorted = std::move(names);
+  own_names_ = std::move(index);
 }
 
 NodeId Graph::Add(Node node) {

@@ -33,6 +33,9 @@ struct Endpoint {
 struct Attr {
   absl::string_view name;
   absl::string_view encoded;  // An AttrValue in wire format, for DecodeAttr() in attr_data.h.
+  // ONNX and TensorFlow Lite store a tensor's elements apart from its dtype and shape, which are
+  // then all that `encoded` holds. The functions in attr.h that take an Attr put them together.
+  absl::string_view elements;
 };
 
 // All views in a Node point into memory that its Graph keeps alive, usually the mapped file.
@@ -79,10 +82,22 @@ class Graph {
   NodeId Find(absl::string_view name) const;
   // The same for many names, and for a large graph several times faster.
   std::vector<NodeId> FindAll(absl::Span<const absl::string_view> names) const;
-  // Resolves "x" or "x:1". The error suggests near names.
+  // Resolves a tensor's own name, or else "x" or "x:1" for a node's output. The error suggests near
+  // names.
   absl::StatusOr<Endpoint> FindTensor(absl::string_view name) const;
-  // "x:1"; or "x" for port 0, if `terse`.
+  // The same, with kNoNode in place of an error.
+  Endpoint LocateTensor(absl::string_view name) const;
+  // Its own name. Without one, "x:1"; or "x" for port 0, if `terse`.
   std::string TensorName(Endpoint endpoint, bool terse = false) const;
+
+  // In ONNX and TensorFlow Lite a tensor has a name of its own, apart from its node's.
+  using TensorNames = std::vector<std::pair<Endpoint, absl::string_view>>;
+  // Sorted by tensor.
+  const TensorNames& own_names() const;
+  // Those of one node's outputs.
+  absl::Span<const TensorNames::value_type> OwnNamesOf(NodeId id) const;
+  // Replaces them all. A tensor may have several, and the first is the one that is shown.
+  void SetOwnNames(TensorNames names);
 
   // If the name is taken, Find() goes on returning its first holder.
   NodeId Add(Node node);
@@ -108,6 +123,10 @@ class Graph {
     uint32_t hash = 0;
     NodeId node = kNoNode;
   };
+  struct OwnNames {
+    TensorNames sorted;
+    absl::flat_hash_map<absl::string_view, Endpoint> by_name;
+  };
   NodeId IndexNames(NodeId first);
   size_t Probe(absl::string_view name, uint32_t hash) const;
 
@@ -115,6 +134,7 @@ class Graph {
   std::vector<Slot> slots_ = std::vector<Slot>(1);  // A power of two, and at most half full.
   size_t stale_slots_ = 0;                          // Those of names that were given up.
   std::vector<absl::string_view> port_names_;
+  std::shared_ptr<const OwnNames> own_names_;  // Null for TensorFlow.
   // Replaced, never changed, while anything else shares it.
   std::shared_ptr<std::vector<std::shared_ptr<const void>>> owners_;
 };

@@ -97,6 +97,8 @@ Model internal::Storage::MarkEdited(const Model& model) {
   return Model(std::move(data));
 }
 
+const ModelParts& internal::Storage::PartsOf(const Model& model) { return *model.data_; }
+
 bool internal::Storage::IsEdited(const Model& model) { return model.data_->is_edited; }
 
 const std::string& Model::name() const { return data_->name; }
@@ -112,7 +114,8 @@ absl::StatusOr<std::optional<Checkpoint>> Model::OpenCheckpoint() const {
 }
 
 absl::StatusOr<std::map<std::string, Bytes>> Model::ReadAssets() const {
-  return path().empty() ? data_->assets : Frontend::Of(*this).ReadAssets(*this);
+  return path().empty() || !data_->assets.empty() ? data_->assets
+                                                  : Frontend::Of(*this).ReadAssets(*this);
 }
 
 absl::StatusOr<const MetaGraph*> Model::MainGraph() const {

@@ -27,8 +27,8 @@ struct LoadOptions {
   std::string name;
 };
 
-// A GraphDef, a MetaGraphDef or a SavedModel, in binary or text; or a checkpoint on its own, which
-// has variables and an empty graph.
+// A GraphDef, a MetaGraphDef or a SavedModel, in binary or text; a checkpoint on its own, which has
+// variables and an empty graph; or an ONNX or TensorFlow Lite file, with its own ops and names.
 //
 //   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load("resnet/"));
 //   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
@@ -71,8 +71,9 @@ class Model {
   Encoding encoding() const;
   // The whole message in binary form.
   absl::string_view binary() const;
-  // Where a text file has its first field that graphkit does not know; else empty. Such fields are
-  // lost, so the model can be shown and run, but is never called equal to another.
+  // Where a text or TensorFlow Lite file has its first field that graphkit does not know; else
+  // empty. Such fields are lost, so the model can be shown and run, but is never called equal to
+  // another.
   const std::string& skipped_field() const;
 
   // Never empty. A GraphDef has one, with nothing around its graph.

@@ -174,6 +174,12 @@ std::string NameInFile(const MetaGraph& meta, NodePlace place) {
 
 absl::StatusOr<NodePlace> FindNode(const MetaGraph& meta, absl::string_view name,
                                    absl::string_view key) {
+  if (!meta.graph().own_names().empty()) {
+    const NodeId id = meta.graph().Find(name);
+    if (id != kNoNode) return NodePlace{.id = id};
+    if (const Endpoint tensor = meta.graph().LocateTensor(name); tensor.node != kNoNode)
+      return NodePlace{.id = tensor.node};
+  }
   std::set<NodePlace> places;
   std::vector<std::string> names;
   for (const Fit& fit : NodeFinder(meta, SplitTensorName(name).first).Run(key)) {
@@ -186,6 +192,15 @@ absl::StatusOr<NodePlace> FindNode(const MetaGraph& meta, absl::string_view name
 
 absl::StatusOr<std::string> PathToTensor(const MetaGraph& meta, absl::string_view name,
                                          absl::string_view key) {
+  const Graph& graph = meta.graph();
+  if (!graph.own_names().empty()) {
+    // A name that several of TensorFlow Lite's signatures have is told apart by their keys.
+    for (const std::string& whole : {Cat(key, "/", name), std::string(name)}) {
+      const Endpoint tensor = graph.LocateTensor(whole);
+      if (tensor.node != kNoNode && (!key.empty() || whole == name))
+        return graph.TensorName(tensor);
+    }
+  }
   const absl::string_view node = SplitTensorName(name).first;
   std::vector<std::string> paths;
   for (const Fit& fit : NodeFinder(meta, node).Run(key)) {
@@ -196,7 +211,10 @@ absl::StatusOr<std::string> PathToTensor(const MetaGraph& meta, absl::string_vie
   }
   if (paths.empty()) return NoSuchNode(meta, name);
   if (paths.size() > 1) return Ambiguous(name, paths);
-  return Cat(paths[0], name.substr(node.size()));
+  std::string path = Cat(paths[0], name.substr(node.size()));
+  const NodeId id = graph.Find(paths[0]);
+  if (id == kNoNode || graph.own_names().empty()) return path;
+  return graph.TensorName({id, SplitTensorName(name).second});
 }
 
 absl::StatusOr<Endpoint> FindTensorByEnd(const Graph& graph, absl::string_view name) {

@@ -21,6 +21,7 @@ struct LazyTensor {
 
 struct Storage {
   static Model ModelOf(ModelParts parts);
+  static const ModelParts& PartsOf(const Model& model);
   // Has one of `frontends` read the bytes of `parts`, which has only those, its name and its path.
   static absl::StatusOr<Model> Read(ModelParts parts, absl::Span<const Frontend* const> frontends,
                                     const LoadOptions& options);

@@ -67,7 +67,12 @@ absl::StatusOr<Tensor> DecodeValues(const Spec& spec, const proto::TensorProto& 
 }  // namespace
 
 absl::StatusOr<StoredTensor> StoredTensor::Decode(const Bytes& tensor_proto) {
-  Bytes content{.owner = tensor_proto.owner};
+  return Decode(tensor_proto, {});
+}
+
+absl::StatusOr<StoredTensor> StoredTensor::Decode(const Bytes& tensor_proto,
+                                                  absl::string_view elements) {
+  Bytes content{.view = elements, .owner = tensor_proto.owner};
   std::string other_fields;
   WireReader reader(tensor_proto.view);
   while (const WireField* field = reader.Next()) {

@@ -11,6 +11,8 @@ namespace graphkit {
 struct StoredTensor {
   // Raw content is viewed in place.
   static absl::StatusOr<StoredTensor> Decode(const Bytes& tensor_proto);
+  // The same where the raw content is `elements`, unless that is empty. They share one owner.
+  static absl::StatusOr<StoredTensor> Decode(const Bytes& tensor_proto, absl::string_view elements);
 
   // All the elements. Without a copy (and so perhaps unaligned) if all are stored.
   absl::StatusOr<Tensor> Expand() const;

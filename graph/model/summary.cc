@@ -47,7 +47,8 @@ absl::Status CountNodes(const Frontend& frontend, const Graph& graph, Summary& s
     const Attr* value = op.meaning.is_constant ? node.FindAttr("value") : nullptr;
     if (const auto tensor = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt) {
       GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant,
-                                StoredTensor::Decode({.view = *tensor}), Describe(node));
+                                StoredTensor::Decode({.view = *tensor}, value->elements),
+                                Describe(node));
       Count(constant.spec, ByteSize(constant), summary.constants);
     } else if (op.meaning.is_variable) {
       CountVariable({TypeAttr(node, "dtype").value_or(DType::kInvalid),
@@ -69,7 +70,6 @@ absl::StatusOr<Summary> Summarize(const Model& model) {
                   .functions = std::ssize(meta->functions()),
                   .signatures = meta->signatures()};
   const Frontend& frontend = Frontend::Of(*meta);
-  frontend.AddToSummary(*meta, summary);
   for (const MetaGraph& other : model.meta_graphs()) {
     if (&other != meta) summary.other_tags.push_back(other.tags());
   }
@@ -95,6 +95,7 @@ absl::StatusOr<Summary> Summarize(const Model& model) {
   for (const NodeId id : EvidentOutputs(*meta)) {
     summary.outputs.push_back({std::string(graph.node(id).name), std::string(graph.node(id).op)});
   }
+  frontend.AddToSummary(*meta, summary);
   return summary;
 }
 
@@ -164,8 +165,7 @@ absl::StatusOr<NodeSummary> SummarizeNode(const Model& model, absl::string_view 
   const Fanout fanout(*graph);
   for (const Use use : fanout.of(found.id))
     summary.consumers.emplace_back(graph->node(use.consumer).name);
-  for (const Attr& attr : node.attrs)
-    summary.attrs[std::string(attr.name)] = FormatAttr(attr.encoded);
+  for (const Attr& attr : node.attrs) summary.attrs[std::string(attr.name)] = FormatAttr(attr);
   return summary;
 }
 

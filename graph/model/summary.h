@@ -44,6 +44,12 @@ struct Summary {
   Tensors variables;  // Those in the checkpoint; without one, those that the graph declares.
   std::map<std::string, Spec> checkpoint;
   std::optional<OpCounts> served_ops;  // Left for CountServedOps(), which costs more than the rest.
+
+  // Of ONNX and TensorFlow Lite: the program that wrote the file, if it says; ONNX's opset for each
+  // domain; and the size of each entry of metadata.
+  std::string producer;
+  std::map<std::string, int64_t> opsets;
+  std::map<std::string, int64_t> metadata;
 };
 
 // Summarises the model's main graph.

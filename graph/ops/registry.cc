@@ -228,6 +228,12 @@ bool internal::IsBuiltin(const Op& op) {
   return !std::less()(&op, BuiltinOps().begin()) && std::less()(&op, BuiltinOps().end());
 }
 
+void internal::RegisterLoweredOp(const Op& op) {
+  proto::OpDef signature;
+  signature.set_name(std::string(op.name));
+  GRAPHKIT_CHECK(UserOps::Get().Add(op, signature));
+}
+
 bool internal::ForwardsInputs(const Op& op) { return op.is_view() && op.shape == InputShapes; }
 
 }  // namespace graphkit

@@ -46,5 +46,8 @@ bool ForwardsInputs(const Op& op);
 
 bool IsBuiltin(const Op& op);
 
+// Makes known an op of another format, which has a TypeRule and no signature.
+void RegisterLoweredOp(const Op& op);
+
 }  // namespace internal
 }  // namespace graphkit

@@ -5,18 +5,25 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "graphkit/kernels/base/dtype.h"
 
 namespace graphkit {
 
 enum class ScalarFunction : uint8_t;
+class Attrs;
 class Expansion;
 
 namespace internal {
 
 // Defines an op by others. See core/composite.h.
 using Expander = absl::Status (*)(Expansion&);
+// The dtypes of an op's outputs, from its attrs and those of its inputs.
+using TypeRule = absl::StatusOr<std::vector<DType>> (*)(const Attrs&, absl::Span<const DType>);
 
 // The ops that some pass treats apart. The versions of one op share a kind.
 enum class OpKind : uint8_t {
@@ -51,6 +58,7 @@ enum class OpKind : uint8_t {
   kZeroPad,
   kGather,
   kEmbeddingBag,
+  kEmbeddingLookup,  // A gather of rows whose indices come before the table.
   kOneHot,
   kListItem,
   kMean,
@@ -104,6 +112,9 @@ struct OpTraits {
   // index is no error. There it is given the attr kUnderXla. Ops that run functions pass that on.
   bool heeds_xla = false;
   Expander expand = nullptr;
+  // Only for an op of ONNX or TensorFlow Lite (see graph/lower). This stands in for its signature.
+  // Its expansion depends on shapes and on some values, and is Unavailable until they are known.
+  TypeRule types = nullptr;
 };
 
 }  // namespace internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/resources.h"
 #include "graphkit/graph/ops/registry.h"
 
@@ -32,10 +33,33 @@ bool ShouldFold(const Op& op, TensorRefs inputs, const Deduced& deduced, Folding
                                     : GrowsLittle(inputs, deduced.outputs);
 }
 
+// An op of another format has no shape rule but those of its steps.
+// NOLINTBEGIN(misc-no-recursion): no step is such an op itself.
+absl::StatusOr<Deduced> DeduceByExpanding(const Call& call, TensorRefs inputs, Folding folding) {
+  const absl::StatusOr<Expansion> steps = Expansion::Of(call.op->traits.expand, call.attrs, inputs);
+  if (absl::IsUnavailable(steps.status())) return Deduced{.outputs = call.UnknownOutputs()};
+  GRAPHKIT_RETURN_IF_ERROR(steps.status());
+  const auto deduce = [&](const Call& step, TensorRefs operands) -> absl::StatusOr<Tensors> {
+    GRAPHKIT_ASSIGN_OR_RETURN(Deduced deduced, Deduce(step, operands, folding));
+    return std::move(deduced.outputs);
+  };
+  Deduced deduced;
+  GRAPHKIT_ASSIGN_OR_RETURN(deduced.outputs, steps->Walk(inputs, deduce));
+  deduced.is_folded =
+      folding == Folding::kSmall && std::ranges::all_of(deduced.outputs, &Tensor::has_data);
+  for (Tensor& output : deduced.outputs) {
+    if (!deduced.is_folded) output = Tensor::Abstract(output.spec());
+  }
+  return deduced;
+}
+
 }  // namespace
 
 absl::StatusOr<Deduced> Deduce(const Call& call, TensorRefs inputs, Folding folding,
                                TensorRefs partial_values) {
+  // A plan that folds all it can puts the steps in the op's place, and deduces those.
+  if (call.op != nullptr && call.op->traits.types != nullptr && folding != Folding::kAll)
+    return DeduceByExpanding(call, inputs, folding);
   const ShapeContext c(call.attrs, inputs, partial_values);
   Deduced deduced;
   GRAPHKIT_ASSIGN_OR_RETURN(deduced.outputs, call.Infer(c));
@@ -50,6 +74,7 @@ absl::StatusOr<Deduced> Deduce(const Call& call, TensorRefs inputs, Folding fold
   deduced.is_folded = true;
   return deduced;
 }
+// NOLINTEND(misc-no-recursion)
 
 bool IsSmall(const Spec& spec) {
   return spec.shape.Validate().ok() && spec.shape.num_elements() <= int64_t{2} * Shape::kMaxRank;

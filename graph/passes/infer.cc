@@ -102,6 +102,7 @@ class Inferrer {
     if (status.ok() && level_ == Inference::kValues &&
         program_.steps[id].traits().expand != nullptr)
       status = Expand(id);
+    if (absl::IsUnavailable(status)) return absl::OkStatus();  // It is expanded when it runs.
     return program_.steps[id].guard.node == kNoNode ? status : absl::OkStatus();
   }
 

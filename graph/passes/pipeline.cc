@@ -5,6 +5,7 @@
 #include "graphkit/graph/passes/fuse/rows.h"
 #include "graphkit/graph/passes/pick_kernels.h"
 #include "graphkit/graph/passes/simplify.h"
+#include "graphkit/graph/passes/sink_transposes.h"
 #include "graphkit/graph/passes/verify.h"
 
 namespace graphkit {
@@ -30,6 +31,7 @@ absl::Status Plain(Program& program, const PassContext& /*c*/) {
 constexpr auto kPipeline = std::to_array<Pass>({
     {"infer and fold", Always, InferAndFold},
     {"bypass identities", Optimizes, Plain<BypassIdentities>},
+    {"sink transposes", Optimizes, Plain<SinkTransposes>},
     {"fuse convolutions", Fuses, Plain<FuseConvolutions>},
     {"fuse expansions", FusesForOwnKernels, Plain<FuseExpansions>},
     {"fuse bags", FusesForCpu, Plain<FuseBags>},

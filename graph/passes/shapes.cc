@@ -64,11 +64,8 @@ DTypes DTypesOf(TensorRefs tensors) {
 
 // A large constant is not expanded.
 Knowns InferConst(const Graph& graph, const Node& node) {
-  const Attr* value = node.FindAttr("value");
-  const auto encoded = value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
-  const absl::StatusOr<StoredTensor> stored =
-      StoredTensor::Decode(graph.Share(encoded.value_or("")));
-  if (!encoded || !stored.ok()) return {};
+  const absl::StatusOr<StoredTensor> stored = TensorAttr(graph, node, "value");
+  if (!stored.ok()) return {};
   const Tensor abstract = Tensor::Abstract(stored->spec);
   return {{.tensor = IsSmall(stored->spec) ? stored->Expand().value_or(abstract) : abstract}};
 }

@@ -60,7 +60,7 @@ Json AttrsOf(const Vertex& vertex) {
     for (const Attr& attr : node.attrs) {
       const bool is_blob =
           attr.encoded.size() > kLongestValue && IsBlob(StringAttr(node, attr.name).value_or(""));
-      attrs[Printable(attr.name)][side] = is_blob ? "opaque data" : FormatAttr(attr.encoded);
+      attrs[Printable(attr.name)][side] = is_blob ? "opaque data" : FormatAttr(attr);
     }
   }
   Json rows = Json::array();
@@ -220,12 +220,9 @@ class Page {
     if (change.part == Part::kVariable && checkpoints_[side])
       return checkpoints_[side]->Read(side == 0 ? change.a : change.b);
     const Place* place = id >= 0 ? &graph_.vertices[id].places[side] : nullptr;
-    const Attr* value =
-        place != nullptr && place->graph != nullptr ? place->node().FindAttr("value") : nullptr;
-    const std::optional<absl::string_view> tensor =
-        value != nullptr ? TensorInAttr(value->encoded) : std::nullopt;
-    return tensor ? StoredTensor::Decode(place->graph->Share(*tensor))
-                  : NotFound("there are no weights");
+    return place != nullptr && place->graph != nullptr
+               ? TensorAttr(*place->graph, place->node(), "value")
+               : NotFound("there are no weights");
   }
 
   size_t EntryOf(const Change& change) {

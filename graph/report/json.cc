@@ -219,12 +219,18 @@ std::string ToJson(const Diff& diff) {
 }
 
 std::string ToJson(const Summary& summary) {
-  constexpr std::array kKindNames = {"graph_def", "meta_graph", "saved_model", "checkpoint"};
+  constexpr std::array kKindNames = {"graph_def",  "meta_graph", "saved_model",
+                                     "checkpoint", "onnx",       "tflite"};
   Json json = NewDocument();
   json["kind"] = kKindNames[static_cast<size_t>(summary.format.kind)];
   json["encoding"] = ToString(summary.format.encoding);
   json["tensorflow_version"] = summary.tensorflow_version;
   json["producer_version"] = summary.producer_version;
+  if (!IsTensorFlow(summary.format.kind)) {
+    json["producer"] = summary.producer;
+    json["opsets"] = summary.opsets;
+    json["metadata"] = summary.metadata;
+  }
   json["tags"] = summary.tags;
   json["other_tags"] = summary.other_tags;
   json["nodes"] = summary.nodes;

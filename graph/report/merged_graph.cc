@@ -11,6 +11,11 @@
 namespace graphkit::report {
 namespace {
 
+std::string NodeOfTensor(const MetaGraph& meta, absl::string_view tensor) {
+  const NodeId id = meta.graph().LocateTensor(tensor).node;
+  return id != kNoNode ? std::string(meta.graph().node(id).name) : "";
+}
+
 constexpr size_t kLongestPrefix = 1000;
 
 std::string FullName(const Function* function, const Node& node) {
@@ -97,7 +102,7 @@ class Merger {
   void AddOutputs(int side, std::vector<int>& roots) {
     const Signature interface = FindInterface(*metas_[side], "").value_or(Signature());
     for (const auto& [key, output] : interface.outputs) {
-      const int id = merged_.Find(side, std::string(SplitTensorName(output.name).first));
+      const int id = merged_.Find(side, NodeOfTensor(*metas_[side], output.name));
       if (id < 0) continue;
       merged_.vertices[id].is_output = true;
       roots.push_back(id);

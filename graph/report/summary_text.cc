@@ -40,7 +40,10 @@ std::string Tags(const std::vector<std::string>& tags) {
 std::string Heading(const Summary& summary) {
   std::string text = Cat(summary.name, ": ", summary.format.kind);
   if (summary.format.kind == ModelKind::kCheckpoint) return text + "\n";
-  text += Cat(", ", summary.format.encoding);
+  if (IsTensorFlow(summary.format.kind)) text += Cat(", ", summary.format.encoding);
+  for (const auto& [domain, version] : summary.opsets)
+    text += Cat(", ", domain == "ai.onnx" ? "" : Printable(domain) + " ", "opset ", version);
+  if (!summary.producer.empty()) text += Cat(", from ", Printable(summary.producer));
   if (!summary.tensorflow_version.empty())
     text += Cat(", from TensorFlow ", Printable(summary.tensorflow_version));
   if (!summary.tags.empty()) text += Cat(", tags ", Tags(summary.tags));
@@ -80,12 +83,13 @@ std::string ToText(const Summary& summary) {
     if (absl::StartsWith(key, "__")) continue;
     has_signatures = true;
     Rows rows;
-    for (const auto& [name, tensor] : signature.inputs)
-      rows.emplace_back(Cat("in  ", Printable(name)),
-                        Cat(tensor.spec, "  ", Printable(tensor.name)));
-    for (const auto& [name, tensor] : signature.outputs)
-      rows.emplace_back(Cat("out ", Printable(name)),
-                        Cat(tensor.spec, "  ", Printable(tensor.name)));
+    for (const auto* tensors : {&signature.inputs, &signature.outputs}) {
+      for (const auto& [name, tensor] : *tensors) {
+        rows.emplace_back(
+            Cat(tensors == &signature.inputs ? "in  " : "out ", Printable(name)),
+            Cat(tensor.spec, tensor.name == name ? "" : "  " + Printable(tensor.name)));
+      }
+    }
     text += Table(Cat("Signature ", Printable(key)), rows, rows.size());
   }
   if (!has_signatures) {
@@ -104,8 +108,10 @@ std::string ToText(const Summary& summary) {
       variables.emplace_back(Printable(key), ToString(spec));
     text += Table("Variables", variables, variables.size());
   }
-
-  return text + OpTable(summary);
+  Rows metadata;
+  for (const auto& [key, bytes] : summary.metadata)
+    metadata.emplace_back(Printable(key), FormatBytes(bytes));
+  return text + Table("Metadata", metadata) + OpTable(summary);
 }
 
 std::string ToText(const NodeSummary& node) {

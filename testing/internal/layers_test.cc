@@ -36,7 +36,11 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     "graph/report",
     // The formats, which come last so that none of the above can know them; and their two lists.
     "graph/formats/tensorflow",
+    "graph/formats/native",
+    "graph/formats/onnx",
+    "graph/formats/tflite",
     "graph/diff/tensorflow",
+    "graph/diff/native",
     "graph/formats/*.cc",
     "graph/diff/*.cc",
     // graphkit::runtime
@@ -63,6 +67,10 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     "graph/passes/*.h",
     "graph/passes/fuse",
     "graph/passes/*.cc",
+    "graph/lower/*.h",
+    "graph/lower/onnx",
+    "graph/lower/tflite",
+    "graph/lower/*.cc",
     "graph/inputs",
     "graph/exec",
     "graph/divergence",

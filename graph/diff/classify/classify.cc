@@ -128,6 +128,7 @@ class Classifier {
       const bool stripped =
           from.name.size() != from.source_name.size() || to.name.size() != to.source_name.size();
       if (stripped && from.source_name != to.source_name) noise_.insert(Noise::kCounters);
+      if (a_.has_tensor_names() || b_.has_tensor_names()) ReportTensorNames(a, b);
     } else if (CanBeRenamed(a_.kind(a)) && comparison_.options().ignore_names) {
       noise_.insert(Noise::kNames);
     } else if (CanBeRenamed(a_.kind(a))) {
@@ -171,6 +172,18 @@ class Classifier {
     if (change.differences.empty()) return;
     diff_.changes.push_back(std::move(change));
     changed_.push_back({a, b});
+  }
+
+  // Of a node that has kept its own name.
+  void ReportTensorNames(ElementId a, ElementId b) {
+    if (a_.TensorNames(a) == b_.TensorNames(b)) return;
+    if (comparison_.options().ignore_names) {
+      noise_.insert(Noise::kNames);
+    } else {
+      diff_.renames.push_back({.part = PartOf(a_.kind(a)),
+                               .a = std::string(a_.TensorNames(a)),
+                               .b = std::string(b_.TensorNames(b))});
+    }
   }
 
   // Without signatures, callers know a graph by its placeholders and by the nodes at its end.

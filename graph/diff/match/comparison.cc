@@ -125,7 +125,9 @@ void Comparison::CompareProperties(const Property* a, const Property* b, LabelVe
 }
 
 void Comparison::CompareTensors(const Property& a, const Property& b, LabelVerdict& verdict) {
-  if (a.type == Type::kTensor && a.is_weight == b.is_weight && a.value == b.value) return;
+  if (a.type == Type::kTensor && a.is_weight == b.is_weight && a.value == b.value &&
+      a.digest == b.digest && a.elements == b.elements)
+    return;
   const bool is_weight = a.is_weight && b.is_weight;
   if (is_weight && options_.ignore_weights && a.shape_digest == b.shape_digest) {
     verdict.weights_ignored |= a.digest != b.digest;

@@ -45,12 +45,14 @@ class Dialect {
  public:
   virtual ~Dialect() = default;
 
-  // The steps of filling a form, in order. The three in the middle are for each meta graph.
+  // The steps of filling a form, in order. The four in the middle are for each meta graph.
 
   // Adds the weights that are stored apart from the graph.
   virtual absl::Status AddVariables(NormalForm& /*form*/) { return absl::OkStatus(); }
   // Looks over the nodes before they are added. Unless `is_whole`, only the graph is compared.
   virtual Plumbing Survey(const GraphElements& /*graph*/, bool /*is_whole*/) { return {}; }
+  // Adds what the meaning of the ops depends on, which belongs in every view that has them.
+  virtual void AddOpVersions(GraphElements& /*graph*/) const {}
   // Adds what a bare graph has besides its nodes and functions, such as its version.
   virtual void AddGraphHeader(GraphElements& /*graph*/) const {}
   // Adds all else that describes the graph, after its signatures.

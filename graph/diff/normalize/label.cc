@@ -13,6 +13,7 @@ std::string ToString(Noise noise) {
                                  "default attrs",
                                  "internal attrs",
                                  "versions",
+                                 "the producer",
                                  "generated counters",
                                  "the exporting host",
                                  "saving plumbing",

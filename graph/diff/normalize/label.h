@@ -18,6 +18,7 @@ enum class Noise : uint8_t {
   kDefaultAttr,
   kInternalAttr,
   kVersions,
+  kProducer,
   kCounters,
   kHostConfig,
   kPlumbing,
@@ -48,6 +49,7 @@ struct Property {
   absl::string_view name;
   Type type = Type::kText;
   absl::string_view value;
+  absl::string_view elements;  // Of a tensor that has them apart from its value, as an Attr may.
   Noise noise = Noise::kNone;
   bool is_weight = false;
   Digest digest;        // Of the value.

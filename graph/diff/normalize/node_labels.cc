@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "graphkit/graph/diff/normalize/canonical_attr.h"
 #include "graphkit/graph/diff/normalize/values.h"
 #include "graphkit/graph/formats/frontend.h"
@@ -62,7 +61,7 @@ bool NodeLabeler::MakeKey(const Node& node) {
   return (node.controls.size() < 2 || !options_.like_tensorflow) && append(node.op) &&
          append(node.device) && append(node.other_fields) &&
          std::ranges::all_of(node.attrs, [&](const Attr& attr) {
-           return append(attr.name) && append(attr.encoded);
+           return append(attr.name) && append(attr.encoded) && append(attr.elements);
          });
 }
 
@@ -131,16 +130,15 @@ void NodeLabeler::AddDefaults(absl::string_view op, Draft& draft) {
 
 Noise NodeLabeler::NoiseOf(absl::string_view op, absl::string_view attr) const {
   if (std::ranges::count(options_.ignore_attrs, attr) > 0) return Noise::kChosenAttrs;
-  if (absl::StartsWith(attr, "_") && !options_.keep_internal_attrs) return Noise::kInternalAttr;
   return form_.dialect().NoiseOf(op, attr);
 }
 
 absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise, Draft& draft) {
   if (const auto tensor = TensorInAttr(attr.encoded))
-    return TensorProperty(attr.name, *tensor, noise);
+    return TensorProperty(attr.name, *tensor, attr.elements, noise);
   GRAPHKIT_ASSIGN_OR_RETURN(proto::AttrValue value, ParseAttr(attr.encoded));
   if (value.has_tensor() && EncodedUnknownFields(value).empty()) {  // It came in several pieces.
-    return TensorProperty(attr.name, form_.Retain(SerializeBinary(value.tensor())), noise);
+    return TensorProperty(attr.name, form_.Retain(SerializeBinary(value.tensor())), {}, noise);
   }
   if (!options_.like_tensorflow) {
     const auto stem_of = [&](const std::string& name) {
@@ -164,12 +162,16 @@ absl::StatusOr<Property> NodeLabeler::AttrProperty(const Attr& attr, Noise noise
 }
 
 absl::StatusOr<Property> NodeLabeler::TensorProperty(absl::string_view name,
-                                                     absl::string_view tensor, Noise noise) const {
-  GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant, StoredTensor::Decode({.view = tensor}));
+                                                     absl::string_view tensor,
+                                                     absl::string_view elements,
+                                                     Noise noise) const {
+  GRAPHKIT_ASSIGN_OR_RETURN(const StoredTensor constant,
+                            StoredTensor::Decode({.view = tensor}, elements));
   return Property{
       .name = name,
       .type = Type::kTensor,
       .value = tensor,
+      .elements = elements,
       .noise = noise,
       .is_weight = IsFloat(constant.spec.dtype) && constant.spec.shape.num_elements() > 1,
       .digest = DigestOf(constant, options_.like_tensorflow),

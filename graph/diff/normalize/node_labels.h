@@ -38,7 +38,7 @@ class NodeLabeler {
   Noise NoiseOf(absl::string_view op, absl::string_view attr) const;
   absl::StatusOr<Property> AttrProperty(const Attr& attr, Noise noise, Draft& draft);
   absl::StatusOr<Property> TensorProperty(absl::string_view name, absl::string_view tensor,
-                                          Noise noise) const;
+                                          absl::string_view elements, Noise noise) const;
 
   const MetaGraph& meta_;
   const DiffOptions& options_;

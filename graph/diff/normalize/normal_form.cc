@@ -19,9 +19,14 @@ std::string NormalForm::FullName(ElementId id) const {
   return name;
 }
 
+absl::string_view NormalForm::TensorNames(ElementId id) const {
+  const auto found = tensor_names_.find(id);
+  return found != tensor_names_.end() ? found->second : element(id).name;
+}
+
 absl::StatusOr<StoredTensor> NormalForm::ValueOf(const Property& property) const {
   if (property.type != Property::Type::kVariable || !checkpoint_)
-    return StoredTensor::Decode({.view = property.value});
+    return StoredTensor::Decode({.view = property.value}, property.elements);
   const std::string key(property.value);
   absl::StatusOr<StoredTensor> value = checkpoint_->Read(key);
   // Normalising has failed already, unless weights are ignored.

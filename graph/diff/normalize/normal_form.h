@@ -65,6 +65,9 @@ class NormalForm {
 
   // "function/node", with the names that the file has.
   std::string FullName(ElementId id) const;
+  // The names of a node's outputs, where a format has those. Else, the node's own name.
+  absl::string_view TensorNames(ElementId id) const;
+  bool has_tensor_names() const { return !tensor_names_.empty(); }
   // The tensor that a kTensor or kVariable property stands for. Of a weight whose shard is missing
   // it has only the dtype and the shape.
   absl::StatusOr<StoredTensor> ValueOf(const Property& property) const;
@@ -89,6 +92,9 @@ class NormalForm {
   void Set(ElementId id, const Element& element);
   void Prefetch(ElementId id) const;
   void SetLabel(ElementId id, LabelId label) { elements_[id].label = label; }
+  void SetTensorNames(ElementId id, std::string names) {
+    tensor_names_[id] = Retain(std::move(names));
+  }
   RoleId InternRole(absl::string_view name, absl::string_view port = "");
   void Connect(ElementId from, ElementId to, RoleId role) {
     connections_.push_back({from, {to, role}});
@@ -131,6 +137,7 @@ class NormalForm {
 
   std::vector<Element> elements_;
   std::vector<uint64_t> name_hashes_;
+  absl::flat_hash_map<ElementId, absl::string_view> tensor_names_;
   std::deque<Label> labels_;
   std::vector<Role> roles_;
   absl::flat_hash_map<std::pair<std::string, std::string>, RoleId> role_ids_;

@@ -77,12 +77,14 @@ absl::Status AddMetaGraph(const MetaGraph& meta, const DiffOptions& options, Ext
   }
   if (options.scope == DiffOptions::Scope::kServed) {
     GRAPHKIT_RETURN_IF_ERROR(elements.AddAll(/*is_whole=*/false));
+    form.dialect().AddOpVersions(elements);
     AddSignatures(elements);
     return absl::OkStatus();
   }
   const bool whole = extent == Extent::kWhole && form.model().kind() != ModelKind::kGraphDef;
   GRAPHKIT_RETURN_IF_ERROR(elements.AddAll(whole));
   if (options.like_tensorflow) return absl::OkStatus();
+  form.dialect().AddOpVersions(elements);
   form.dialect().AddGraphHeader(elements);
   if (!whole) return absl::OkStatus();
   AddSignatures(elements);

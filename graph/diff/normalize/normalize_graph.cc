@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/kernels/base/locality.h"
 
@@ -128,6 +130,15 @@ absl::Status GraphElements::DescribeNode(NodeId id, Body& body) {
                                 .name = NameOf(node, body),
                                 .source_name = node.name});
   ConnectReferences(body.elements[id], *labelled);
+  if (const auto names = body.graph->OwnNamesOf(id); !names.empty()) {
+    const std::string listed = absl::StrJoin(names, ", ", [&](std::string* out, const auto& entry) {
+      const std::string name =
+          form_.dialect().StemOfNode(entry.second).value_or(std::string(entry.second));
+      *out += absl::StrContains(name, ", ") || absl::StartsWith(name, "\"") ? Quote(name) : name;
+    });
+    if (listed != form_.element(body.elements[id]).name)
+      form_.SetTensorNames(body.elements[id], listed);
+  }
   return absl::OkStatus();
 }
 
@@ -257,11 +268,10 @@ RoleId GraphElements::InputRole(size_t slot) {
 
 bool GraphElements::ConnectToTensor(ElementId from, absl::string_view role,
                                     absl::string_view tensor) {
-  const auto [name, port] = SplitTensorName(tensor);
-  const NodeId id = meta_.graph().Find(name);
+  const Endpoint source = meta_.graph().LocateTensor(tensor);
+  const NodeId id = source.node;
   if (id == kNoNode) return false;
   if (top_.elements.empty()) return true;
-  const Endpoint source = {.node = id, .port = port};
   ConnectInput(from, form_.InternRole(role), source, top_);
   if (top_.IsLeftOut(id) && !options_.ignore_control_edges) {
     for (const NodeId control : top_.bypass->Controls({source}, {}))
@@ -272,7 +282,7 @@ bool GraphElements::ConnectToTensor(ElementId from, absl::string_view role,
 }
 
 bool GraphElements::IsLeftOut(absl::string_view tensor) const {
-  const NodeId id = meta_.graph().Find(SplitTensorName(tensor).first);
+  const NodeId id = meta_.graph().LocateTensor(tensor).node;
   return id != kNoNode && top_.IsLeftOut(id);
 }
 

@@ -67,6 +67,7 @@ class TensorFlowDialect final : public Dialect {
   }
 
   Noise NoiseOf(absl::string_view op, absl::string_view attr) const override {
+    if (absl::StartsWith(attr, "_") && !options_.keep_internal_attrs) return Noise::kInternalAttr;
     const bool is_host_config = attr == "config_proto" && absl::EndsWith(op, "PartitionedCall");
     return is_host_config && !options_.like_tensorflow ? Noise::kHostConfig : Noise::kNone;
   }

@@ -60,7 +60,8 @@ constexpr auto kActivations = std::to_array<Formula>({
 
 class IdiomFinder {
  public:
-  explicit IdiomFinder(const NormalForm& form) : form_(form), is_taken_(form.size(), false) {}
+  IdiomFinder(const NormalForm& form, Spellings spellings)
+      : form_(form), spellings_(spellings), is_taken_(form.size(), false) {}
 
   // From the outputs backwards, so that hard swish comes before the hard sigmoid inside it.
   std::vector<Idiom> Run() && {
@@ -77,7 +78,12 @@ class IdiomFinder {
   }
 
  private:
-  bool Is(ElementId id, Ops ops) const { return std::ranges::count(ops, form_.label(id).op) > 0; }
+  absl::string_view OpOf(ElementId id) const {
+    const absl::string_view op = form_.label(id).op;
+    const auto* found = std::ranges::find(spellings_, op, &Spellings::value_type::first);
+    return found != spellings_.end() ? found->second : op;
+  }
+  bool Is(ElementId id, Ops ops) const { return std::ranges::count(ops, OpOf(id)) > 0; }
   absl::string_view NameScope(ElementId id) const {
     const absl::string_view name = form_.element(id).name;
     return name.substr(0, absl::StrContains(name, '/') ? name.rfind('/') : 0);
@@ -138,7 +144,7 @@ class IdiomFinder {
     for (size_t i = 0; i < nodes.size(); ++i) {
       if (Scalar(nodes[i])) continue;
       if (nodes.size() > kMostNodes || Input(nodes[i], 0) == kNoElement ||
-          std::ranges::count(kArithmetic, form_.label(nodes[i]).op, &Formula::name) == 0)
+          std::ranges::count(kArithmetic, OpOf(nodes[i]), &Formula::name) == 0)
         return {};
       for (const ElementId input : {Input(nodes[i], 0), Input(nodes[i], 1)}) {
         if (input != kNoElement && input != x && std::ranges::count(nodes, input) == 0)
@@ -156,8 +162,7 @@ class IdiomFinder {
       return id == x ? point : values[std::ranges::find(nodes, id) - nodes.begin()];
     };
     for (size_t i = nodes.size(); i-- > 0;) {
-      const auto* formula =
-          std::ranges::find(kArithmetic, form_.label(nodes[i]).op, &Formula::name);
+      const auto* formula = std::ranges::find(kArithmetic, OpOf(nodes[i]), &Formula::name);
       values[i] = formula == kArithmetic.end()
                       ? Scalar(nodes[i]).value_or(NAN)
                       : formula->at(value(Input(nodes[i], 0)), value(Input(nodes[i], 1)));
@@ -184,7 +189,7 @@ class IdiomFinder {
             });
         if (fits) return Add(activation.name, nodes);
       }
-      if (std::ranges::count(kArithmetic, form_.label(x).op, &Formula::name) == 0) continue;
+      if (std::ranges::count(kArithmetic, OpOf(x), &Formula::name) == 0) continue;
       for (const ElementId input : {Input(x, 0), Input(x, 1)}) {
         if (input != kNoElement && !Scalar(input) && std::ranges::count(arguments, input) == 0)
           arguments.push_back(input);
@@ -233,6 +238,7 @@ class IdiomFinder {
   }
 
   const NormalForm& form_;
+  const Spellings spellings_;
   std::vector<bool> is_taken_;
   absl::flat_hash_map<LabelId, std::optional<double>> scalars_;
   std::vector<Idiom> idioms_;
@@ -240,6 +246,8 @@ class IdiomFinder {
 
 }  // namespace
 
-std::vector<Idiom> FindTensorFlowIdioms(const NormalForm& form) { return IdiomFinder(form).Run(); }
+std::vector<Idiom> FindTensorFlowIdioms(const NormalForm& form, Spellings spellings) {
+  return IdiomFinder(form, spellings).Run();
+}
 
 }  // namespace graphkit::diff

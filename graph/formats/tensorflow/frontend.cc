@@ -34,6 +34,8 @@ bool IsForEffect(const MetaGraph& meta, const Node& node) {
 
 class TensorFlow final : public Frontend {
  public:
+  using Frontend::MakeMetaGraph;
+
   absl::Status Locate(ModelParts& model) const override {
     GRAPHKIT_ASSIGN_OR_RETURN(const fs::path file, FindGraphFile(model.path));
     // A training folder stands for another checkpoint each day, so reports say which it was.
@@ -179,6 +181,14 @@ class TensorFlow final : public Frontend {
 const Frontend& TensorFlowFrontend() {
   static const Frontend* const frontend = new TensorFlow;
   return *frontend;
+}
+
+Model TensorFlowModelOf(ModelParts parts, Graph graph, std::vector<Function> functions,
+                        std::shared_ptr<const proto::MetaGraphDef> header) {
+  parts.meta_graphs = {
+      static_cast<const TensorFlow&>(TensorFlowFrontend())
+          .MakeMetaGraph(std::move(graph), std::move(functions), std::move(header))};
+  return internal::Storage::ModelOf(std::move(parts));
 }
 
 }  // namespace graphkit

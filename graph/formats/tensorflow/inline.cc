@@ -65,7 +65,7 @@ absl::Status Inliner::InlineBefore(absl::Span<const NodeId> roots, const StopCon
 absl::StatusOr<Endpoint> Inliner::FindTensor(absl::string_view name) {
   for (size_t slash = name.find('/'); slash != absl::string_view::npos;
        slash = name.find('/', slash + 1)) {
-    if (graph_.Find(SplitTensorName(name).first) != kNoNode) break;
+    if (graph_.LocateTensor(name).node != kNoNode) break;
     if (const NodeId id = graph_.Find(name.substr(0, slash)); id != kNoNode)
       GRAPHKIT_RETURN_IF_ERROR(InlineIfCall(id));
   }

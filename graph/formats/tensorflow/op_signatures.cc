@@ -1,10 +1,9 @@
 #include "graphkit/graph/formats/tensorflow/op_signatures.h"
 
 #include <limits>
-#include <mutex>
 
 #include "graphkit/graph/formats/protobuf/serialize.h"
-#include "graphkit/graph/formats/protobuf/wire.h"
+#include "graphkit/graph/formats/protobuf/signature_table.h"
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/proto/op.pb.h"
 
@@ -14,41 +13,8 @@ namespace {
 // op_signatures.pbtxt, encoded by the build.
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
 constexpr char kEncodedTable[] =
-#include "op_signatures.inc"
+#include "tensorflow_signatures.inc"
     ;
-
-// A model uses a few dozen of the ops, so each is parsed when it is first asked for.
-class Table {
- public:
-  Table() {
-    WireReader reader({kEncodedTable, sizeof(kEncodedTable) - 1});
-    while (const WireField* op = reader.Next()) {
-      entries_[PeekField(op->payload, proto::OpDef::kNameFieldNumber).value_or("")].encoded =
-          op->payload;
-    }
-  }
-
-  const proto::OpDef* Find(absl::string_view op) {
-    const auto found = entries_.find(op);
-    if (found == entries_.end()) return nullptr;
-    Entry& entry = found->second;
-    const std::lock_guard lock(mutex_);
-    if (entry.parsed == nullptr) {
-      entry.parsed = std::make_unique<proto::OpDef>();
-      GRAPHKIT_CHECK(ParseBinary(entry.encoded, *entry.parsed));
-    }
-    return entry.parsed.get();
-  }
-
- private:
-  struct Entry {
-    absl::string_view encoded;
-    std::unique_ptr<proto::OpDef> parsed;
-  };
-
-  absl::flat_hash_map<absl::string_view, Entry> entries_;
-  std::mutex mutex_;
-};
 
 // How many tensors an argument stands for, or -1 if the attr that says so is absent.
 int64_t TensorCount(const proto::OpDef& signature, const proto::OpDef::ArgDef& arg,
@@ -67,7 +33,7 @@ int64_t TensorCount(const proto::OpDef& signature, const proto::OpDef::ArgDef& a
 }  // namespace
 
 const proto::OpDef* FindBuiltinSignature(absl::string_view op) {
-  static Table& table = *new Table;
+  static SignatureTable& table = *new SignatureTable({kEncodedTable, sizeof(kEncodedTable) - 1});
   return table.Find(op);
 }
 

@@ -92,6 +92,13 @@ absl::Status ReadTensorFlowModel(ModelParts& model, const LoadOptions& options) 
 }
 
 absl::StatusOr<Model> Model::FromBinary(ModelKind kind, Bytes content, absl::string_view name) {
+  if (!IsTensorFlow(kind)) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        Model model, internal::Storage::Read({.name = Printable(name), .bytes = std::move(content)},
+                                             internal::Frontends(), {}));
+    GRAPHKIT_REQUIRE(model.kind() == kind, model.name(), ": is not in the format of ", kind);
+    return model;
+  }
   GRAPHKIT_REQUIRE(kind != ModelKind::kCheckpoint && std::ssize(content.view) <= kMaxMessageBytes,
                    Printable(name), ": a ", kind, " of ", FormatBytes(std::ssize(content.view)),
                    " cannot be held in one message");

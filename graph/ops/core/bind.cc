@@ -98,6 +98,19 @@ ArgumentRange RangeAmong(const google::protobuf::RepeatedPtrField<ArgDef>& args,
   return {};
 }
 
+// An op of another format takes whatever attrs its node has.
+absl::StatusOr<Call> BindByRule(const Op& op, const Graph& graph, const Node& node,
+                                absl::Span<const DType> inputs) {
+  Call call{.name = op.name, .op = &op, .attrs = {{kOwnName, std::string(op.name)}}};
+  for (const Attr& attr : node.attrs) {
+    GRAPHKIT_ASSIGN_OR_RETURN(AttrData value, DecodeAttr(graph, attr), "attr ", Quote(attr.name));
+    call.attrs.Add(attr.name, std::move(value));
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<DType> outputs, op.traits.types(call.attrs, inputs));
+  call.output_dtypes.assign(outputs.begin(), outputs.end());
+  return call;
+}
+
 }  // namespace
 
 // Lists whose length no attr gives share what is left.
@@ -146,12 +159,13 @@ absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Attrs& given,
 
 absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Graph& graph, const Node& node,
                           absl::Span<const DType> inputs) {
+  if (const Op* op = FindOp(signature.name()); op != nullptr && op->traits.types != nullptr)
+    return BindByRule(*op, graph, node, inputs);
   Attrs given;
   for (const AttrDef& def : signature.attr()) {
     const Attr* attr = node.FindAttr(def.name());
     if (attr == nullptr) continue;
-    GRAPHKIT_ASSIGN_OR_RETURN(AttrData value, DecodeAttr(graph.Share(attr->encoded)), "attr ",
-                              Quote(def.name()));
+    GRAPHKIT_ASSIGN_OR_RETURN(AttrData value, DecodeAttr(graph, *attr), "attr ", Quote(def.name()));
     value.Settle(def.type());
     given.Add(def.name(), std::move(value));
   }

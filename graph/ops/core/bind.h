@@ -9,6 +9,9 @@ namespace proto {
 class OpDef;
 }
 
+// The attr by which a call to an op that has a TypeRule knows which op that is.
+inline constexpr absl::string_view kOwnName = "(op)";
+
 // An attr that is not given is taken from the inputs or from the signature's default. Attrs that
 // the signature does not declare are dropped. A reference will do for its value.
 absl::StatusOr<Call> Bind(const proto::OpDef& signature, const Attrs& given,

@@ -10,6 +10,7 @@ absl::StatusOr<Expansion> Expansion::Of(internal::Expander expand, const Attrs& 
                                         TensorRefs inputs) {
   Expansion expansion;
   expansion.attrs_ = &attrs;
+  expansion.operands_.assign(inputs.begin(), inputs.end());
   for (const Tensor* input : inputs) expansion.input_dtypes_.push_back(input->dtype());
   GRAPHKIT_RETURN_IF_ERROR(expand(expansion));
   return expansion;
@@ -34,8 +35,11 @@ Term Expansion::Add(absl::string_view op, std::vector<Term> inputs, const Attrs&
   if (call.ok()) status_.Update(CheckRunnable(*call, dtypes));
   // The op's own signature allows these dtypes, so it is graphkit that lacks something.
   if (!call.ok()) status_.Update(Unimplemented("as ", op, ": ", call.status().message()));
-  if (!status_.ok()) return {};
-  steps_.push_back({.call = *std::move(call), .inputs = std::move(inputs)});
+  return status_.ok() ? Add(*std::move(call), std::move(inputs)) : Term();
+}
+
+Term Expansion::Add(Call call, std::vector<Term> inputs) {
+  steps_.push_back({.call = std::move(call), .inputs = std::move(inputs)});
   return {.step = static_cast<int>(steps_.size()) - 1};
 }
 
@@ -58,6 +62,14 @@ absl::StatusOr<Tensors> Expansion::Walk(TensorRefs inputs, RunStep run) const {
   const auto find = [&](Term term) {
     return term.step == Term::kInput ? inputs[term.port] : &outputs[term.step][term.port];
   };
+  std::vector<int> uses(steps_.size(), 0);
+  const auto count = [&](const std::vector<Term>& terms, int change) {
+    for (const Term term : terms) {
+      if (term.step != Term::kInput && (uses[term.step] += change) == 0) outputs[term.step].clear();
+    }
+  };
+  count(results_, 1);
+  for (const Step& step : steps_) count(step.inputs, 1);
   for (const auto& [call, terms] : steps_) {
     absl::InlinedVector<const Tensor*, 4> operands;
     for (const Term term : terms) operands.push_back(find(term));
@@ -67,6 +79,7 @@ absl::StatusOr<Tensors> Expansion::Walk(TensorRefs inputs, RunStep run) const {
         is_constant ? Tensors{call.attrs.Get<Tensor>("value")} : run(call, operands), "as ",
         call.name);
     outputs.push_back(std::move(results));
+    count(terms, -1);
   }
   Tensors results;
   for (const Term term : results_) results.push_back(*find(term));

@@ -27,7 +27,12 @@ struct Term {
   int port = 0;
 };
 
-// The steps that stand for one call. They depend on its attrs and dtypes, but not on shapes.
+// Marks a Transpose that only brings an image back to the layout of its file. A pass may put it
+// off.
+inline constexpr absl::string_view kRestoresLayout = "_restores_layout";
+
+// The steps that stand for one call. They depend on its attrs and dtypes; and, only if the op has
+// a TypeRule, on shapes and values.
 class Expansion {
  public:
   struct Step {
@@ -35,7 +40,7 @@ class Expansion {
     std::vector<Term> inputs;
   };
 
-  // `attrs` must outlive the result.
+  // `attrs` must outlive the result, and so must `inputs` for operand().
   static absl::StatusOr<Expansion> Of(internal::Expander expand, const Attrs& attrs,
                                       TensorRefs inputs);
 
@@ -48,10 +53,12 @@ class Expansion {
     return {.port = i};
   }
   std::vector<Term> inputs() const;
+  const Tensor& operand(int i) const { return *operands_[i]; }
   DType dtype(Term term) const;
   // Gives the first output. Attrs that `op` does not declare are dropped, and type attrs that
   // follow from the inputs may be left out.
   Term Add(absl::string_view op, std::vector<Term> inputs, const Attrs& attrs = {});
+  Term Add(Call call, std::vector<Term> inputs);
   Term Constant(const Tensor& value);
   Term Int(int32_t value) { return Constant(Tensor::Scalar(value)); }
   // A scalar with the dtype of `like`.
@@ -67,12 +74,12 @@ class Expansion {
   const std::vector<Term>& results() const { return results_; }
   absl::StatusOr<Shapes> Infer(const ShapeContext& c) const;
   absl::StatusOr<Tensors> Evaluate(TensorRefs inputs, const Workspace& workspace) const;
-
- private:
   using RunStep = absl::FunctionRef<absl::StatusOr<Tensors>(const Call&, TensorRefs)>;
   absl::StatusOr<Tensors> Walk(TensorRefs inputs, RunStep run) const;
 
+ private:
   const Attrs* attrs_ = nullptr;
+  absl::InlinedVector<const Tensor*, 4> operands_;
   DTypes input_dtypes_;
   std::vector<Step> steps_;
   std::vector<Term> results_;

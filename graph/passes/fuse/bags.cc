@@ -16,7 +16,7 @@ std::optional<int64_t> AxisAt(const Program& program, Endpoint axis) {
 bool GathersRows(const Program& program, NodeId id) {
   const Step& step = program.steps[id];
   const Endpoints& inputs = program.graph.node(id).inputs;
-  if (step.traits().kind != OpKind::kGather) return false;
+  if (step.traits().kind != OpKind::kGather || step.traits().expand != nullptr) return false;
   const Tensor& table = *program.value(inputs[0]);
   return table.dtype() == DType::kFloat32 && table.rank() == 2 &&
          program.value(inputs[1])->rank() > 0 &&

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "graphkit/graph/lower/writer.h"
+
+namespace graphkit::lower::tflite {
+
+// `meta` must outlive it.
+std::unique_ptr<Translator> NewTranslator(const MetaGraph& meta);
+
+std::vector<std::string> RunnableOps();
+
+}  // namespace graphkit::lower::tflite

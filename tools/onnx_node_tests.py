@@ -1,0 +1,106 @@
+#!/usr/bin/env python3
+"""Runs ONNX's own node tests that use only tensors of graphkit's dtypes.
+
+It fails if any gives a wrong answer, or if too few pass. A refusal is no wrong answer, and is listed.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import dataclasses
+import os
+import pathlib
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx.backend.test.loader import load_model_tests
+
+from run_model import Array, RefusedError, run
+
+LEAST_SHARE = 0.95
+OUR_DTYPES = range(onnx.TensorProto.FLOAT, onnx.TensorProto.BFLOAT16 + 1)
+
+
+def declared_types(case: Any) -> Iterator[int]:
+    for value in [*case.model.graph.input, *case.model.graph.output]:
+        yield value.type.tensor_type.elem_type
+
+
+def as_array(value: Any) -> Array:
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
+
+
+def widened(value: Array) -> Array:
+    """A .npy file cannot hold bfloat16, so the command takes and gives it as float32."""
+    return value.astype(np.float32) if value.dtype.name == "bfloat16" else value
+
+
+def mismatch(actual: Array, expected: Array, case: Any) -> str | None:
+    # ONNX's own runner allows bfloat16 the same.
+    rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol
+    expected = widened(expected)
+    if expected.dtype.kind in "OU":
+        expected = np.char.encode(expected.astype(str)).astype(actual.dtype, casting="same_kind")
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"{actual.dtype}{list(actual.shape)} for {expected.dtype}{list(expected.shape)}"
+    is_float = expected.dtype.kind in "fc"
+    near = np.isclose(actual, expected, rtol, case.atol, equal_nan=True) if is_float else actual == expected
+    return None if near.all() else f"{actual[~near].flat[0]} for {expected[~near].flat[0]}, and {(~near).sum() - 1} more"
+
+
+def judge(case: Any, graphdiff: pathlib.Path, flags: list[str]) -> tuple[str, str]:
+    graph = case.model.graph
+    for inputs, outputs in case.data_sets:
+        feeds = {info.name: widened(as_array(value)) for info, value in zip(graph.input, inputs, strict=True)}
+        try:
+            results = run(graphdiff, case.model.SerializeToString(), feeds, [info.name for info in graph.output], flags)
+        except RefusedError as error:
+            return "refused", str(error)
+        except RuntimeError as error:
+            return "wrong", str(error)
+        for info, actual, expected in zip(graph.output, results, outputs, strict=True):
+            if problem := mismatch(actual, as_array(expected), case):
+                return "wrong", f"{info.name}: {problem}"
+    return "passed", ""
+
+
+def with_inputs_stored(case: Any) -> Any:
+    """All inputs but the first become initialisers, so that the op is expanded, folded and fused in a plan."""
+    model = onnx.ModelProto()
+    model.CopyFrom(case.model)
+    inputs, outputs = case.data_sets[0]
+    for info, value in zip(model.graph.input[1:], inputs[1:], strict=True):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(as_array(value), info.name))
+    del model.graph.input[1:]
+    return dataclasses.replace(case, model=model, data_sets=[(inputs[:1], outputs)])
+
+
+def judge_both_ways(case: Any, graphdiff: pathlib.Path) -> tuple[str, str]:
+    verdicts = [judge(case, graphdiff, ["--mode", "eager"]), judge(with_inputs_stored(case), graphdiff, [])]
+    return max(verdicts, key=lambda verdict: ["passed", "refused", "wrong"].index(verdict[0]))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("graphdiff", type=pathlib.Path)
+    parser.add_argument("-k", default="", help="only the tests whose name contains this")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    every = load_model_tests(kind="node")
+    cases = [c for c in every if arguments.k in c.name and all(dtype in OUR_DTYPES for dtype in declared_types(c))]
+    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        verdicts = list(pool.map(lambda case: judge_both_ways(case, arguments.graphdiff), cases))
+    for case, (verdict, why) in zip(cases, verdicts, strict=True):
+        if verdict != "passed":
+            print(f"{verdict}: {case.name}: {why[:200]}")
+    counts = collections.Counter(verdict for verdict, _ in verdicts)
+    print(f"ONNX {onnx.__version__} has {len(every)} node tests, and {len(cases)} were run: {dict(counts)}")
+    return 0 if counts["wrong"] == 0 and counts["passed"] >= LEAST_SHARE * len(cases) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
