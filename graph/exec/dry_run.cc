@@ -141,7 +141,8 @@ absl::Status DryRun(const Model& given, const Signature& interface) {
   Task task;
   GRAPHKIT_ASSIGN_OR_RETURN(task.program, Prune(*meta, request));
   for (size_t i = 0; const auto& [name, spec] : inputs) {
-    const Spec declared = task.program.feeds[i++].accepts.value_or(spec);
+    Spec declared = task.program.feeds[i++].accepts.value_or(spec);
+    if (!IsTensorFlow(given.kind())) declared.shape = spec.shape;
     GRAPHKIT_RETURN_IF_ERROR(declared.shape.ValidateKnownPart(), "input ", Quote(name));
     task.feeds.push_back(Tensor::Abstract(declared));
   }

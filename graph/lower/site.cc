@@ -107,7 +107,7 @@ int64_t NodeAttrs::num_outputs() const { return Int(native::kOutputCount, 1); }
 TypeSite::TypeSite(const Attrs& attrs, absl::Span<const DType> inputs)
     : NodeAttrs(attrs), inputs_(ByPosition(*this, std::vector(inputs.begin(), inputs.end()))) {}
 
-Value Site::input(size_t i) const {
+const Value& Site::input(size_t i) const {
   Ensure(static_cast<bool>(optional(i)), "input ", i, " is missing");
   return inputs_[i];
 }

@@ -60,7 +60,7 @@ class Site : public NodeAttrs {
       : NodeAttrs(attrs), inputs_(std::move(inputs)), outputs_(std::move(outputs)) {}
 
   const Values& inputs() const { return inputs_; }
-  Value input(size_t i) const;
+  const Value& input(size_t i) const;
   Value optional(size_t i) const { return i < inputs_.size() ? inputs_[i] : Value(); }
   DType output_dtype(size_t i = 0) const { return outputs_.at(i); }
   // The same node with other inputs.

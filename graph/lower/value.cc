@@ -296,19 +296,21 @@ Values Split(const Value& x, int64_t axis, const Dims& sizes) {
 }
 
 Value Pad(const Value& x, const Dims& before, const Dims& after, const Value& fill) {
-  Value kept = x;
   Dims pairs;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const int64_t head = std::clamp<int64_t>(before.at(axis), -Shape::kMaxElements, 0);
-    const int64_t tail = std::clamp<int64_t>(after.at(axis), -Shape::kMaxElements, 0);
-    kept = Slice(kept, axis, -head, x.dim(axis) + head + tail);
+  for (int axis = 0; axis < x.rank(); ++axis)
     pairs.insert(pairs.end(),
-                 {std::max<int64_t>(before[axis], 0), std::max<int64_t>(after[axis], 0)});
+                 {std::max<int64_t>(before.at(axis), 0), std::max<int64_t>(after.at(axis), 0)});
+  Value y = x;
+  if (std::ranges::count(pairs, 0) < std::ssize(pairs)) {
+    const Value paddings = Reshape(IntList(pairs), {x.rank(), 2});
+    y = fill ? Apply("PadV2", {x, paddings, Reshape(fill, {})}) : Apply("Pad", {x, paddings});
   }
-  if (std::ranges::count(pairs, 0) == std::ssize(pairs)) return kept;
-  const Value paddings = Reshape(IntList(pairs), {x.rank(), 2});
-  return fill ? Apply("PadV2", {kept, paddings, Reshape(fill, {})})
-              : Apply("Pad", {kept, paddings});
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const int64_t head = std::clamp<int64_t>(before[axis], -Shape::kMaxElements, 0);
+    const int64_t tail = std::clamp<int64_t>(after[axis], -Shape::kMaxElements, 0);
+    y = Slice(y, axis, -head, y.dim(axis) + head + tail);
+  }
+  return y;
 }
 
 }  // namespace graphkit::lower

@@ -126,9 +126,10 @@ Wires Writer::AddNative(absl::string_view op, const Wires& inputs, int64_t outpu
 
 Wires Writer::TranslateNode(const Graph& graph, const Node& node, const Wires& inputs) {
   if (node.op == native::kInputOp) {
-    return {Add("Placeholder", {},
-                {{"dtype", RequiredAttr<DType>(graph, node, "dtype")},
-                 {"shape", RequiredAttr<Shape>(graph, node, "shape")}})};
+    return {
+        Add("Placeholder", {},
+            {{"dtype", RequiredAttr<DType>(graph, node, "dtype")},
+             {"shape", library_.translator.Accepted(RequiredAttr<Shape>(graph, node, "shape"))}})};
   }
   const int64_t count = native::OutputCountOf(graph, node);
   const absl::string_view name = name_;

@@ -24,6 +24,8 @@ class Translator {
 
   // Begins the names of the format's ops: "onnx::".
   virtual absl::string_view prefix() const = 0;
+  // The shapes that an input can be fed.
+  virtual Shape Accepted(const Shape& declared) const { return declared; }
   // The outputs of a node of `graph` that is not an input. What it throws is the reason why the
   // node cannot run.
   virtual Wires Translate(Writer& out, const Graph& graph, const Node& node, Wires inputs) = 0;

@@ -56,6 +56,14 @@ Value Scatter(const Site& op, const Value& coordinates) {
   const Value updates = op.input(2);
   const std::string reduction = op.Has("reduction") ? op.String("reduction") : "none";
   if (updates.size() == 0) return x;
+  if (reduction == "mean") {
+    const auto total = [&](const Value& start, const Value& terms) {
+      const DType wide = IsFloat(x.dtype()) ? DType::kFloat64 : DType::kInt64;
+      return Apply("TensorScatterAdd", {Cast(start, wide), coordinates, Cast(terms, wide)});
+    };
+    return Apply(IsFloat(x.dtype()) ? "Div" : "FloorDiv",
+                 {total(x, updates), total(Apply("OnesLike", {x}), Apply("OnesLike", {updates}))});
+  }
   if (reduction != "mul") {
     const absl::string_view name = reduction == "none"  ? "TensorScatterUpdate"
                                    : reduction == "add" ? "TensorScatterAdd"

@@ -13,8 +13,11 @@ namespace graphkit::lower::onnx {
 namespace {
 
 Values Gemm(const Site& op) {
-  const Value product = MatMul(op.input(0).OfRank(2, "A"), op.input(1).OfRank(2, "B"),
-                               op.Flag("transA"), op.Flag("transB"));
+  const bool transposes_a = op.Flag("transA") && op.input(0).rank() > 1;
+  const Value product =
+      ProductOf(op.input(0), op.input(1).OfRank(2, "B"), [&](const Value& a, const Value& b) {
+        return MatMul(a, b, transposes_a, op.Flag("transB"));
+      });
   const bool adds = op.optional(2) && op.Float("beta") != 0;
   const bool is_whole = op.Float("alpha") == std::round(op.Float("alpha")) &&
                         op.Float("beta") == std::round(op.Float("beta"));

@@ -227,6 +227,11 @@ std::vector<NativeOp> ShapeOps() {
       Moving("DepthToSpace", DepthToSpace),
       Moving("Expand", Expand),
       Moving("Flatten", [](S op) { return Values{AsMatrix(op.input(0), op.Int("axis"))}; }),
+      // A plain tensor is an optional value that is there.
+      Moving("OptionalGetElement", As<"Identity">),
+      {"OptionalHasElement",
+       [](S op) { return Values{Scalar(op.optional(0) ? 1 : 0, DType::kBool)}; },
+       Gives<DType::kBool>},
       Moving("Pad", PadAxes),
       Moving("Reshape", ReshapeTo),
       Moving("ReverseSequence", ReverseSequence),

@@ -184,7 +184,7 @@ Values FullyConnected(const Site& op) {
                        ByTransposed,
                        MultiplyIntegers,
                        op.Flag("asymmetric_quantize_inputs")};
-  if (getenv("GK_TWICE") || !IsIntegerLayer(op, layer) || op.output_dtype() == DType::kUInt8)
+  if (!IsIntegerLayer(op, layer) || op.output_dtype() == DType::kUInt8)
     return {Reshape(RunLayer(op, layer), dims)};
   // Unlike the others, this kernel scales its sums in double precision.
   const Encoding to = Encoding::Of(op);

@@ -72,6 +72,11 @@ class TfLiteTranslator final : public Translator {
 
   absl::string_view prefix() const override { return kPrefix; }
 
+  // A program may resize any input.
+  Shape Accepted(const Shape& declared) const override {
+    return declared.has_rank() ? Shape::UnknownDims(declared.rank()) : declared;
+  }
+
   Wires Translate(Writer& out, const Graph& graph, const Node& node, Wires inputs) override {
     const absl::string_view op = node.op;
     if (op == format::kConstantOp) return {TranslateConstant(out, graph, node)};
@@ -79,8 +84,8 @@ class TfLiteTranslator final : public Translator {
     if (op == format::kUnwrittenOp) Reject("nothing gives this tensor a value");
     if (node.FindAttr(format::kIsCustom) != nullptr) return Flex(out, node, inputs);
     if (op == "DENSIFY") return out.AddAll("Identity", inputs);
-    if (op == "IF") return AsDeclared(out, graph, node, If(out, graph, node, inputs));
-    if (op == "WHILE") return AsDeclared(out, graph, node, While(out, graph, node, inputs));
+    if (op == "IF") return If(out, graph, node, inputs);
+    if (op == "WHILE") return While(out, graph, node, inputs);
     if (op == "CALL_ONCE") return CallOnce(out, SubgraphOf(graph, node, "init_subgraph_index"));
     if (op == "STABLEHLO_COMPOSITE") {
       const Function& body = SubgraphOf(graph, node, "decomposition_subgraph_index");
@@ -213,18 +218,6 @@ class TfLiteTranslator final : public Translator {
     return out.AddAll("While", inputs,
                       {{"cond", AsFunction(out, graph, node, "cond_subgraph_index", inputs).name},
                        {"body", AsFunction(out, graph, node, "body_subgraph_index", inputs).name}});
-  }
-
-  // With their shapes, what follows can be planned ahead. Old converters wrote ones for any shape
-  // that they did not know.
-  static Wires AsDeclared(Writer& out, const Graph& graph, const Node& node, Wires outputs) {
-    for (int32_t port = 0; port < std::min(std::ssize(outputs), native::OutputCountOf(graph, node));
-         ++port) {
-      const Spec spec = SpecOf(graph, node, port);
-      if (spec.shape.Validate().ok() && spec.shape.num_elements() > 1 && SizeOf(spec.dtype) > 0)
-        outputs[port] = out.Add("EnsureShape", {outputs[port]}, {{"shape", spec.shape}});
-    }
-    return outputs;
   }
 
   // State.

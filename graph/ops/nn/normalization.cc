@@ -144,10 +144,12 @@ absl::Status SoftmaxCpu(const KernelContext& c) {
   }
   return Dispatch<FloatTypes>(c.dtype(0), [&]<typename T>() {
     ForEachLastAxis<T>(c, [](absl::Span<const T> x, absl::Span<T> out) {
-      const T largest = std::ranges::max(x);
-      double sum = 0;
-      for (const T logit : x) sum += std::exp(logit - largest);
-      const double log_sum = std::log(sum);
+      // The largest adds exactly 1, which would swallow a sum of small terms.
+      const T& largest = *std::ranges::max_element(x);
+      double rest = std::isfinite(largest) ? 0 : NAN;
+      for (const T& logit : x) rest += &logit != &largest ? std::exp(logit - largest) : 0;
+      const double sum = 1 + rest;
+      const double log_sum = std::log1p(rest);
       std::ranges::transform(x, out.begin(), [&](T logit) {
         return static_cast<T>(kLog ? logit - largest - log_sum : std::exp(logit - largest) / sum);
       });
