@@ -10,6 +10,7 @@ dependencies:
   - cli11
   - dlpack
   - eigen
+  - flatbuffers
   - giflib
   - gmock
   - gtest

@@ -9,11 +9,13 @@
 #include <cstring>
 #include <list>
 #include <mutex>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "graphkit/graph/formats/protobuf/wire.h"
 #include "graphkit/graph/formats/tensorflow/model_files.h"
 #include "graphkit/kernels/base/file.h"
 
@@ -99,6 +101,17 @@ bool IsPartOf(const std::string& file, const fs::path& path) {
   return file == prefix + ".index" || absl::StartsWith(file, prefix + ".data-");
 }
 
+// The files that an ONNX model seems to name as its external data. Loading it checks them.
+absl::StatusOr<std::set<fs::path>> DataFilesOf(const fs::path& model) {
+  constexpr absl::string_view kKey = "\n\x08location\x12";
+  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes content, ReadFile(model));
+  std::set<fs::path> files;
+  for (size_t at = 0; (at = content.view.find(kKey, at)) != absl::string_view::npos; ++at)
+    files.insert(fs::path(std::string(PeekField(content.view.substr(at), 2).value_or("")))
+                     .lexically_normal());
+  return files;
+}
+
 // Returns whether there was anything to copy.
 absl::StatusOr<bool> Copy(const Git& git, const std::string& top, const std::string& revision,
                           const fs::path& path, const fs::path& to) {
@@ -107,21 +120,31 @@ absl::StatusOr<bool> Copy(const Git& git, const std::string& top, const std::str
   GRAPHKIT_ASSIGN_OR_RETURN(const std::string tree,
                             git.Read({"-C", top, "ls-tree", "-r", "-z", revision, "--", folder}));
   bool any = false;
-  for (const absl::string_view line : absl::StrSplit(tree, '\0', absl::SkipEmpty())) {
-    // "MODE TYPE HASH<tab>PATH"
-    const std::string file(line.substr(line.find('\t') + 1));
-    if (!IsPartOf(file, path)) continue;
-    GRAPHKIT_REQUIRE(absl::StartsWith(line, "100") && fs::path(file).is_relative() &&
-                         std::ranges::count(fs::path(file), "..") == 0,
-                     Quote(file), " is a link or a submodule, and not a file");
-    std::error_code error;
-    fs::create_directories((to / file).parent_path(), error);
-    if (error) return FileError(to / file, error);
-    GRAPHKIT_RETURN_IF_ERROR(
-        git.Run({"-C", top, "cat-file", "--filters", Cat(revision, ":", file)}, to / file));
-    any = true;
-  }
-  return any;
+  const auto copy_those =
+      [&](absl::FunctionRef<bool(const std::string&)> is_wanted) -> absl::Status {
+    for (const absl::string_view line : absl::StrSplit(tree, '\0', absl::SkipEmpty())) {
+      // "MODE TYPE HASH<tab>PATH"
+      const std::string file(line.substr(line.find('\t') + 1));
+      if (!is_wanted(file)) continue;
+      GRAPHKIT_REQUIRE(absl::StartsWith(line, "100") && fs::path(file).is_relative() &&
+                           std::ranges::count(fs::path(file), "..") == 0,
+                       Quote(file), " is a link or a submodule, and not a file");
+      std::error_code error;
+      fs::create_directories((to / file).parent_path(), error);
+      if (error) return FileError(to / file, error);
+      GRAPHKIT_RETURN_IF_ERROR(
+          git.Run({"-C", top, "cat-file", "--filters", Cat(revision, ":", file)}, to / file));
+      any = true;
+    }
+    return absl::OkStatus();
+  };
+  GRAPHKIT_RETURN_IF_ERROR(
+      copy_those([&](const std::string& file) { return IsPartOf(file, path); }));
+  if (!any || path.extension() != ".onnx") return any;
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::set<fs::path> data, DataFilesOf(to / path));
+  GRAPHKIT_RETURN_IF_ERROR(copy_those(
+      [&](const fs::path& file) { return data.contains(file.lexically_relative(folder)); }));
+  return true;
 }
 
 }  // namespace

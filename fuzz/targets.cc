@@ -104,20 +104,34 @@ void Run(const Model& model) {
   }
 }
 
-void LoadDiffRun(const std::string& bytes) {
-  const absl::StatusOr<Model> model = Model::Parse(bytes);
-  if (!model.ok()) return;
-  const absl::StatusOr<Diff> same = Compare(*model, Model::Parse(bytes).value());
+void CompareTwice(const Model& model, const std::string& bytes) {
+  const absl::StatusOr<Diff> same = Compare(model, Model::Parse(bytes).value());
   GRAPHKIT_CHECK(!same.ok() || same->equal());
   static const Model& other = *new Model(Model::Load("examples/models/v1.pbtxt").value());
   for (const auto scope : {DiffOptions::Scope::kEverything, DiffOptions::Scope::kServed}) {
-    const absl::StatusOr<Diff> diff = Compare(other, *model, {.scope = scope});
+    const absl::StatusOr<Diff> diff = Compare(other, model, {.scope = scope});
     if (!diff.ok()) continue;
     ToText(*diff);
     ToMarkdown(*diff);
     ToJson(*diff);
   }
+}
+
+void LoadDiffRun(const std::string& bytes) {
+  const absl::StatusOr<Model> model = Model::Parse(bytes);
+  if (!model.ok()) return;
+  CompareTwice(*model, bytes);
   Run(*model);
+}
+
+void IndexAndCompare(const std::string& bytes) {
+  IndexModel(bytes);
+  if (const absl::StatusOr<Model> model = Model::Parse(bytes); model.ok())
+    CompareTwice(*model, bytes);
+}
+
+void LoadAndRun(const std::string& bytes) {
+  if (const absl::StatusOr<Model> model = Model::Parse(bytes); model.ok()) Run(*model);
 }
 
 // Runs an op as a graph would, within the memory limit.
@@ -193,9 +207,11 @@ void ParseText(const std::string& bytes) {
 }  // namespace
 
 std::map<std::string, Target> Targets() {
-  return {{"checkpoint", ReadCheckpoint}, {"example", ParseExample}, {"image", DecodeImage},
-          {"index", IndexModel},          {"npy", DecodeArray},      {"run", LoadDiffRun},
-          {"tensor", DecodeTensor},       {"text", ParseText}};
+  // The targets of the formats differ only in their seeds.
+  return {{"onnx", IndexAndCompare},  {"onnx_run", LoadAndRun},       {"tflite", IndexAndCompare},
+          {"tflite_run", LoadAndRun}, {"checkpoint", ReadCheckpoint}, {"example", ParseExample},
+          {"image", DecodeImage},     {"index", IndexModel},          {"npy", DecodeArray},
+          {"run", LoadDiffRun},       {"tensor", DecodeTensor},       {"text", ParseText}};
 }
 
 }  // namespace graphkit::fuzz

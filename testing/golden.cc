@@ -68,6 +68,11 @@ absl::StatusOr<fs::path> GoldenPath(const std::string& name, absl::string_view e
   return source.parent_path() / "goldens" / absl::StrReplaceAll(file, {{"/", "."}});
 }
 
+internal::Description DescriptionOf(const absl::StatusOr<fs::path>& path) {
+  const std::string file = "the golden file " + (path.ok() ? DisplayName(*path) : "");
+  return {.yes = "matches " + file, .no = "does not match " + file};
+}
+
 // One kind of golden file.
 template <typename Subject>
 struct Format {
@@ -108,8 +113,7 @@ internal::MatcherOf<Subject> Golden(const Format<Subject>& format, const std::st
     std::cout << "Rewrote " << DisplayName(*path) << "\n";
     return Verdict{.matches = true};
   };
-  const std::string file = "the golden file " + (path.ok() ? DisplayName(*path) : "");
-  return {{.yes = "matches " + file, .no = "does not match " + file}, check, location};
+  return {DescriptionOf(path), check, location};
 }
 
 template <typename Subject, typename Render>
@@ -144,17 +148,27 @@ StatusMatcher MatchesGoldenError(const std::string& name, Location location) {
 
 GraphMatcher MatchesGoldenGraph(const std::string& name, const DiffOptions& options,
                                 Location location) {
-  const auto encode = [](const AnyGraph& actual) -> absl::StatusOr<std::string> {
-    GRAPHKIT_RETURN_IF_ERROR(actual.model().status());
-    return Serialize(*actual.model(), Encoding::kText);
-  };
   DiffOptions rules = options;
   if (rules.scope == DiffOptions::Scope::kEverything) rules.scope = DiffOptions::Scope::kGraphFile;
   const auto compare = [rules](const AnyGraph& actual, const fs::path& path) {
     return EqualsGraph(Model::Load(path), rules).Judge(actual);
   };
-  return Golden<AnyGraph>({.extension = ".pbtxt", .encode = encode, .compare = compare}, name,
-                          location);
+  const auto stored_as = [&](absl::string_view extension, Encoding encoding) {
+    const auto encode = [encoding](const AnyGraph& actual) {
+      return Serialize(*actual.model(), encoding);
+    };
+    return Golden<AnyGraph>({.extension = extension, .encode = encode, .compare = compare}, name,
+                            location);
+  };
+  const auto check = [text = stored_as(".pbtxt", Encoding::kText),
+                      onnx = stored_as(".onnx", Encoding::kBinary),
+                      tflite = stored_as(".tflite", Encoding::kBinary)](
+                         const AnyGraph& actual) -> absl::StatusOr<Verdict> {
+    GRAPHKIT_RETURN_IF_ERROR(actual.model().status(), "the actual graph");
+    const ModelKind kind = actual.model()->kind();
+    return (IsTensorFlow(kind) ? text : kind == ModelKind::kOnnx ? onnx : tflite).Judge(actual);
+  };
+  return {DescriptionOf(GoldenPath(name, ".*", location)), check, location};
 }
 
 TensorMatcher MatchesGoldenTensor(const std::string& name, const Tolerance& tolerance,

@@ -21,7 +21,8 @@ GoldenTextMatcher MatchesGoldenText(const std::string& name = "",
 // The same for an error's code and message, less the file and line that it may begin with.
 StatusMatcher MatchesGoldenError(const std::string& name = "",
                                  Location location = Location::current());
-// A .pbtxt file, compared as by EqualsGraph(). It does not hold the values of variables.
+// A .pbtxt file, compared as by EqualsGraph(). It does not hold the values of variables. For an
+// ONNX or TensorFlow Lite model it is an .onnx or .tflite file, with the weights.
 GraphMatcher MatchesGoldenGraph(const std::string& name = "", const DiffOptions& options = {},
                                 Location location = Location::current());
 // An .npy file, compared as by TensorNear().

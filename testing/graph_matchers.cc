@@ -5,7 +5,9 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/diff.h"
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/report/text.h"
 #include "graphkit/kernels/base/suggest.h"
@@ -52,6 +54,7 @@ absl::StatusOr<std::vector<std::string>> Faults(const AnyGraph& graph, const Ops
 }
 
 absl::StatusOr<proto::GraphDef> MainGraphDef(const Model& model) {
+  GRAPHKIT_RETURN_IF_ERROR(graphkit::internal::ExpectTensorFlow(model, "searched for a NodeDef"));
   proto::SavedModel saved;
   google::protobuf::Message* message = &saved;
   if (model.kind() == ModelKind::kMetaGraph) message = saved.add_meta_graphs();
@@ -75,8 +78,11 @@ GraphMatcher Counting(const std::string& op, const ::testing::Matcher<int64_t>& 
       if (node.node().op == op) names.push_back(Quote(node.full_name()));
       if (std::ranges::count(ops, node.node().op) == 0) ops.push_back(node.node().op);
     }
-    GRAPHKIT_REQUIRE(!names.empty() || FindSignature(op) != nullptr, "there is no such op as ",
-                     Quote(op), DidYouMean(op, ops));
+    const Model& model = *graph.model();
+    const proto::OpDef* signature =
+        IsTensorFlow(model.kind()) ? FindSignature(op) : Frontend::Of(model).FindSignature(op);
+    GRAPHKIT_REQUIRE(!names.empty() || signature != nullptr, "there is no such op as ", Quote(op),
+                     DidYouMean(op, ops));
     constexpr size_t kListed = 5;
     std::ranges::sort(ops);
     return Verdict{.matches = count.Matches(std::ssize(names)),

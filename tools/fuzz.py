@@ -16,7 +16,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-TARGETS = ["run", "index", "checkpoint", "tensor", "npy", "example", "image", "text"]
+from onnx.backend.test.loader import load_model_tests
+
+from onnx_node_tests import has_our_dtypes, with_inputs_stored
+from tflite_cases import cases
+
+FORMAT_TARGETS = ["onnx", "onnx_run", "tflite", "tflite_run"]
+TARGETS = ["run", "index", "checkpoint", "tensor", "npy", "example", "image", "text", *FORMAT_TARGETS]
 DATA = pathlib.Path("testdata")
 LONGEST = 30_000
 # These targets start from the strings that the recorded cases of some ops are fed.
@@ -48,6 +54,13 @@ def seeds(target: str, graphdiff: pathlib.Path) -> Iterator[bytes]:
             if re.match(PARSERS[target], case["name"]):
                 feeds = case["feeds"].values()
                 yield from (base64.b64decode(text) for tensor in feeds for text in tensor.get("strings", []))
+    elif target.startswith("onnx"):
+        yield from (file.read_bytes() for file in DATA.rglob("*.onnx"))
+        for case in load_model_tests(kind="node"):
+            yield (with_inputs_stored(case) if has_our_dtypes(case) else case).model.SerializeToString()
+    elif target.startswith("tflite"):
+        yield from (file.read_bytes() for file in DATA.rglob("*.tflite"))
+        yield from (case.encode() for case in cases())
     elif target in ("run", "index"):
         yield from (file.read_bytes() for suffix in ("pb", "meta") for file in DATA.rglob(f"*.{suffix}"))
         text = pathlib.Path("examples/models/v2.pbtxt").read_text()

@@ -18,7 +18,6 @@ import os
 import pathlib
 import sys
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,9 +33,9 @@ VERDICTS = ["passed", "random", "rounded otherwise", "as ONNX Runtime", "refused
 OUR_DTYPES = range(onnx.TensorProto.FLOAT, onnx.TensorProto.BFLOAT16 + 1)
 
 
-def declared_types(case: Any) -> Iterator[int]:
-    for value in [*case.model.graph.input, *case.model.graph.output]:
-        yield value.type.tensor_type.elem_type
+def has_our_dtypes(case: Any) -> bool:
+    ends = [*case.model.graph.input, *case.model.graph.output]
+    return all(value.type.tensor_type.elem_type in OUR_DTYPES for value in ends)
 
 
 def as_array(value: Any) -> Array:
@@ -118,7 +117,7 @@ def main() -> int:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     every = load_model_tests(kind="node")
-    cases = [c for c in every if arguments.k in c.name and all(dtype in OUR_DTYPES for dtype in declared_types(c))]
+    cases = [c for c in every if arguments.k in c.name and has_our_dtypes(c)]
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = list(pool.map(lambda case: judge_both_ways(case, arguments.graphdiff), cases))
     for case, (verdict, why) in zip(cases, verdicts, strict=True):

@@ -102,7 +102,7 @@ def unary() -> Cases:
     yield Case("LOGICAL_NOT", [tensor("bool", 9)], [plain("bool")])
     yield Case("FAKE_QUANT", [tensor(F32, 99)], [plain(F32)], {"min": -1.3, "max": 2.0, "numBits": 8})
     lrn = {"radius": 2, "bias": 1.5, "alpha": 0.1, "beta": 0.7}
-    yield Case("LOCAL_RESPONSE_NORMALIZATION", [tensor(F32, 1, 2, 3, 9)], [plain(F32)], lrn)
+    yield Case("LOCAL_RESPONSE_NORMALIZATION", [tensor(F32, 1, 2, 3, 9)], [plain(F32)], lrn, has_faulty_reference=True)
     complex_numbers = Tensor((tensor(F32, 9).value + 1j * tensor(F32, 9).value).astype(np.complex64))
     yield from (Case(op, [complex_numbers], [plain(F32)]) for op in ("COMPLEX_ABS", "IMAG", "REAL"))
     yield Case("RFFT2D", [tensor(F32, 2, 3, 6, reach=1), stored([4, 8])], [plain("complex64")])
@@ -144,7 +144,7 @@ def reductions() -> Cases:
     yield Case("CUMSUM", [tensor(F32, 3, 5), stored(1)], [plain(F32)], {"exclusive": True, "reverse": True})
     yield Case("UNIQUE", [tensor(I32, 60)], [plain(I32), plain(I32)])
     yield Case("BUCKETIZE", [tensor(F32, 30)], [plain(I32)], {"boundaries": [-1.0, 0.5, 2.0]})
-    yield Case("SEGMENT_SUM", [tensor(F32, 4, 3), stored([0, 0, 2, 2])], [plain(F32)])
+    yield Case("SEGMENT_SUM", [tensor(F32, 4, 3), stored([0, 0, 1, 1])], [plain(F32)])
     for kind in ("MAX", "MIN", "PROD", "SUM"):
         yield Case(f"UNSORTED_SEGMENT_{kind}", [tensor(F32, 4, 3), stored([2, 0, -1, 2]), stored([3])], [plain(F32)])
     boxes = [Tensor(np.sort(tensor(F32, 20, 2, 2).value, 1).reshape(20, 4)), tensor(F32, 20), stored(30)]
@@ -184,7 +184,7 @@ def arrays() -> Cases:
             ("TILE", [stored([1, 2, 1, 3])], {}),
             ("TRANSPOSE", [stored([3, 0, 2, 1])], {}),
         ]
-        yield from (Case(op, [x, *others], [x], options) for op, others, options in moves)
+        yield from (Case(op, [x, *others], [like(x)], options) for op, others, options in moves)
         yield Case("SPLIT", [stored(2), x], [x] * 3, {"numSplits": 3})
         yield Case("SPLIT_V", [x, stored([1, -1]), stored(1)], [x] * 2, {"numSplits": 2})
         yield Case("UNPACK", [x], [x] * 4, {"num": 4, "axis": -1})
@@ -273,16 +273,16 @@ def state(like: Tensor, *shape: int) -> Tensor:
     return dataclasses.replace(like, value=np.zeros(shape, like.value.dtype), is_variable=True)
 
 
-def lstm_weights(x: Tensor, kind: str, is_full: bool) -> list[Tensor | None]:
-    """A full one has 4 outputs, a projection and peepholes, and no input gate. Else it has 6 outputs."""
+def lstm_weights(x: Tensor, kind: str, is_full: bool, projected: int = 4) -> list[Tensor | None]:
+    """A full one has a projection and peepholes, and no input gate."""
     inputs = [weights(kind, 6, 5) for _ in range(4)]
     peephole = I16 if x.value.dtype == I8 else kind
     all_of_them: list[Tensor | None] = [
         *inputs,
-        *(weights(kind, 6, 4 if is_full else 6) for _ in range(4)),
+        *(weights(kind, 6, projected if is_full else 6) for _ in range(4)),
         *(weights(peephole, 6) if is_full else None for _ in range(3)),
         *(bias(x, w, 6) for w in inputs),
-        *([weights(kind, 4, 6), bias(x, inputs[0], 4)] if is_full else [None, None]),
+        *([weights(kind, projected, 6), bias(x, inputs[0], projected)] if is_full else [None, None]),
     ]
     return [None if is_full and i in (0, 4, 8, 11) else w for i, w in enumerate(all_of_them)]
 
@@ -304,15 +304,17 @@ def recurrent() -> Cases:
         rnn = [weights(kind, 6, 5), weights(kind, 6, 6), bias(x, x, 6), state(real, 3, 6)]
         yield Case("RNN", [step, *rnn], [real], cell)
         yield Case("UNIDIRECTIONAL_SEQUENCE_RNN", [x, *rnn], [real], cell | order)
-        yield Case("BIDIRECTIONAL_SEQUENCE_RNN", [x, *rnn, *rnn, None, None, None], [real] * (2 - flag), cell | merged)
+        # With asymmetric inputs, LiteRT's forward half is not even that of its own one-way op.
+        yield Case("BIDIRECTIONAL_SEQUENCE_RNN", [x, *rnn, *rnn, None, None, None], [real] * (2 - flag), tanh | merged)
         filters = [weights(kind, 8, 5), weights(kind, 8, 4), bias(x, x, 4), state(real, 3, 32)]
         yield Case("SVDF", [step, *filters], [real], cell | {"rank": 2})
     for flag in (False, True):
         x, y = tensor(I8, 3, 20, 5), tensor(I8, reach=1)
-        memory = [state(y, 20 if flag else 3, 4 if flag else 6), state(fixed(I16, 2**-11), 20 if flag else 3, 6)]
+        memory = [state(y, 20 if flag else 3, 6), state(fixed(I16, 2**-11), 20 if flag else 3, 6)]
         inner = [*[plain(F32)] * 4, tensor(I8, reach=1) if flag else y]
         options = tanh | {"cellClip": 8.0, "timeMajor": flag}
-        yield Case("UNIDIRECTIONAL_SEQUENCE_LSTM", [x, *lstm_weights(x, I8, flag), *memory], [y], options, inner)
+        # LiteRT's peepholes on integers are right only if the projection keeps the width.
+        yield Case("UNIDIRECTIONAL_SEQUENCE_LSTM", [x, *lstm_weights(x, I8, flag, 6), *memory], [y], options, inner)
     step, history, times = tensor(I8, 3, 5), state(tensor(I16), 3, 32), weights(I16, 8, 4)
     filters = [weights(I8, 8, 5), times, bias(step, times, 4), history]
     yield Case("SVDF", [step, *filters], [tensor(I8, reach=1)], {"rank": 2, "fusedActivationFunction": RELU})

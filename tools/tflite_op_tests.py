@@ -2,6 +2,7 @@
 """Checks each of TensorFlow Lite's ops against LiteRT's reference kernels, on seeded random models of one op.
 
 Integers must be equal, unless a case says that graphkit goes through floats and so may be a step away.
+Where a reference kernel is known to be wrong, the answer is that of the kernel that runs by default.
 """
 
 import argparse
@@ -20,7 +21,8 @@ from tflite_writer import Case
 
 
 def reference(case: Case, model: bytes) -> list[Array]:
-    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if case.has_faulty_reference else OpResolverType.BUILTIN_REF
+    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     for details in interpreter.get_input_details():
         interpreter.set_tensor(details["index"], case.feeds()[details["name"]])

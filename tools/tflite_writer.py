@@ -42,6 +42,7 @@ class Case:
     options: dict[str, Any] = dataclasses.field(default_factory=dict)
     intermediates: Sequence[Tensor] = ()
     steps: int = 0
+    has_faulty_reference: bool = False
 
     def __str__(self) -> str:
         return f"{self.op}({', '.join(map(str, self.inputs[:3]))}) {self.options}"
@@ -57,6 +58,7 @@ class Case:
         model.version, model.buffers, model.subgraphs, model.operatorCodes = 3, [schema.BufferT()], [graph], [code]
         code.builtinCode = getattr(schema.BuiltinOperator, self.op)
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
+        code.version = 2 if self.op == "BROADCAST_TO" else 1
         tensors = [*self.inputs, *self.outputs, *self.intermediates]
         graph.tensors = [add_tensor(model, f"t{i}", x or Tensor(np.zeros(0, np.float32))) for i, x in enumerate(tensors)]
         node.inputs = [i if x else -1 for i, x in enumerate(self.inputs)]

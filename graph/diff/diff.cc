@@ -144,6 +144,10 @@ absl::StatusOr<Diff> Compare(const Model& a, const Model& b, const DiffOptions& 
   GRAPHKIT_ASSIGN_OR_RETURN(Diff result, CompareExactly(a, b, options));
   if (result.equal() || options.scope != kEverything || options.like_tensorflow) return result;
   const bool are_of_two_kinds = AreOfTwoKinds(a, b);
+  if (are_of_two_kinds && !(IsTensorFlow(a.kind()) && IsTensorFlow(b.kind())))
+    result.notes.push_back(
+        Cat(a.kind(), " and ", b.kind(),
+            " have different ops, so only a run can tell whether the two compute the same"));
   if (!are_of_two_kinds && !(HasSignatures(a) && HasSignatures(b) && RewiresPlumbing(result)))
     return result;
   DiffOptions served = options;

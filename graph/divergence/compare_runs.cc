@@ -27,7 +27,8 @@ bool HideDifferences(const DiffOptions& rules) {
 }
 
 // A node by the tensor that a Session has for it, if that is its own.
-std::string PlainNameOf(const std::string& node, const std::string& tensor) {
+std::string PlainNameOf(const Model& model, const std::string& node, const std::string& tensor) {
+  if (!IsTensorFlow(model.kind())) return node;
   const absl::string_view path = SplitTensorName(tensor).first;
   const bool is_own = path.substr(path.rfind('/') + 1) == node.substr(node.rfind('/') + 1);
   return WithoutCalls(is_own ? path : node);
@@ -343,8 +344,8 @@ absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOp
   }
   divergence::Comparer(models, options, diff).Run();
   for (RunDiff::Cause& cause : diff.run->causes) {
-    const std::string in_a = divergence::PlainNameOf(cause.a, cause.tensor_a);
-    const std::string in_b = divergence::PlainNameOf(cause.b, cause.tensor_b);
+    const std::string in_a = divergence::PlainNameOf(a, cause.a, cause.tensor_a);
+    const std::string in_b = divergence::PlainNameOf(b, cause.b, cause.tensor_b);
     cause.name = in_a == in_b || in_b.empty() ? in_a : in_a.empty() ? in_b : Cat(in_a, " / ", in_b);
   }
   const RunDiff& run = *diff.run;

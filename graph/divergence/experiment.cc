@@ -28,7 +28,8 @@ Spec CommonSpec(const Both<Terminal>& pair) {
 }
 
 // The generator's inputs, with the values, the shapes and the ranges that the caller chose.
-absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<Terminal>>& pairs,
+absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const Both<const MetaGraph*>& metas,
+                                                        const std::vector<Both<Terminal>>& pairs,
                                                         const RunDiffOptions& options) {
   std::vector<inputs::Input> all;
   all.reserve(pairs.size());
@@ -46,8 +47,12 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const std::vector<Both<T
         by_name.try_emplace(pairs[i][side].*member, &all[i]);
     }
   }
-  const auto find = [&](const std::string& name) {
-    return by_name.contains(name) ? by_name[name] : by_name[WithPort(name)];
+  const auto find = [&](const std::string& name) -> inputs::Input* {
+    for (const std::string& spelling :
+         {name, WholeName(metas[0]->graph(), name), WholeName(metas[1]->graph(), name)}) {
+      if (const auto found = by_name.find(spelling); found != by_name.end()) return found->second;
+    }
+    return nullptr;
   };
   for (const auto& [name, value] : options.inputs) {
     GRAPHKIT_REQUIRE(value.has_data(), "input ", Quote(name), " has no value");
@@ -158,11 +163,13 @@ absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, Terminals
   Experiment experiment = {.signature = options.signature,
                            .inputs = std::move(terminals.inputs),
                            .outputs = std::move(terminals.outputs)};
-  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<inputs::Input> all,
-                            ChosenInputs(experiment.inputs, options));
   Both<const MetaGraph*> metas{};
   for (const int side : {0, 1}) {
     GRAPHKIT_ASSIGN_OR_RETURN(metas[side], models[side].MainGraph());
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<inputs::Input> all,
+                            ChosenInputs(metas, experiment.inputs, options));
+  for (const int side : {0, 1}) {
     GRAPHKIT_RETURN_IF_ERROR(StudyUses(models[side], side, options, experiment, all),
                              models[side].name());
   }

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "graphkit/graph/formats/tensorflow/functions.h"
+#include "graphkit/graph/lower/lower.h"
 
 namespace graphkit::divergence {
 namespace {
@@ -68,7 +69,7 @@ std::vector<RunDiff::Cause> Explain(const std::vector<Fault>& faults,
                       .b = b->SourceName(fault.start[1].node),
                       .tensor_a = a->program().graph.TensorName(fault.start[0]),
                       .tensor_b = b->program().graph.TensorName(fault.start[1]),
-                      .op = std::string(a->node(fault.start[0].node).op),
+                      .op = std::string(OpInFile(a->node(fault.start[0].node).op)),
                       .discrepancy = fault.discrepancy,
                       .changes = {changes.begin(), changes.end()}});
   }

@@ -11,11 +11,11 @@ constexpr const char* kDefault = "serving_default";
 // What the names in the caller's options can mean in one signature of the two models.
 class Names {
  public:
-  Names(const Both<const MetaGraph*>& metas, const std::string& key) {
+  Names(const Both<const MetaGraph*>& metas, const std::string& key) : metas_(metas) {
     for (const MetaGraph* meta : metas) {
       const Signature signature = meta->FindSignature(key).value_or(Signature());
-      Add(signature.inputs, inputs_);
-      Add(signature.outputs, outputs_);
+      Add(meta->graph(), signature.inputs, inputs_);
+      Add(meta->graph(), signature.outputs, outputs_);
     }
   }
 
@@ -34,17 +34,22 @@ class Names {
  private:
   using Specs = std::map<std::string, Spec>;
 
-  static void Add(const std::map<std::string, NamedTensor>& tensors, Specs& specs) {
+  static void Add(const Graph& graph, const std::map<std::string, NamedTensor>& tensors,
+                  Specs& specs) {
     for (const auto& [key, tensor] : tensors) {
       specs.try_emplace(key, tensor.spec);
-      specs.try_emplace(WithPort(tensor.name), tensor.spec);
+      specs.try_emplace(WholeName(graph, tensor.name), tensor.spec);
     }
   }
-  static const Spec* Find(const Specs& specs, const std::string& name) {
-    const auto found = specs.contains(name) ? specs.find(name) : specs.find(WithPort(name));
-    return found != specs.end() ? &found->second : nullptr;
+  const Spec* Find(const Specs& specs, const std::string& name) const {
+    for (const std::string& spelling :
+         {name, WholeName(metas_[0]->graph(), name), WholeName(metas_[1]->graph(), name)}) {
+      if (const auto found = specs.find(spelling); found != specs.end()) return &found->second;
+    }
+    return nullptr;
   }
 
+  Both<const MetaGraph*> metas_;
   Specs inputs_;
   Specs outputs_;
 };

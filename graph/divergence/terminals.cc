@@ -26,13 +26,14 @@ class Listing {
       : model_(&model), meta_(&meta), signature_(std::move(signature)) {
     for (const auto& [key, tensor] : tensors) {
       by_key_[key] = all_.size();
-      by_tensor_.try_emplace(WithPort(tensor.name), all_.size());
-      all_.push_back({key, WithPort(tensor.name), tensor.spec, inputs::DefaultOf(tensor)});
+      by_tensor_.try_emplace(Whole(tensor.name), all_.size());
+      all_.push_back({key, Whole(tensor.name), tensor.spec, inputs::DefaultOf(tensor)});
     }
   }
 
   const std::vector<Terminal>& all() const { return all_; }
   const Graph& graph() const { return meta_->graph(); }
+  std::string Whole(absl::string_view tensor) const { return WholeName(graph(), tensor); }
 
   // These two return null for what is not listed.
   const Terminal* WithKey(const std::string& key) const {
@@ -40,7 +41,7 @@ class Listing {
   }
   const Terminal* Named(const std::string& name) const {
     if (by_key_.contains(name)) return WithKey(name);
-    const auto found = by_tensor_.find(WithPort(name));
+    const auto found = by_tensor_.find(Whole(name));
     return found != by_tensor_.end() ? &all_[found->second] : nullptr;
   }
 
@@ -49,7 +50,7 @@ class Listing {
     if (const Terminal* listed = Named(name)) return *listed;
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string path, PathToTensor(*meta_, name, signature_),
                               model_->name());
-    return Terminal{name, WithPort(path)};
+    return Terminal{name, Whole(path)};
   }
 
  private:
@@ -98,7 +99,10 @@ class Pairer {
   std::optional<Terminal> Partner(const Terminal& a, const Listing& in_b, bool anywhere) const {
     // A name that both list means the same, whatever the matching says.
     if (const Terminal* b = in_b.WithKey(a.name)) return *b;
-    const auto [node, port] = SplitTensorName(a.tensor);
+    const Graph& graph = metas_[0]->graph();
+    const auto [id, port] = graph.LocateTensor(a.tensor);
+    const absl::string_view node =
+        id != kNoNode ? graph.node(id).name : SplitTensorName(a.tensor).first;
     std::vector<std::string> names;
     if (const auto paired = paired_nodes_.find(node); paired != paired_nodes_.end())
       names.push_back(Cat(paired->second, ":", port));
@@ -106,8 +110,7 @@ class Pairer {
     for (const std::string& name : names) {
       if (const Terminal* b = in_b.Named(name)) return *b;
       // A search inside calls is slow, and only a tensor that the caller named can be there.
-      const bool may_exist = in_b.graph().Find(SplitTensorName(name).first) != kNoNode ||
-                             metas_[0]->graph().Find(node) == kNoNode;
+      const bool may_exist = in_b.graph().LocateTensor(name).node != kNoNode || id == kNoNode;
       if (!anywhere || !may_exist) continue;
       if (absl::StatusOr<Terminal> b = in_b.Find(name); b.ok()) return *std::move(b);
     }
@@ -118,7 +121,7 @@ class Pairer {
   absl::StatusOr<Pairs> PairAsTold(const std::vector<Terminal>& from_a, const Listing& in_b) const {
     absl::flat_hash_map<std::string, std::string> told;
     for (const auto& [a, b] : options_.pairs) {
-      for (const std::string& name : {a, WithPort(a)}) told[name] = b;
+      for (const std::string& name : {a, inputs_[0].Whole(a)}) told[name] = b;
     }
     Pairs pairs;
     for (const Terminal& a : from_a) {
@@ -285,7 +288,9 @@ class Pairer {
 
 }  // namespace
 
-std::string WithPort(absl::string_view tensor) {
+std::string WholeName(const Graph& graph, absl::string_view tensor) {
+  if (const Endpoint found = graph.LocateTensor(tensor); found.node != kNoNode)
+    return graph.TensorName(found);
   const auto [node, port] = SplitTensorName(tensor);
   return Cat(node, ":", port);
 }

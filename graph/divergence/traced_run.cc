@@ -6,6 +6,7 @@
 #include "graphkit/graph/divergence/measure.h"
 #include "graphkit/graph/formats/tensorflow/functions.h"
 #include "graphkit/graph/formats/tensorflow/inline.h"
+#include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/registry.h"
 
@@ -100,8 +101,9 @@ absl::Status TracedRun::Execute(NodeId id) {
   for (const Tensor& output : values_[id]) {
     if (first_non_finite_ || IsConstant(id)) break;
     if (const std::optional<double> found = FirstNonFinite(output))
-      first_non_finite_ = {
-          .node = SourceName(id), .op = std::string(node(id).op), .is_nan = std::isnan(*found)};
+      first_non_finite_ = {.node = SourceName(id),
+                           .op = std::string(OpInFile(node(id).op)),
+                           .is_nan = std::isnan(*found)};
   }
   for (const Endpoint input : node(id).inputs) Release(input.node);
   if (step.guard.node != kNoNode) Release(step.guard.node);

@@ -13,6 +13,7 @@
 #include "graphkit/graph/model/attr.h"
 #include "graphkit/graph/model/edit.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/model/topology.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/ops/core/resources.h"
@@ -291,6 +292,7 @@ absl::StatusOr<std::vector<NodeId>> InlineAndFindRoots(const MetaGraph& meta,
 }  // namespace
 
 absl::StatusOr<Model> Freeze(const Model& model, const FreezeOptions& options) {
+  GRAPHKIT_RETURN_IF_ERROR(internal::ExpectTensorFlow(model, "frozen"));
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(model));
   Graph graph = meta->graph();

@@ -12,6 +12,7 @@ namespace {
 
 // A few seconds of work, for all the searches of one finder.
 constexpr int64_t kBudget = 2'000'000;
+constexpr int64_t kCostOfLoweredOp = 10;
 constexpr int64_t kLargestUsualSize = 1 << 16;
 // A search never makes an input larger than this.
 constexpr int64_t kMostElements = 1 << 24;
@@ -68,6 +69,7 @@ SizeFinder::SizeFinder(Program program, std::vector<Spec> declared)
       known_[id] = {depends[id] ? KnownSpec(step.outputs[0].spec()) : KnownValue(step.outputs[0])};
       continue;
     }
+    has_lowered_ops_ |= step.call.op->traits.types != nullptr;
     is_excused_[id] = !InferNode(id) || step.guard.node != kNoNode;
     depends[id] = std::ranges::any_of(program_.graph.node(id).inputs,
                                       [&](Endpoint input) { return depends[input.node]; });
@@ -79,6 +81,9 @@ SizeFinder::SizeFinder(Program program, std::vector<Spec> declared)
 
 std::vector<Shape> SizeFinder::Nearest(const std::vector<Shape>& wanted) {
   if (budget_ <= 0 || Accepts(wanted)) return wanted;
+  if (has_lowered_ops_) {
+    if (std::optional<std::vector<Shape>> found = SearchAlike(wanted)) return *std::move(found);
+  }
   if (std::optional<std::vector<Shape>> found = Search(wanted)) return *std::move(found);
   if (std::exchange(allows_empty_, true)) return wanted;
   budget_ = kBudget;
@@ -103,6 +108,21 @@ std::optional<std::vector<Shape>> SizeFinder::Search(const std::vector<Shape>& w
     if (IsTooLarge(chosen[feed]) || !Accepts(chosen)) continue;
     if (left.size() == axes_.size()) return chosen;
     left.push_back(Candidates(left.size(), wanted, chosen));
+  }
+  return std::nullopt;
+}
+
+// Gives all axes but the batch one size.
+std::optional<std::vector<Shape>> SizeFinder::SearchAlike(const std::vector<Shape>& wanted) {
+  const auto first = std::ranges::find_if(axes_, [](Axis axis) { return axis.index > 0; });
+  if (first == axes_.end()) return std::nullopt;
+  std::vector<Shape> chosen = wanted;
+  const Dims sizes = Candidates(first - axes_.begin(), wanted, wanted);
+  for (const int64_t size : std::views::reverse(sizes)) {
+    for (const auto [feed, index] : axes_) {
+      if (index > 0) chosen[feed] = WithDim(chosen[feed], index, size);
+    }
+    if (budget_ > 0 && std::ranges::none_of(chosen, IsTooLarge) && Accepts(chosen)) return chosen;
   }
   return std::nullopt;
 }
@@ -145,7 +165,7 @@ bool SizeFinder::Accepts(const std::vector<Shape>& shapes) {
     known_[program_.feeds[feed].node] = {KnownSpec({declared_[feed].dtype, shapes[feed]})};
   budget_ -= std::ssize(shapes);
   return std::ranges::all_of(dependent_, [&](NodeId id) {
-    --budget_;
+    budget_ -= has_lowered_ops_ ? kCostOfLoweredOp : 1;
     return InferNode(id) || is_excused_[id];
   });
 }

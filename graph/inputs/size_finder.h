@@ -26,6 +26,7 @@ class SizeFinder {
   };
 
   std::optional<std::vector<Shape>> Search(const std::vector<Shape>& wanted);
+  std::optional<std::vector<Shape>> SearchAlike(const std::vector<Shape>& wanted);
   Dims Candidates(size_t next, const std::vector<Shape>& wanted,
                   const std::vector<Shape>& chosen) const;
   bool Accepts(const std::vector<Shape>& shapes);
@@ -39,6 +40,8 @@ class SizeFinder {
   std::vector<NodeId> dependent_;  // The nodes that a feed leads to, in order.
   std::vector<bool> is_excused_;   // By NodeId: it may never run, or it objects to any sizes.
   Dims usual_sizes_;               // Sorted.
+  // ONNX's and TensorFlow Lite's ops tell nothing until all sizes are settled.
+  bool has_lowered_ops_ = false;
   bool allows_empty_ = false;
   int64_t budget_ = 0;  // Of nodes to infer.
 };

@@ -30,6 +30,11 @@ absl::StatusOr<Model> Lower(const Model& model) {
                            std::move(library.functions), std::move(header));
 }
 
+absl::string_view OpInFile(absl::string_view op) {
+  const size_t colons = op.find("::");
+  return colons == absl::string_view::npos ? op : op.substr(colons + 2);
+}
+
 std::vector<std::string> RunnableOps(ModelKind kind) {
   std::vector<std::string> ops =
       kind == ModelKind::kOnnx ? lower::onnx::RunnableOps() : lower::tflite::RunnableOps();

@@ -15,6 +15,9 @@ namespace graphkit {
 // is.
 absl::StatusOr<Model> Lower(const Model& model);
 
+// "Conv" for "onnx::Conv". Any other op is returned as it is.
+absl::string_view OpInFile(absl::string_view op);
+
 // The ops of that format that run, sorted.
 std::vector<std::string> RunnableOps(ModelKind kind);
 

@@ -244,6 +244,7 @@ ModelEditor& ModelEditor::operator=(ModelEditor&& other) noexcept = default;
 ModelEditor::~ModelEditor() = default;
 
 absl::StatusOr<ModelEditor> ModelEditor::Create(const Model& model) {
+  GRAPHKIT_RETURN_IF_ERROR(internal::ExpectTensorFlow(model, "edited"));
   GRAPHKIT_REQUIRE(model.kind() != ModelKind::kCheckpoint, model.name(),
                    ": a checkpoint has no graph to edit");
   GRAPHKIT_RETURN_IF_ERROR(ExpectNothingSkipped(model));

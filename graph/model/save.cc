@@ -1,11 +1,18 @@
 #include "graphkit/graph/model/save.h"
 
 #include "graphkit/graph/formats/frontend.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/kernels/base/file.h"
 
 namespace graphkit {
 
 namespace fs = std::filesystem;
+
+absl::Status internal::ExpectTensorFlow(const Model& model, absl::string_view what) {
+  GRAPHKIT_REQUIRE(IsTensorFlow(model.kind()) && model.meta_graphs()[0].graph().own_names().empty(),
+                   model.name(), ": only TensorFlow's own models can be ", what);
+  return absl::OkStatus();
+}
 
 absl::Status ExpectNothingSkipped(const Model& model) {
   GRAPHKIT_REQUIRE(model.skipped_field().empty(), model.name(), ": ", model.skipped_field(),

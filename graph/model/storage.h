@@ -19,6 +19,9 @@ struct LazyTensor {
   std::function<absl::StatusOr<Tensor>()> read;
 };
 
+// Fails for ONNX and TensorFlow Lite, lowered or not. `what` is such as "frozen".
+absl::Status ExpectTensorFlow(const Model& model, absl::string_view what);
+
 struct Storage {
   static Model ModelOf(ModelParts parts);
   static const ModelParts& PartsOf(const Model& model);

@@ -2,6 +2,7 @@
 
 #include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/save.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/graph/passes/flip_layout.h"
 #include "graphkit/proto/meta_graph.pb.h"
@@ -31,6 +32,7 @@ std::vector<NodeId> NamedNodes(const MetaGraph& meta) {
 }  // namespace
 
 absl::StatusOr<Model> ChangeLayout(const Model& model, Layout layout) {
+  GRAPHKIT_RETURN_IF_ERROR(internal::ExpectTensorFlow(model, "given another layout"));
   GRAPHKIT_REQUIRE(layout == Layout::kNHWC || layout == Layout::kNCHW,
                    "a model's layout can be NHWC or NCHW, not ", layout);
   GRAPHKIT_REQUIRE(model.kind() != ModelKind::kCheckpoint, model.name(),

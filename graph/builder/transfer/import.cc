@@ -6,6 +6,7 @@
 #include "graphkit/graph/builder/transfer/signatures.h"
 #include "graphkit/graph/formats/tensorflow/encode.h"
 #include "graphkit/graph/model/edit.h"
+#include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/ops/registry.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
@@ -133,6 +134,7 @@ absl::StatusOr<std::string> ImportGraph(const Model& model, const MetaGraph& met
 }  // namespace
 
 absl::StatusOr<std::string> GraphBuilder::Import(const Model& model, const ImportOptions& options) {
+  GRAPHKIT_RETURN_IF_ERROR(internal::ExpectTensorFlow(model, "imported"));
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
   GRAPHKIT_ASSIGN_OR_RETURN(std::string prefix, ImportGraph(model, *meta, options, *draft_),
                             model.name());

@@ -50,12 +50,11 @@ float GeluByTanhOf(float x) {
 }
 
 // 65536 times the logistic function of i / 24, raised by half of what a straight line to the next
-// point loses.
+// point loses. The last is the limit.
 int64_t LogisticPoint(int64_t i) {
   const auto at = [](double x) { return 65536 / (1 + std::exp(-x / 24)); };
   const auto x = static_cast<double>(i);
-  return std::min<int64_t>(std::llround(at(x) + (at(x + 0.5) - (at(x) + at(x + 1)) / 2) / 2),
-                           65535);
+  return i == 255 ? 65535 : std::llround(at(x) + (at(x + 0.5) - (at(x) + at(x + 1)) / 2) / 2);
 }
 
 // Both read one table of the logistic function, with the input brought to a scale of 1 / 12288.
@@ -86,7 +85,7 @@ Values Sigmoidal(const Site& op) {
 }
 
 Multiplier Rescaling(const Site& op, float factor = 1) {
-  return Multiplier::Of(Operand::Of(op, 0).scale() * factor / Encoding::Of(op).scale);
+  return Multiplier::Of(double{Operand::Of(op, 0).scale()} * factor / Encoding::Of(op).scale);
 }
 
 // kLeast is 0 or -1, and kMost is 0 where there is no limit.

@@ -184,8 +184,7 @@ Values FullyConnected(const Site& op) {
                        ByTransposed,
                        MultiplyIntegers,
                        op.Flag("asymmetric_quantize_inputs")};
-  if (!IsIntegerLayer(op, layer) || op.output_dtype() == DType::kUInt8)
-    return {Reshape(RunLayer(op, layer), dims)};
+  if (!IsIntegerLayer(op, layer)) return {Reshape(RunLayer(op, layer), dims)};
   // Unlike the others, this kernel scales its sums in double precision.
   const Encoding to = Encoding::Of(op);
   const std::vector<double> factors = FactorsOf(layer, to);

@@ -55,7 +55,7 @@ Interpolation Interpolation::Of(Real (*function)(Real), Real least, Real most, R
     const Real y = std::round(scaled(x));
     const Real error = std::round((scaled(least + static_cast<Real>(i + 1) * step) + y) / 2) -
                        std::round(scaled(x + step / 2));
-    table.points[i] = stored(y - std::round(error / 2));
+    table.points[i] = stored(std::isinf(y) ? y : y - std::round(error / 2));
   }
   table.points.back() = stored(std::round(scaled(most)));
   return table;

@@ -61,6 +61,16 @@ Values Cumsum(const Site& op) {
   return ApplyAll("Cumsum", {op.input(0), Index(op.input(1).Int())}, op.attrs());
 }
 
+// An input that is too short is filled with zeros.
+Values Rfft2D(const Site& op) {
+  const Value x = op.input(0);
+  const Dims lengths = op.input(1).Ints();
+  Ensure(lengths.size() == 2, "there must be two lengths");
+  Dims after(x.rank(), 0);
+  for (const int i : {0, 1}) after[x.Axis(i - 2)] = std::max<int64_t>(lengths[i] - x.dim(i - 2), 0);
+  return ApplyAll("RFFT2D", {Pad(x, Dims(x.rank(), 0), after), op.input(1)});
+}
+
 template <OpName kOp>
 Values Suppress(const Site& op) {
   return ApplyAll(kOp.view(), op.inputs(), {{"pad_to_max_output_size", true}});
@@ -82,7 +92,7 @@ std::vector<NativeOp> ReductionOps() {
       {"REDUCE_MAX", Reducing<"Max">},
       {"REDUCE_MIN", Reducing<"Min">},
       {"REDUCE_PROD", OnReals<Reducing<"Prod">>},
-      {"RFFT2D", As<"RFFT2D">},
+      {"RFFT2D", Rfft2D},
       {"SEGMENT_SUM", As<"SegmentSum">},
       {"SUM", Either<Reducing<"Sum">, QuantizedTotal<false>>},
       {"TOPK_V2", TopK},

@@ -108,14 +108,18 @@ Values PlainL2(const Site& op) {
       Activate(op, x / With("Maximum", Apply("Sqrt", {Reduce("Sum", x * x, {-1})}), kLeastNorm))};
 }
 
+// The kernels for int8 and uint8 differ in when they scale up, and so in how they round.
 absl::Status QuantizedL2Cpu(const KernelContext& c) {
+  constexpr int kOutputBits = 7;
   const int64_t length = c.shape(0)[-1];
   int32_t* y = c.output().mutable_data<int32_t>().data();
   for (int64_t at = 0; at < c.input(0).size(); at += length) {
     const absl::Span<const int32_t> row = c.input(0).data<int32_t>().subspan(at, length);
-    const Multiplier factor =
+    Multiplier factor =
         Multiplier::OfInverseRoot(std::inner_product(row.begin(), row.end(), row.begin(), 0));
-    for (const int32_t q : row) *y++ = factor.Apply(128 * q);
+    const int early = c.attr<bool>("is_signed") ? 0 : kOutputBits;
+    factor.shift += kOutputBits - early;
+    for (const int32_t q : row) *y++ = factor.Apply(q * (1 << early));
   }
   return absl::OkStatus();
 }
@@ -127,10 +131,11 @@ Values QuantizedL2(const Site& op) {
   const Value x = Operand::Of(op, 0).Centered();
   const Encoding to = Encoding::Of(op);
   Ensure(x.rank() > 0, "the input is a scalar");
-  return {
-      Clamp(Compute(kOp, {x}, {}, {{x.dtype(), x.shape()}})[0] + to.zero_point, to.low, to.high)};
+  const Value y = Compute(kOp, {x}, {{"is_signed", to.low < 0}}, {{x.dtype(), x.shape()}})[0];
+  return {Clamp(y + to.zero_point, to.low, to.high)};
 }
 
+// As in the kernel that runs by default. The reference kernel's window lacks its last channel.
 Values LocalResponse(const Site& op) {
   Attrs attrs = op.attrs();
   attrs.Add("depth_radius", op.Int("radius"));
