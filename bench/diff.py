@@ -7,7 +7,9 @@ import subprocess
 import sys
 
 import common
+import conversions
 import diff_pairs
+import keras_models
 from common import Command, seconds
 
 # Prints the seconds that loading and comparing take, without the import.
@@ -36,6 +38,17 @@ def resnet_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
     ours, cmp, peer = seconds([binary, *pair], 15), seconds(["cmp", pair[0], copy], 15), tensorflow_seconds(pair)
     against = f"{ours / cmp:.2f}x the time of cmp; {peer / ours:.0f}x as fast as TensorFlow"
     return ["Frozen ResNet-50", f"{ours:.3f} s", heap([binary, *pair]), against]
+
+
+def converted_rows(binary: pathlib.Path, folder: pathlib.Path) -> list[list[str]]:
+    rows = []
+    for name, suffix in (("ONNX", "onnx"), ("TensorFlow Lite", "tflite")):
+        model = conversions.convert(keras_models.make("resnet50", folder), suffix)
+        pair = model, shutil.copy(model, folder / f"resnet50.copy.{suffix}")
+        ours, cmp = seconds([binary, *pair], 15), seconds(["cmp", *pair], 15)
+        against = f"{ours / cmp:.2f}x the time of cmp"
+        rows.append([f"ResNet-50 as {name}, and a copy", f"{ours:.3f} s", heap([binary, *pair]), against])
+    return rows
 
 
 def million_rows(binary: pathlib.Path, folder: pathlib.Path) -> list[list[str]]:
@@ -72,7 +85,7 @@ def small_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
 def main() -> None:
     arguments = common.parse_arguments(__doc__)
     where = arguments.graphdiff, arguments.folder
-    rows = [resnet_row(*where), *million_rows(*where), checkpoint_row(*where), small_row(*where)]
+    rows = [resnet_row(*where), *converted_rows(*where), *million_rows(*where), checkpoint_row(*where), small_row(*where)]
     print(f"{common.machine()}\n")
     common.print_table(["Pair, nodes shuffled", "graphdiff", "Heap", "Against"], rows)
 

@@ -117,11 +117,12 @@ std::vector<std::string> Arguments(absl::Span<char*> argv) {
 }
 
 absl::StatusOr<Exit> Main(absl::Span<char*> argv) {
-  CLI::App app("Compares, describes and runs TensorFlow models.", "graphdiff");
+  CLI::App app("Compares, describes and runs TensorFlow, ONNX and TensorFlow Lite models.",
+               "graphdiff");
   app.set_version_flag("--version", "graphdiff " GRAPHKIT_VERSION);
   app.require_subcommand(1);
   app.footer(
-      "A model is a GraphDef, a MetaGraph, a SavedModel or a checkpoint, binary or text;\n"
+      "A model is a GraphDef, a MetaGraph, a SavedModel, a checkpoint, ONNX or TFLite;\n"
       "\"-\" is standard input, and HEAD~1:path is read from Git.\n"
       "Exit status: 0 equal or fine, 1 different, 2 trouble.\n\n"
       "Example:\n  graphdiff old/saved_model new/saved_model");

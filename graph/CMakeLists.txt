@@ -280,6 +280,7 @@ graphkit_library(executor
   lower/onnx/reductions.cc
   lower/onnx/regions.cc
   lower/onnx/resize.cc
+  lower/onnx/runtime_ops.cc
   lower/onnx/sampling.cc
   lower/onnx/shapes.cc
   lower/onnx/signal.cc

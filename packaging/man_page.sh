@@ -21,7 +21,7 @@ help_as_roff() {
 cat <<END
 .TH GRAPHDIFF 1 "" "$("$graphdiff" --version)"
 .SH NAME
-graphdiff \- compare, describe and run TensorFlow models
+graphdiff \- compare, describe and run TensorFlow, ONNX and TensorFlow Lite models
 .SH DESCRIPTION
 END
 help_as_roff

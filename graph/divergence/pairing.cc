@@ -63,7 +63,7 @@ class Skeleton {
 
  private:
   NodeId Add(Node node, absl::string_view name, NodeId original) {
-    node.name = graph_.Retain(FreeName(graph_, name));
+    node.name = graph_.Retain(FreeName(graph_, name.empty() ? node.op : name));
     originals_.push_back(original);
     return graph_.Add(std::move(node));
   }

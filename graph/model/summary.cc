@@ -134,6 +134,9 @@ std::vector<NodeId> EvidentOutputs(const MetaGraph& meta) {
 absl::StatusOr<Signature> FindInterface(const MetaGraph& meta, absl::string_view key) {
   absl::StatusOr<Signature> named = meta.FindSignature(key.empty() ? "serving_default" : key);
   if (named.ok() || !key.empty()) return named;
+  // ONNX and TensorFlow Lite always declare what they take and give.
+  if (!meta.graph().own_names().empty() && !meta.signatures().empty())
+    return meta.signatures().begin()->second;
   Signature evident;
   for (const NamedTensor& input : Frontend::Of(meta).Inputs(meta))
     evident.inputs[input.name] = input;

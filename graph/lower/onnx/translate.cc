@@ -1,6 +1,7 @@
 #include "graphkit/graph/lower/onnx/translate.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -8,6 +9,7 @@
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/lower/onnx/control_flow.h"
 #include "graphkit/graph/lower/onnx/ops.h"
+#include "graphkit/graph/lower/onnx/runtime_ops.h"
 #include "graphkit/proto/meta_graph.pb.h"
 
 // NOLINTBEGIN(misc-no-recursion): the Writer limits the depth.
@@ -51,8 +53,10 @@ class OnnxTranslator final : public Translator {
     if (const Function* function = meta_.FindFunction(node.op))
       return Call(out, *function, node, inputs);
     if (node.op == format::kInitializerOp) return {out.StoredConstant(graph, node)};
-    if (const std::optional<std::string> domain = StringAttr(node, format::kDomain))
-      Refuse("the domain ", Quote(*domain));
+    const std::optional<std::string> domain = StringAttr(node, format::kDomain);
+    if (domain == kRuntimeDomain)
+      return {TranslateRuntimeOp(graph, node, inputs, std::bind_front(AddNewest, std::ref(out)))};
+    if (domain) Refuse("the domain ", Quote(*domain));
 
     const proto::OpDef& signature = SignatureOf(node);
     if (node.op == "Constant") return {Constant(out, graph, node)};
@@ -69,7 +73,7 @@ class OnnxTranslator final : public Translator {
     Ensure(!is_variadic || !inputs.empty(), "it has no input");
     if (node.op == "DequantizeLinear" || node.op == "Cast") Unpack(out, graph, node, inputs);
     return out.AddNative(node.op, inputs, native::OutputCountOf(graph, node),
-                         SettingsOf(signature, node), node.attrs);
+                         SettingsOf(signature, opset_, node), node.attrs);
   }
 
  private:
@@ -89,8 +93,20 @@ class OnnxTranslator final : public Translator {
     return *signature;
   }
 
-  AttrList SettingsOf(const proto::OpDef& signature, const Node& node) const {
-    AttrList attrs = {{std::string(kOpset), opset_}};
+  static Endpoint AddNewest(Writer& out, absl::string_view op, const Wires& inputs,
+                            const AttrList& attrs, absl::Span<const Attr> kept) {
+    const proto::OpDef& signature =
+        *format::FindSignature(format::kStandardDomain, op, format::kNewestOpset);
+    AttrList all = SettingsOf(signature, format::kNewestOpset, {.attrs = kept});
+    std::erase_if(all, [&](const auto& entry) {
+      return std::ranges::count(attrs, entry.first, &AttrList::value_type::first) > 0;
+    });
+    all.insert(all.end(), attrs.begin(), attrs.end());
+    return out.AddNative(op, inputs, 1, std::move(all), kept)[0];
+  }
+
+  static AttrList SettingsOf(const proto::OpDef& signature, int64_t opset, const Node& node) {
+    AttrList attrs = {{std::string(kOpset), opset}};
     for (const proto::OpDef::AttrDef& def : signature.attr()) {
       if (def.has_default_value() && node.FindAttr(def.name()) == nullptr)
         attrs.emplace_back(def.name(),
@@ -169,7 +185,8 @@ std::unique_ptr<Translator> NewTranslator(const MetaGraph& meta) {
 }
 
 std::vector<std::string> RunnableOps() {
-  std::vector<std::string> names = {"Constant", "Identity", "If", "Loop", "Scan"};
+  std::vector<std::string> names = RunnableRuntimeOps();
+  names.insert(names.end(), {"Constant", "Identity", "If", "Loop", "Scan"});
   for (const NativeOp& op : AllOps()) {
     if (op.name[0] != '_') names.emplace_back(op.name);
   }
