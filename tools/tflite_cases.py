@@ -304,8 +304,9 @@ def recurrent() -> Cases:
         rnn = [weights(kind, 6, 5), weights(kind, 6, 6), bias(x, x, 6), state(real, 3, 6)]
         yield Case("RNN", [step, *rnn], [real], cell)
         yield Case("UNIDIRECTIONAL_SEQUENCE_RNN", [x, *rnn], [real], cell | order)
-        # With asymmetric inputs, LiteRT's forward half is not even that of its own one-way op.
-        yield Case("BIDIRECTIONAL_SEQUENCE_RNN", [x, *rnn, *rnn, None, None, None], [real] * (2 - flag), tanh | merged)
+        if kind == F32:  # With quantised weights, LiteRT's kernel crashes or disagrees with its own one-way op.
+            both = [x, *rnn, *rnn, None, None, None]
+            yield Case("BIDIRECTIONAL_SEQUENCE_RNN", both, [real] * (2 - flag), cell | merged)
         filters = [weights(kind, 8, 5), weights(kind, 8, 4), bias(x, x, 4), state(real, 3, 32)]
         yield Case("SVDF", [step, *filters], [real], cell | {"rank": 2})
     for flag in (False, True):
