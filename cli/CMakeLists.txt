@@ -14,7 +14,9 @@ add_executable(graphdiff
   run.cc
   run_diff_flags.cc
   run_report.cc
-  show.cc string_files.cc)
+  samples.cc
+  show.cc
+  string_files.cc)
 graphkit_configure(graphdiff)
 graphkit_group_by_folder(graphdiff)
 graphkit_optimize_lightly(graphdiff)

@@ -22,15 +22,19 @@ absl::StatusOr<Exit> Print(absl::string_view text, Exit exit) {
 }
 
 std::string WithFlags(absl::string_view text) {
-  return absl::StrReplaceAll(text, {{"RunDiffOptions::atol", "--atol"},
-                                    {"RunDiffOptions::inputs", "--input"},
-                                    {"RunDiffOptions::outputs", "--output"},
-                                    {"RunDiffOptions::pairs", "--map"},
-                                    {"RunDiffOptions::ranges", "--range"},
-                                    {"RunDiffOptions::shapes", "--shape"},
-                                    {"RunDiffOptions::signature", "--signature"},
-                                    {"SessionOptions::initialize", "--initialize"},
-                                    {"TextOptions::all", "--all"}});
+  return absl::StrReplaceAll(text,
+                             {{"CompareRuns()", "--run"},
+                              {"RunDiffOptions::data", "--data"},
+                              {"RunDiffOptions::gates", "--min-snr, --min-cosine or --min-top1"},
+                              {"RunDiffOptions::atol", "--atol"},
+                              {"RunDiffOptions::inputs", "--input"},
+                              {"RunDiffOptions::outputs", "--output"},
+                              {"RunDiffOptions::pairs", "--map"},
+                              {"RunDiffOptions::ranges", "--range"},
+                              {"RunDiffOptions::shapes", "--shape"},
+                              {"RunDiffOptions::signature", "--signature"},
+                              {"SessionOptions::initialize", "--initialize"},
+                              {"TextOptions::all", "--all"}});
 }
 
 absl::StatusOr<Model> LoadModel(const std::string& path, LoadOptions options) {

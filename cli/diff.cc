@@ -5,10 +5,14 @@
 #include <cstdlib>
 #include <future>
 
+#include "absl/strings/match.h"
 #include "graphkit/cli/command.h"
+#include "graphkit/cli/npz.h"
 #include "graphkit/cli/progress.h"
 #include "graphkit/cli/rule_flags.h"
 #include "graphkit/cli/run_diff_flags.h"
+#include "graphkit/cli/samples.h"
+#include "graphkit/graph/divergence/recording.h"
 #include "graphkit/graph/report/html.h"
 #include "graphkit/graph/report/json.h"
 #include "graphkit/graph/report/markdown.h"
@@ -49,17 +53,32 @@ absl::StatusOr<std::string> RenderReport(const DiffArguments& args, const Diff& 
   return ToText(diff, {.all = args.all, .color = UsesColor(args)});
 }
 
+// B, if it is what NumPy saved and not a model.
+absl::StatusOr<std::optional<Recording>> LoadRecording(const DiffArguments& args) {
+  if (!args.run.run || !absl::EndsWithIgnoreCase(args.b, ".npz")) return std::nullopt;
+  GRAPHKIT_ASSIGN_OR_RETURN(const Bytes content, ReadFile(args.b));
+  GRAPHKIT_ASSIGN_OR_RETURN(NamedArrays arrays, DecodeArrays(content), DisplayName(args.b));
+  return Recording{.name = args.b, .arrays = std::move(arrays)};
+}
+
 absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
   GRAPHKIT_REQUIRE(args.a != "-" || args.b != "-", "only one model can come from standard input");
   GRAPHKIT_ASSIGN_OR_RETURN(std::optional<RunDiffOptions> run, args.run.ToOptions());
   GRAPHKIT_RETURN_IF_ERROR(args.rules.Check(/*runs=*/run.has_value()));
   ShowProgress("loading");
-  auto loading_b = std::async([&] { return LoadModel(args.b, args.load); });
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::optional<Recording> recording, LoadRecording(args));
+  auto loading_b = std::async(recording ? std::launch::deferred : std::launch::async,
+                              [&] { return LoadModel(args.b, args.load); });
   GRAPHKIT_ASSIGN_OR_RETURN(const Model a, LoadModel(args.a, args.load));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Model b, loading_b.get());
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model b, recording ? a : loading_b.get());
+  std::vector<std::string> files = args.run.inputs.Files();
+  files.insert(files.end(), {args.run.data, recording ? args.b : ""});
   for (const Model* model : {&a, &b})
-    GRAPHKIT_RETURN_IF_ERROR(
-        ExpectNothingOverwritten(args.output, *model, args.run.inputs.Files()));
+    GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(args.output, *model, files));
+  if (!args.run.data.empty()) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        run->data, OpenSamples(args.run.data, a, b, args.rules.ToOptions().signature), "--data");
+  }
 
   DiffOptions options = args.rules.ToOptions();
   options.weight_rtol = args.options.weight_rtol;
@@ -75,8 +94,9 @@ absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
     run->progress = ShowProgress;
   }
   ShowProgress("comparing");
-  GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff,
-                            run ? CompareRuns(a, b, *run) : Compare(a, b, options));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff, recording ? CompareWithRecording(a, *recording, *run)
+                                             : run     ? CompareRuns(a, b, *run)
+                                                       : Compare(a, b, options));
 
   if (!args.quiet) {
     for (const std::string& note : diff.notes) Note(Cat("note: ", note));
@@ -99,7 +119,8 @@ absl::StatusOr<Exit> DiffModels(const DiffArguments& args) {
 Action DiffCommand(Flags flags) {
   const auto args = std::make_shared<DiffArguments>();
   flags.Positional("A", args->a, "The old model");
-  flags.Positional("B", args->b, "The new model");
+  flags.Positional("B", args->b,
+                   "The new model; or with --run, a .npz that another runtime recorded");
   flags.Tags(args->load);
   args->rules.Declare(flags);
   flags

@@ -4,11 +4,15 @@
 #include "absl/strings/str_join.h"
 #include "graphkit/cli/command.h"
 #include "graphkit/cli/inputs.h"
+#include "graphkit/cli/npz.h"
 #include "graphkit/cli/progress.h"
+#include "graphkit/cli/run_diff_flags.h"
 #include "graphkit/cli/run_report.h"
+#include "graphkit/graph/divergence/recording.h"
 #include "graphkit/graph/exec/signature_feeds.h"
 #include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/model/summary.h"
+#include "graphkit/graph/report/wording.h"
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/npy.h"
@@ -40,6 +44,9 @@ struct RunArguments {
   double timeout = 0;
   int64_t max_memory = 0;
   std::string format;
+  std::string dump;
+  std::vector<std::string> expected;
+  CriteriaFlags criteria;
 };
 
 double MillisecondsSince(Clock::time_point start) {
@@ -76,6 +83,9 @@ absl::StatusOr<Feeds> ChooseFeeds(const RunArguments& args, const Session& sessi
                                   const std::vector<std::string>& fetches) {
   Feeds feeds;
   // Someone who names an output and forgets an input should be told, not given noise.
+  GRAPHKIT_REQUIRE(args.expected.empty() || args.inputs.gives_values() ||
+                       args.inputs.asks_for_random() || interface.inputs.empty(),
+                   "--expect needs --input");
   if (!args.inputs.gives_values() && (args.outputs.empty() || args.inputs.asks_for_random())) {
     GRAPHKIT_ASSIGN_OR_RETURN(feeds, MakeUpFeeds(args.inputs, session, meta, interface, fetches));
   } else {
@@ -128,25 +138,54 @@ void NoteFallbacks(const std::vector<std::string>& nodes) {
            nodes.size() > kShown ? ", ..." : ""));
 }
 
+// Holds the outputs that --expect names to their files, as a recording is held.
+absl::StatusOr<RunDiff> CheckExpected(const RunArguments& args, const Model& model,
+                                      const SessionOptions& settings, const Feeds& feeds) {
+  RunDiffOptions options = {.signature = args.signature,
+                            .inputs = feeds,
+                            .a = settings,
+                            .trace = false,
+                            .deadline = DeadlineAfter(args.timeout)};
+  GRAPHKIT_RETURN_IF_ERROR(args.criteria.ApplyTo(options));
+  Recording recording = {.name = "--expect"};
+  for (const std::string& text : args.expected) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--expect NAME=FILE.npy"));
+    GRAPHKIT_ASSIGN_OR_RETURN(recording.arrays[pair.second], LoadNpy(pair.second));
+    GRAPHKIT_REQUIRE(options.pairs.insert(pair).second, "--expect names ", Quote(pair.first),
+                     " twice");
+    options.outputs.push_back(pair.first);
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(Diff diff, CompareWithRecording(model, recording, options));
+  return *std::move(diff.run);
+}
+
+absl::Status Dump(const RunArguments& args, const Model& model, const SessionOptions& settings,
+                  const Feeds& feeds, const std::vector<std::string>& fetches) {
+  GRAPHKIT_RETURN_IF_ERROR(ExpectNothingOverwritten(args.dump, model, args.inputs.Files()));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Recording recording, Record(model, feeds, fetches, settings));
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::string content, EncodeNpz(recording.arrays),
+                            DisplayName(args.dump));
+  return WriteFile(args.dump, content);
+}
+
 absl::StatusOr<Exit> Run(const RunArguments& args) {
   RunReport report;
   const Clock::time_point start = Clock::now();
   GRAPHKIT_ASSIGN_OR_RETURN(const Model stored, LoadWithNotes(args.model, args.load));
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Lower(stored));
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      const Session session,
-      Session::Create(
-          model, {.mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
-                  .optimize = !args.no_optimize,
-                  .device = args.device,
-                  .cpu_fallback = !args.no_fallback,
-                  .deterministic = args.deterministic,
-                  .allow_tf32 = args.allow_tf32,
-                  .threads = args.threads,
-                  .max_memory = args.max_memory,
-                  .checkpoint = args.checkpoint,
-                  .kernels = args.kernels == "onednn" ? CpuKernels::kOneDnn : CpuKernels::kAuto,
-                  .initialize = args.inputs.initialize}));
+  const SessionOptions settings = {
+      .mode = args.mode == "eager" ? RunMode::kEager : RunMode::kGraph,
+      .optimize = !args.no_optimize,
+      .device = args.device,
+      .cpu_fallback = !args.no_fallback,
+      .deterministic = args.deterministic,
+      .allow_tf32 = args.allow_tf32,
+      .threads = args.threads,
+      .max_memory = args.max_memory,
+      .checkpoint = args.checkpoint,
+      .kernels = args.kernels == "onednn" ? CpuKernels::kOneDnn : CpuKernels::kAuto,
+      .initialize = args.inputs.initialize};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Session session, Session::Create(model, settings));
   report.load_ms = MillisecondsSince(start);
 
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
@@ -167,11 +206,18 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));
   HideProgress();
   NoteFallbacks(session.CpuFallbacks());
+  if (!args.expected.empty()) {
+    GRAPHKIT_ASSIGN_OR_RETURN(report.checked, CheckExpected(args, stored, settings, feeds));
+  }
+  if (!args.dump.empty()) GRAPHKIT_RETURN_IF_ERROR(Dump(args, stored, settings, feeds, fetches));
   for (const RunReport::Output& output : report.outputs) GRAPHKIT_RETURN_IF_ERROR(Save(output));
   if (!args.trace.empty()) GRAPHKIT_RETURN_IF_ERROR(WriteFile(args.trace, ToChromeTrace(report)));
   if (!args.profile) report.steps.clear();
-  if (std::ranges::count(report.outputs, "-", &RunReport::Output::file) > 0) return Exit::kFine;
-  return Print(args.format == "json" ? ToJson(report) : ToText(report));
+  const Exit exit =
+      report.checked && !report.checked->outputs_agree ? Exit::kDifferent : Exit::kFine;
+  if (std::ranges::count(report.outputs, "-", &RunReport::Output::file) > 0 || args.dump == "-")
+    return exit;
+  return Print(args.format == "json" ? ToJson(report) : ToText(report), exit);
 }
 
 }  // namespace
@@ -187,6 +233,11 @@ Action RunCommand(Flags flags) {
   args->inputs.Declare(flags);
   flags.Value("--output", args->outputs, "Fetch a tensor, and save it (default: the evident ones)")
       .Named("NAME[=FILE.npy]");
+  flags.Value("--dump", args->dump, "Save the inputs and every tensor that follows from them")
+      .Named("FILE.npz");
+  flags.Value("--expect", args->expected, "Check a tensor against a file; the exit status tells")
+      .Named("NAME=FILE.npy");
+  args->criteria.Declare(flags.Needing("--expect"));
   flags.Value("--mode", args->mode, "Plan ahead, or run one op at a time (default: graph)")
       .OneOf({"graph", "eager"});
   flags.Switch("--no-optimize", args->no_optimize, "Neither fold constants nor fuse ops");

@@ -29,6 +29,37 @@ absl::StatusOr<SessionOptions> ParseSettings(const std::vector<std::string>& wor
 
 }  // namespace
 
+void CriteriaFlags::Declare(Flags flags) {
+  flags.Value("--rtol", rtol, "Outputs may differ by this share of A's (default: 1e-4)")
+      .Named("R")
+      .AtLeast(0);
+  flags.Value("--atol", atol, "And by this much more (default: 1e-5)").Named("A").AtLeast(0);
+  flags.Value("--min-cosine", min_cosine, "Or they must have this cosine, such as 0.99")
+      .Named("[NAME=]C");
+  flags.Value("--min-snr", min_snr, "Or this ratio of signal to noise, in dB").Named("[NAME=]DB");
+  flags.Value("--min-top1", min_top1, "Or the same top score in this share of their rows")
+      .Named("[NAME=]S");
+}
+
+absl::Status CriteriaFlags::ApplyTo(RunDiffOptions& options) const {
+  if (rtol >= 0) options.rtol = rtol;
+  if (atol >= 0) options.atol = atol;
+  options.keep_tolerances = rtol >= 0 || atol >= 0;
+  options.allow_rounding_in_wide_ranges = !options.keep_tolerances;
+  for (const auto& [texts, member] : {std::pair{&min_cosine, &Gate::min_cosine},
+                                      {&min_snr, &Gate::min_snr},
+                                      {&min_top1, &Gate::min_top1}}) {
+    for (const std::string& text : *texts) {
+      const size_t start = text.rfind('=') + 1;
+      double least = 0;
+      GRAPHKIT_REQUIRE(absl::SimpleAtod(text.substr(start), &least),
+                       "expected a number or NAME=NUMBER for a gate, not ", Quote(text));
+      options.gates[text.substr(0, std::max<size_t>(start, 1) - 1)].*member = least;
+    }
+  }
+  return absl::OkStatus();
+}
+
 void RunDiffFlags::Declare(Flags flags) {
   flags.Switch("--run", run, "Run both, and say whether and where their numbers part");
   flags = flags.Needing("--run");
@@ -43,10 +74,9 @@ void RunDiffFlags::Declare(Flags flags) {
   flags.Value("--output", plain.outputs, "Compare this tensor (default: the evident ones)")
       .Named("NAME");
   flags.Value("--map", pairs, "Pair an input or an output").Named("NAME_IN_A=NAME_IN_B");
-  flags.Value("--rtol", rtol, "Outputs may differ by this share of A's (default: 1e-4)")
-      .Named("R")
-      .AtLeast(0);
-  flags.Value("--atol", atol, "And by this much more (default: 1e-5)").Named("A").AtLeast(0);
+  criteria.Declare(flags);
+  flags.Value("--data", data, "Run these samples: a .npz or .npy file of many, or a folder")
+      .Named("PATH");
   flags.Switch("--no-optimize", no_optimize, "Neither fold constants nor fuse ops");
   flags.Value("--a-with", a_with, "Run A with any of eager,no-optimize,onednn,gpu,tf32")
       .Named("SETTINGS")
@@ -60,9 +90,7 @@ absl::StatusOr<std::optional<RunDiffOptions>> RunDiffFlags::ToOptions() const {
   if (!run) return std::nullopt;
   RunDiffOptions options = plain;
   options.seed = std::max<int64_t>(inputs.seed, 0);
-  if (rtol >= 0) options.rtol = rtol;
-  if (atol >= 0) options.atol = atol;
-  options.allow_rounding_in_wide_ranges = rtol < 0 && atol < 0;
+  GRAPHKIT_RETURN_IF_ERROR(criteria.ApplyTo(options));
   options.repro = repro;
   options.deadline = DeadlineAfter(timeout);
   options.allow_no_verdict = true;

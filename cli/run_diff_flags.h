@@ -6,6 +6,16 @@
 
 namespace graphkit::cli {
 
+// What outputs are held to, here and by `graphdiff run --expect`.
+struct CriteriaFlags {
+  void Declare(Flags flags);
+  absl::Status ApplyTo(RunDiffOptions& options) const;
+
+  double rtol = -1;  // These two are negative unless given.
+  double atol = -1;
+  std::vector<std::string> min_cosine, min_snr, min_top1;
+};
+
 struct RunDiffFlags {
   void Declare(Flags flags);
   // Reads the inputs. Nothing without --run.
@@ -16,8 +26,8 @@ struct RunDiffFlags {
   InputFlags inputs;
   int64_t max_memory = 0;
   double timeout = 0;
-  double rtol = -1;  // These two are negative unless given.
-  double atol = -1;
+  CriteriaFlags criteria;
+  std::string data;
   std::vector<std::string> pairs, ranges, a_with, b_with;
   bool no_optimize = false;
   std::string repro;

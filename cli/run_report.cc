@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "graphkit/graph/report/json_document.h"
+#include "graphkit/graph/report/wording.h"
 #include "graphkit/kernels/tensor/format.h"
 
 namespace graphkit::cli {
@@ -29,6 +30,12 @@ std::string ToText(const RunReport& report) {
   std::string text;
   for (const RunReport::Output& output : report.outputs) {
     text += Cat(Printable(output.name), ": ", output.value, "\n");
+  }
+  if (report.checked) {
+    text += Cat("\n", Headline(*report.checked), "\n");
+    for (const RunDiff::Output& output : report.checked->outputs)
+      text += Cat(output.discrepancy.agrees() ? "  = " : "  ~ ", PairName(output.a, output.b), ": ",
+                  DistanceOf(output), "\n");
   }
   for (const std::string& plan : report.plans) text += "\n" + plan;
   if (!report.steps.empty()) text += "\n";
@@ -67,6 +74,9 @@ std::string ToJson(const RunReport& report) {
                                {"ms", Milliseconds(step)},
                                {"flops", step.flops}});
   }
+  for (const RunDiff::Output& output :
+       report.checked ? report.checked->outputs : std::vector<RunDiff::Output>())
+    json["expected"][output.a] = OutputToJson(*report.checked, output);
   if (!report.plans.empty()) json["plans"] = report.plans;
   return Render(json);
 }

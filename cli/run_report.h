@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "graphkit/graph/diff/run_diff.h"
 #include "graphkit/graph/exec/run_options.h"
 #include "graphkit/kernels/tensor/tensor.h"
 
@@ -23,6 +24,7 @@ struct RunReport {
   double first_run_ms = 0;
   std::vector<double> repeat_ms;
   std::vector<StepProfile> steps;  // Each with its best time.
+  std::optional<RunDiff> checked;  // Against --expect.
 };
 
 std::string ToText(const RunReport& report);

@@ -24,6 +24,7 @@ set(headers
   graph/diff/options.h
   graph/diff/run_diff.h
   graph/divergence/compare_runs.h
+  graph/divergence/recording.h
   graph/exec/freeze.h
   graph/exec/run_options.h
   graph/exec/session.h

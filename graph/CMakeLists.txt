@@ -87,6 +87,7 @@ graphkit_library(model
   formats/tflite/subgraph_reader.cc
   formats/tflite/tensors.cc
   diff/canon.cc
+  diff/across_formats.cc
   diff/dialects.cc
   diff/diff.cc
   diff/classify/annotate.cc
@@ -262,6 +263,7 @@ graphkit_library(executor
   passes/fuse/rewriter.cc
   passes/fuse/rows.cc
   lower/lower.cc
+  lower/numerics.cc
   lower/site.cc
   lower/value.cc
   lower/windows.cc
@@ -320,10 +322,12 @@ graphkit_library(executor
   divergence/evidence.cc
   divergence/experiment.cc
   divergence/explain.cc
+  divergence/gates.cc
   divergence/landmarks.cc
   divergence/measure.cc
   divergence/pairing.cc
   divergence/recipes.cc
+  divergence/recording.cc
   divergence/repro.cc
   divergence/sensitivity.cc
   divergence/signatures.cc
@@ -331,7 +335,15 @@ graphkit_library(executor
   divergence/trace.cc
   divergence/traced_run.cc
   divergence/trials.cc
-  divergence/walker.cc)
+  divergence/walker.cc
+  divergence/align/align.cc
+  divergence/align/excerpt.cc
+  divergence/align/findings.cc
+  divergence/align/hints.cc
+  divergence/align/likeness.cc
+  divergence/align/recorded.cc
+  divergence/align/replay.cc
+  divergence/align/tie.cc)
 foreach(folder divergence inputs passes lower lower_onnx lower_tflite)
   graphkit_optimize_lightly(graphkit_executor ${folder})
 endforeach()

@@ -136,6 +136,22 @@ GraphMatcher ComputesSameAs(const AnyGraph& expected, const RunDiffOptions& opti
           location};
 }
 
+GraphMatcher ComputesSameAs(const Recording& expected, const RunDiffOptions& options,
+                            Location location) {
+  const auto check = [=](const AnyGraph& actual) -> absl::StatusOr<Verdict> {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Model model,
+                              actual.WithMetadata().ok() ? actual.WithMetadata() : actual.model());
+    GRAPHKIT_ASSIGN_OR_RETURN(const Diff diff, CompareWithRecording(model, expected, options));
+    if (diff.run->outputs_agree)
+      return Verdict{.matches = true, .why = absl::StrJoin(diff.run->warnings, "; ")};
+    return Verdict{.why =
+                       Cat("which differs:\n", absl::StripTrailingAsciiWhitespace(ToText(diff)))};
+  };
+  return {{.yes = "computes what was recorded", .no = "computes something other than was recorded"},
+          check,
+          location};
+}
+
 GraphMatcher HasOps(const OpsByName& ops, Location location) {
   const auto check = [ops](const AnyGraph& graph) -> absl::StatusOr<Verdict> {
     GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<std::string> faults, Faults(graph, ops));

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "graphkit/graph/divergence/compare_runs.h"
+#include "graphkit/graph/divergence/recording.h"
 #include "graphkit/proto/meta_graph.pb.h"
 #include "graphkit/testing/matcher.h"
 
@@ -51,6 +52,9 @@ GraphMatcher EqualsMetaGraph(const AnyGraph& expected, const DiffOptions& option
 // The outputs agree, by default on seeded random inputs. A failure says where the two part.
 // A GraphBuilder that has variables must be saved and loaded first, to give them values.
 GraphMatcher ComputesSameAs(const AnyGraph& expected, const RunDiffOptions& options = {},
+                            Location location = Location::current());
+// The same against what another runtime computed.
+GraphMatcher ComputesSameAs(const Recording& expected, const RunDiffOptions& options = {},
                             Location location = Location::current());
 
 // All that follows looks into functions too. A node of one is named "function/node".

@@ -64,6 +64,14 @@ struct DiffContext {
   std::optional<Diff> as_served;
   // The same where calls were rewired. Reports take from it which layers read something else.
   std::optional<Diff> inlined;
+
+  // Between two formats, or against a recording, no node has a partner. The changes are then told
+  // as they are.
+  struct Overview {
+    std::string headline;
+    std::vector<std::string> alike;  // The inputs and outputs that are no change.
+  };
+  std::optional<Overview> overview;
 };
 
 // As `as_served` if `is_told`, and else as `inlined`.

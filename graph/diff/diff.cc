@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 
+#include "graphkit/graph/diff/across_formats.h"
 #include "graphkit/graph/diff/classify/classify.h"
 #include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/diff/dialects.h"
@@ -141,13 +142,13 @@ absl::StatusOr<Diff> CompareExactly(const Model& a, const Model& b, const DiffOp
 }  // namespace
 
 absl::StatusOr<Diff> Compare(const Model& a, const Model& b, const DiffOptions& options) {
+  if (AreOfTwoKinds(a, b) && !IsSameFormat(a.kind(), b.kind()) && options.scope != kSignatures) {
+    GRAPHKIT_RETURN_IF_ERROR(Validate(options, a, b));
+    return CompareAcrossFormats(a, b, options);
+  }
   GRAPHKIT_ASSIGN_OR_RETURN(Diff result, CompareExactly(a, b, options));
   if (result.equal() || options.scope != kEverything || options.like_tensorflow) return result;
   const bool are_of_two_kinds = AreOfTwoKinds(a, b);
-  if (are_of_two_kinds && !(IsTensorFlow(a.kind()) && IsTensorFlow(b.kind())))
-    result.notes.push_back(
-        Cat(a.kind(), " and ", b.kind(),
-            " have different ops, so only a run can tell whether the two compute the same"));
   if (!are_of_two_kinds && !(HasSignatures(a) && HasSignatures(b) && RewiresPlumbing(result)))
     return result;
   DiffOptions served = options;

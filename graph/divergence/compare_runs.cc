@@ -7,6 +7,7 @@
 #include "graphkit/graph/divergence/causes.h"
 #include "graphkit/graph/divergence/coverage.h"
 #include "graphkit/graph/divergence/evidence.h"
+#include "graphkit/graph/divergence/gates.h"
 #include "graphkit/graph/divergence/sensitivity.h"
 #include "graphkit/graph/divergence/signatures.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
@@ -27,8 +28,7 @@ bool HideDifferences(const DiffOptions& rules) {
 }
 
 // A node by the tensor that a Session has for it, if that is its own.
-std::string PlainNameOf(const Model& model, const std::string& node, const std::string& tensor) {
-  if (!IsTensorFlow(model.kind())) return node;
+std::string PlainNameOf(const std::string& node, const std::string& tensor) {
   const absl::string_view path = SplitTensorName(tensor).first;
   const bool is_own = path.substr(path.rfind('/') + 1) == node.substr(node.rfind('/') + 1);
   return WithoutCalls(is_own ? path : node);
@@ -50,13 +50,17 @@ struct Progress {
   bool is_beyond_rounding = false;     // Whether any difference is.
   int rounded_apart = 0;               // Trials that differ, but only by rounding.
   absl::Status status;
+  std::vector<Top1> top1;  // By output.
 };
 
 class Comparer {
  public:
-  Comparer(const Both<Model>& models, const RunDiffOptions& options, Diff& diff)
+  Comparer(const Both<Model>& models, Both<Numerics> numerics, const RunDiffOptions& options,
+           Diff& diff)
       : models_(models),
+        numerics_(std::move(numerics)),
         options_(options),
+        criteria_(options, numerics_),
         tolerances_{.rtol = options.rtol, .atol = options.atol},
         diff_(diff),
         run_(diff.run.emplace(
@@ -66,12 +70,19 @@ class Comparer {
   void Run() {
     if (const absl::Status designed = DesignExperiments(); !designed.ok())
       run_.failures.push_back({.error = designed});
-    RunOrdinaryTrials();
-    RunHarderTrials();
+    if (options_.data == nullptr) {
+      RunOrdinaryTrials();
+      RunHarderTrials();
+    } else if (!signatures_.empty()) {
+      signatures_.front().status = RunData(signatures_.front());
+    }
     for (Progress& each : signatures_) Conclude(each);
     runner_.CloseSession();
     if (trials_.empty() && run_.failures.empty() && !run_.outputs_differ())
       run_.failures.push_back({options_.signature, Invalid("there is no output to compare")});
+    if (const absl::Status used = criteria_.ExpectAllUsed(run_.outputs);
+        !used.ok() && run_.failures.empty())
+      run_.failures.push_back({options_.signature, used});
     run_.outputs_agree = run_.failures.empty() && !run_.outputs_differ();
 
     // The verdict stands without these.
@@ -88,8 +99,16 @@ class Comparer {
 
  private:
   absl::Status DesignExperiments() {
+    RunDiffOptions given = options_;
+    if (options_.data != nullptr) {
+      GRAPHKIT_ASSIGN_OR_RETURN(sample_, options_.data());
+      GRAPHKIT_REQUIRE(sample_, "the data has no sample");
+      for (const auto& [name, value] : sample_->inputs)
+        GRAPHKIT_REQUIRE(given.inputs.emplace(name, value).second, "input ", Quote(name),
+                         " is in the data, and is given too");
+    }
     GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<RunDiffOptions> split,
-                              SplitBySignature(models_, options_, run_));
+                              SplitBySignature(models_, numerics_, given, run_));
     for (const RunDiffOptions& options : split) {
       if (absl::Status added = AddExperiment(options); !added.ok())
         run_.failures.push_back({options.signature, std::move(added)});
@@ -98,7 +117,8 @@ class Comparer {
   }
 
   absl::Status AddExperiment(const RunDiffOptions& options) {
-    GRAPHKIT_ASSIGN_OR_RETURN(Terminals terminals, PairTerminals(models_, diff_, options, run_));
+    GRAPHKIT_ASSIGN_OR_RETURN(Terminals terminals,
+                              PairTerminals(models_, numerics_, diff_, options, run_));
     if (terminals.outputs.empty()) return absl::OkStatus();  // B lacks them all.
     GRAPHKIT_ASSIGN_OR_RETURN(Experiment experiment, Experiment::Make(models_, std::move(terminals),
                                                                       options, run_.warnings));
@@ -125,11 +145,17 @@ class Comparer {
     const auto is_open = [](const Progress& each) {
       return Agrees(each) && each.experiment.is_random();
     };
-    if (std::ranges::none_of(signatures_, is_open)) return;
+    // A coarser model is not meant for other ranges, and a share of rows is a share of the ordinary
+    // ones.
+    const bool has_gates = std::ranges::any_of(
+        run_.outputs, [](const RunDiff::Output& output) { return !output.has_tolerances; });
+    if (std::ranges::none_of(signatures_, is_open) || has_gates ||
+        (criteria_.noise() != Precision::kFull && !IsTensorFlowPair()))
+      return;
     // What the report is to ignore still counts for the outputs.
     const DiffOptions& rules = options_.structure;
     const absl::StatusOr<Diff> whole =
-        HideDifferences(rules)
+        HideDifferences(rules) && IsSameFormat(numerics_[0].kind, numerics_[1].kind)
             ? Compare(models_[0], models_[1], {.ignore_names = rules.ignore_names})
             : diff_;
     if (whole.ok() && whole->equal() && options_.a.checkpoint == options_.b.checkpoint) return;
@@ -160,7 +186,9 @@ class Comparer {
   }
 
   void RunAndJudge(std::vector<Series>& round, bool is_harder) {
-    for (Trial& trial : runner_.RunRound(round, is_harder)) {
+    std::vector<Trial> trials = runner_.RunRound(round, is_harder);
+    for (Progress& each : signatures_) SettleGuesses(each, absl::MakeSpan(trials));
+    for (Trial& trial : trials) {
       Progress& progress = ProgressOf(trial.experiment);
       if (!progress.status.ok() || (is_harder && progress.differing)) continue;
       if (!trial.is_repeat) run_.tried.push_back(trial.Record());
@@ -170,47 +198,172 @@ class Comparer {
     for (const Series& series : round) ProgressOf(series.experiment).status.Update(series.status);
   }
 
+  // Outputs that neither their names nor their shapes tell apart are paired by their values in the
+  // first trial.
+  void SettleGuesses(Progress& progress, absl::Span<Trial> trials) {
+    Experiment& experiment = progress.experiment;
+    const Trial* first = std::ranges::find(trials, &experiment, &Trial::experiment);
+    if (first == trials.end()) return;
+    for (std::vector<size_t> open = std::exchange(experiment.guessed_outputs, {}); !open.empty();) {
+      const auto distance = [&](size_t i, size_t k) {
+        const Discrepancy d =
+            MeasureOutputs(first->results[0][i], first->results[1][k], tolerances_)
+                .value_or(Measurement())
+                .discrepancy;
+        return std::tuple(!d.mismatch.empty(), -d.snr, d.outside, i != k, i, k);
+      };
+      auto best = distance(open[0], open[0]);
+      for (const size_t i : open) {
+        for (const size_t k : open) best = std::min(best, distance(i, k));
+      }
+      const size_t i = std::get<4>(best);
+      const size_t k = std::get<5>(best);
+      std::swap(experiment.outputs[i][1], experiment.outputs[k][1]);
+      for (Trial& trial : trials) {
+        if (trial.experiment == &experiment) std::swap(trial.results[1][i], trial.results[1][k]);
+      }
+      std::erase(open, i);
+      run_.warnings.push_back(Cat("output ", Quote(experiment.outputs[i][0].name),
+                                  " is paired with ", Quote(experiment.outputs[i][1].name),
+                                  " only by their values"));
+    }
+  }
+
+  // Runs each sample through both models. The worst for each output become the trials.
+  absl::Status RunData(Progress& progress) {
+    runner_.set_keeps_both(true);
+    Experiment& experiment = progress.experiment;
+    const Feeds first = sample_->inputs;
+    struct Worst {
+      Discrepancy discrepancy;
+      double top1 = 1;
+      std::shared_ptr<const Trial> trial;
+    };
+    std::vector<Worst> worst(experiment.outputs.size());
+    absl::Status status;
+    while (sample_ && status.ok()) {
+      if (options_.progress)
+        options_.progress(
+            Cat("sample ", FormatCount(run_.samples + 1), ": ", Printable(sample_->name)));
+      const auto trial = std::make_shared<Trial>(Trial{.experiment = &experiment,
+                                                       .recipe = OrdinaryTrial(options_.seed, 0)[0],
+                                                       .sample = sample_->name});
+      status =
+          WithContext(RunSample(progress, first, *trial), Cat("sample ", Quote(sample_->name)));
+      if (!status.ok()) break;
+      bool differs = false;
+      std::optional<Sensitivity> sensitivity;
+      for (size_t i = 0; i < worst.size(); ++i) {
+        const RunDiff::Output& output = run_.outputs[*progress.first_output + i];
+        GRAPHKIT_ASSIGN_OR_RETURN(const Assessment seen, Assess(*trial, i, output, sensitivity));
+        GRAPHKIT_ASSIGN_OR_RETURN(const double top1, CountTop1(progress, *trial, i));
+        differs |= !seen.discrepancy.agrees() || top1 < 1;
+        const bool is_worse =
+            worst[i].trial == nullptr ||
+            (top1 != worst[i].top1 && seen.discrepancy.agrees() == worst[i].discrepancy.agrees()
+                 ? top1 < worst[i].top1
+                 : IsWorse(output, seen.discrepancy, worst[i].discrepancy));
+        if (is_worse) worst[i] = {seen.discrepancy, top1, trial};
+      }
+      ++run_.samples;
+      run_.differing_samples += differs;
+      absl::StatusOr<std::optional<DataSample>> next = options_.data();
+      status = next.status();
+      sample_ = std::move(next).value_or(std::nullopt);
+    }
+    std::ranges::stable_sort(worst, {}, [](const Worst& each) {
+      return std::tuple(each.discrepancy.agrees(), each.top1, each.discrepancy.snr);
+    });
+    absl::flat_hash_set<const Trial*> kept = {nullptr};
+    for (const Worst& each : worst) {
+      if (!kept.insert(each.trial.get()).second) continue;
+      trials_.push_back(*each.trial);
+      run_.tried.push_back(each.trial->Record());
+      GRAPHKIT_RETURN_IF_ERROR(Judge(progress));
+    }
+    run_.trials = static_cast<int>(trials_.size());
+    return status.ok() && !progress.differing ? CheckThereIsEvidence(TrialsOf(progress)) : status;
+  }
+
+  absl::Status RunSample(Progress& progress, const Feeds& first, Trial& trial) {
+    GRAPHKIT_REQUIRE(std::ranges::equal(first, sample_->inputs, {}, &Feeds::value_type::first,
+                                        &Feeds::value_type::first),
+                     "has other inputs than the first");
+    GRAPHKIT_ASSIGN_OR_RETURN(trial.samples,
+                              progress.experiment.SamplesOf(sample_->inputs, trial.recipe));
+    for (const int side : {0, 1}) {
+      GRAPHKIT_ASSIGN_OR_RETURN(trial.results[side], runner_.Run(side, trial));
+    }
+    SettleGuesses(progress, {&trial, 1});
+    if (!progress.first_output) AddSignature(progress, trial);
+    return absl::OkStatus();
+  }
+
+  struct Assessment {
+    Measurement measured;
+    Discrepancy discrepancy;  // With the gate applied, and without what rounding explains.
+    bool is_rounded_apart = false;
+  };
+
+  absl::StatusOr<Assessment> Assess(const Trial& trial, size_t i, const RunDiff::Output& output,
+                                    std::optional<Sensitivity>& sensitivity) {
+    const Tensor& a = trial.results[0][i];
+    const Tensor& b = trial.results[1][i];
+    GRAPHKIT_REQUIRE(!IsHandle(a.dtype()) && !IsHandle(b.dtype()), "output ", Quote(output.a),
+                     " has no elements to compare");
+    GRAPHKIT_ASSIGN_OR_RETURN(const Measurement measured, MeasureOutputs(a, b, tolerances_));
+    Assessment seen = {measured, Gated(output, measured.discrepancy)};
+    const bool allows_rounding = trial.is_harder || criteria_.allows_rounding() ||
+                                 (options_.allow_rounding_in_wide_ranges && HasLargeFloats(trial));
+    if (!allows_rounding || seen.discrepancy.outside == 0) return seen;
+    // Where a model is quantised, the least change of an input can move it by a whole step.
+    const bool jumps =
+        !trial.is_harder &&
+        std::max(numerics_[0].precision, numerics_[1].precision) == Precision::kQuantized &&
+        !IsTensorFlowPair();
+    if (measured.is_significant && jumps) return seen;
+    if (measured.is_significant && !sensitivity) {
+      GRAPHKIT_ASSIGN_OR_RETURN(sensitivity, Sensitivity::Measure(runner_, trial));
+    }
+    seen.is_rounded_apart =
+        !measured.is_significant || sensitivity->Explains(trial, i, measured, tolerances_);
+    if (seen.is_rounded_apart) seen.discrepancy.outside = 0;
+    return seen;
+  }
+
+  // Adds a trial to the count, if the output's gate needs it. Gives that trial's share.
+  absl::StatusOr<double> CountTop1(Progress& progress, const Trial& trial, size_t i) {
+    if (!run_.outputs[*progress.first_output + i].gate.min_top1) return 1;
+    GRAPHKIT_ASSIGN_OR_RETURN(const Top1 own, Top1::Of(trial.results[0][i], trial.results[1][i]));
+    progress.top1[i] = {progress.top1[i].same + own.same, progress.top1[i].rows + own.rows};
+    return own.rows > 0 ? own.share() : 1;
+  }
+
   // Judges the last of the trials.
   absl::Status Judge(Progress& progress) {
     const Trial& trial = trials_.back();
     if (!progress.first_output) AddSignature(progress, trial);
-    const bool allows_rounding =
-        trial.is_harder || (options_.allow_rounding_in_wide_ranges && HasLargeFloats(trial));
     std::optional<Sensitivity> sensitivity;
     bool is_rounded_apart = false;
     for (size_t i = 0; i < trial.results[0].size(); ++i) {
       RunDiff::Output& output = run_.outputs[*progress.first_output + i];
-      const Tensor& a = trial.results[0][i];
-      const Tensor& b = trial.results[1][i];
-      GRAPHKIT_REQUIRE(!IsHandle(a.dtype()) && !IsHandle(b.dtype()), "output ", Quote(output.a),
-                       " has no elements to compare");
-      GRAPHKIT_ASSIGN_OR_RETURN(const Measurement measured, MeasureOutputs(a, b, tolerances_));
-      Discrepancy d = measured.discrepancy;
-      if (measured.arrangement != Arrangement::kSame)
+      GRAPHKIT_ASSIGN_OR_RETURN(const Assessment seen, Assess(trial, i, output, sensitivity));
+      const Discrepancy& d = seen.discrepancy;
+      if (options_.data == nullptr && !trial.is_harder)
+        GRAPHKIT_RETURN_IF_ERROR(CountTop1(progress, trial, i).status());
+      if (seen.measured.arrangement != Arrangement::kSame && IsTensorFlowPair())
         run_.warnings.push_back(Cat("output ", Quote(output.a),
                                     " has another layout in B, and is compared across the two"));
+      is_rounded_apart |= seen.is_rounded_apart;
       if (trial.is_harder && d.agrees()) continue;
-      if (allows_rounding && !d.agrees()) {
-        if (!sensitivity) {
-          GRAPHKIT_ASSIGN_OR_RETURN(sensitivity, Sensitivity::Measure(runner_, trial));
-        }
-        if (sensitivity->Explains(trial, i, measured, tolerances_)) {
-          is_rounded_apart = true;
-          d.outside = 0;
-          if (trial.is_harder) continue;
-        }
-      }
-      const auto severity = [](const Discrepancy& each) {
-        return std::pair(!each.agrees(), each.absolute);
-      };
-      if (!output.trial || severity(d) > severity(output.discrepancy)) {
-        output.spec = a.spec();
+      if (!output.trial || IsWorse(output, d, output.discrepancy)) {
+        output.spec = trial.results[0][i].spec();
         output.discrepancy = d;
         output.trial = RecordOf(trial);
       }
       if (d.agrees()) continue;
       if (!progress.differing) progress.differing = trials_.size() - 1;
-      progress.is_beyond_rounding |= measured.is_significant;
+      progress.is_beyond_rounding |= seen.measured.is_significant || !d.failed_gate.empty();
     }
     progress.rounded_apart += is_rounded_apart && !trial.is_repeat;
     return absl::OkStatus();
@@ -219,21 +372,41 @@ class Comparer {
   void AddSignature(Progress& progress, const Trial& first) {
     std::ranges::move(first.Record().inputs, std::back_inserter(run_.inputs));
     progress.first_output = run_.outputs.size();
-    for (const auto& [a, b] : progress.experiment.outputs)
-      run_.outputs.push_back({.a = a.name, .b = b.name, .signature = first.experiment->signature});
+    progress.top1.resize(progress.experiment.outputs.size());
+    for (size_t i = 0; const auto& [a, b] : progress.experiment.outputs) {
+      run_.outputs.push_back({.a = a.name,
+                              .b = b.name,
+                              .spec = first.results[0][i++].spec(),
+                              .signature = first.experiment->signature});
+      if (criteria_.Assign(run_.outputs.back())) run_.precision = criteria_.reason();
+    }
+  }
+
+  bool IsTensorFlowPair() const {
+    return IsTensorFlow(numerics_[0].kind) && IsTensorFlow(numerics_[1].kind);
   }
 
   // Its place in RunDiff::tried, where a repeat has none of its own.
   size_t RecordOf(const Trial& trial) const {
     size_t place = 0;
     for (const Trial& each : trials_) {
-      if (each.experiment == trial.experiment && each.recipe.seed == trial.recipe.seed) break;
+      if (each.experiment == trial.experiment && each.recipe.seed == trial.recipe.seed &&
+          (options_.data == nullptr || &each == &trial))
+        break;
       place += !each.is_repeat;
     }
     return place;
   }
 
   void Conclude(Progress& progress) {
+    for (size_t i = 0; i < progress.top1.size(); ++i) {
+      RunDiff::Output& output = run_.outputs[*progress.first_output + i];
+      if (!output.trial || !progress.status.ok()) continue;
+      progress.top1[i].Judge(output);
+      if (output.discrepancy.agrees() || progress.differing) continue;
+      progress.differing = output.trial;
+      progress.is_beyond_rounding = true;
+    }
     if (Agrees(progress)) progress.status = WarnOfWeakEvidence(progress);
     if (progress.differing && !progress.is_beyond_rounding)
       run_.warnings.push_back(About(progress.experiment.signature,
@@ -248,9 +421,10 @@ class Comparer {
         std::vector<std::string> warnings,
         WeakEvidence(TrialsOf(progress), progress.experiment, runner_, tolerances_));
     if (progress.rounded_apart > 0)
-      warnings.push_back(
-          Cat("the outputs are beyond the tolerances in ", Plural(progress.rounded_apart, "trial"),
-              " with unusual inputs, but no more than rounding, or an overflow in A, explains"));
+      warnings.push_back(Cat("the outputs are beyond the tolerances in ",
+                             Plural(progress.rounded_apart, "trial"),
+                             criteria_.allows_rounding() ? "" : " with unusual inputs",
+                             ", but no more than rounding, or an overflow in A, explains"));
     const Trial& last = *TrialsOf(progress).back();
     const auto is_made_up_text = [](const inputs::Sample& sample) {
       return !sample.range && !sample.form.empty();
@@ -284,7 +458,8 @@ class Comparer {
     std::vector<bool> differs(trial.results[0].size());
     for (size_t i = 0; i < differs.size(); ++i)
       differs[i] = !run_.outputs[*progress.first_output + i].discrepancy.agrees();
-    const absl::StatusOr<bool> found = FindCauses(models_, options_, trial, differs, diff_);
+    const absl::StatusOr<bool> found =
+        FindCauses(models_, numerics_, criteria_.noise(), options_, trial, differs, diff_);
     if (!found.ok()) {
       run_.warnings.push_back(Cat("the models could not be traced: ", found.status().message()));
     } else if (!*found && progress.differing) {
@@ -312,13 +487,16 @@ class Comparer {
   }
 
   const Both<Model>& models_;
+  const Both<Numerics> numerics_;
   const RunDiffOptions& options_;
+  const Criteria criteria_;
   const Tolerances tolerances_;
   Diff& diff_;
   RunDiff& run_;
   TrialRunner runner_;
   std::list<Progress> signatures_;  // Trials point into it.
   std::vector<Trial> trials_;
+  std::optional<DataSample> sample_;  // The next of the data.
 };
 
 }  // namespace
@@ -326,12 +504,12 @@ class Comparer {
 
 absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOptions& options) {
   GRAPHKIT_REQUIRE(options.trials > 0, "there must be at least one trial");
-  GRAPHKIT_REQUIRE(options.rtol >= 0 && options.atol >= 0, "a tolerance must not be negative");
+  GRAPHKIT_RETURN_IF_ERROR(divergence::ValidateCriteria(options));
   DiffOptions structure = options.structure;
   structure.list_pairs = true;
   // Causes are traced to the nodes of the files, which a served view does not have.
   std::optional<Diff> served;
-  if (structure.scope == DiffOptions::Scope::kServed) {
+  if (structure.scope == DiffOptions::Scope::kServed && IsSameFormat(a.kind(), b.kind())) {
     if (structure.signature.empty()) structure.signature = options.signature;
     GRAPHKIT_ASSIGN_OR_RETURN(served, Compare(a, b, structure));
     structure.scope = DiffOptions::Scope::kEverything;
@@ -342,10 +520,11 @@ absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOp
   for (Model& model : models) {
     GRAPHKIT_ASSIGN_OR_RETURN(model, Lower(model));
   }
-  divergence::Comparer(models, options, diff).Run();
+  divergence::Comparer(models, {Numerics::Of(a), Numerics::Of(b)}, options, diff).Run();
   for (RunDiff::Cause& cause : diff.run->causes) {
-    const std::string in_a = divergence::PlainNameOf(a, cause.a, cause.tensor_a);
-    const std::string in_b = divergence::PlainNameOf(b, cause.b, cause.tensor_b);
+    if (!cause.name.empty()) continue;
+    const std::string in_a = divergence::PlainNameOf(cause.a, cause.tensor_a);
+    const std::string in_b = divergence::PlainNameOf(cause.b, cause.tensor_b);
     cause.name = in_a == in_b || in_b.empty() ? in_a : in_a.empty() ? in_b : Cat(in_a, " / ", in_b);
   }
   const RunDiff& run = *diff.run;

@@ -11,6 +11,12 @@
 
 namespace graphkit {
 
+// One set of real inputs. An input that has one axis too few gets a batch of 1.
+struct DataSample {
+  std::string name;
+  Feeds inputs;
+};
+
 // A name is a key of A's signature or a tensor of A, or else the same of B.
 struct RunDiffOptions {
   std::string signature;                     // By default all that the two share.
@@ -46,6 +52,16 @@ struct RunDiffOptions {
   // Where `ranges` go beyond [-1, 1], ordinary trials get the room for rounding that harder ones
   // do.
   bool allow_rounding_in_wide_ranges = false;
+
+  // By output, or under "" for all. A gate takes the place of the tolerances.
+  std::map<std::string, Gate> gates;
+  // Unless this is set, or rtol or atol is changed, an ONNX or TensorFlow Lite model gets room for
+  // rounding; and a gate, if the two differ in precision. If it is, the tolerances hold as they
+  // are, and beside any gate.
+  bool keep_tolerances = false;
+  // Gives the next sample, or nothing at the end. They take the place of the trials, in one
+  // signature, and only the worst are kept.
+  std::function<absl::StatusOr<std::optional<DataSample>>()> data;
 };
 
 // Compare(), with Diff::run filled in. Fails if there is no verdict: no output differs, but a

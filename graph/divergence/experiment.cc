@@ -24,7 +24,12 @@ Spec CommonSpec(const Both<Terminal>& pair) {
     if (a.spec.shape.has_rank() && RearrangedShape(a.spec.shape, arrangement) == b.spec.shape)
       return a.spec;
   }
-  return {a.spec.dtype, MergeShapes(a.spec.shape, b.spec.shape).value_or(a.spec.shape)};
+  const std::vector<Arrangement> back = ArrangementsBetween(b.spec.shape, a.spec.shape);
+  if (back.empty()) return a.spec;
+  return {a.spec.dtype, MergeShapes(a.spec.shape, back[0] == Arrangement::kSame
+                                                      ? b.spec.shape
+                                                      : RearrangedShape(b.spec.shape, back[0]))
+                            .value_or(a.spec.shape)};
 }
 
 // The generator's inputs, with the values, the shapes and the ranges that the caller chose.
@@ -38,6 +43,13 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const Both<const MetaGra
     inputs::Input& input = all.emplace_back(inputs::Input{first.name, CommonSpec(pair)});
     // A's callers know nothing of an input that only B has, so they get its default.
     (pair[0].name.empty() ? input.value : input.default_value) = first.default_value;
+    // A quantised input's range is that of the data which it was made for.
+    for (const Terminal& terminal : pair) {
+      if (!terminal.quantizer || !IsFloat(input.spec.dtype)) continue;
+      const inputs::Range own = terminal.quantizer->range();
+      input.range = {std::max(own.first, input.range.value_or(own).first),
+                     std::min(own.second, input.range.value_or(own).second)};
+    }
   }
   // A's names come before B's, and keys before tensors.
   absl::flat_hash_map<std::string, inputs::Input*> by_name;
@@ -162,7 +174,8 @@ absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, Terminals
                                             std::vector<std::string>& warnings) {
   Experiment experiment = {.signature = options.signature,
                            .inputs = std::move(terminals.inputs),
-                           .outputs = std::move(terminals.outputs)};
+                           .outputs = std::move(terminals.outputs),
+                           .guessed_outputs = std::move(terminals.guessed_outputs)};
   Both<const MetaGraph*> metas{};
   for (const int side : {0, 1}) {
     GRAPHKIT_ASSIGN_OR_RETURN(metas[side], models[side].MainGraph());
@@ -183,7 +196,8 @@ absl::StatusOr<Experiment> Experiment::Make(const Both<Model>& models, Terminals
     if (a.tensor.empty() != b.tensor.empty())
       warnings.push_back(Cat("only ", b.tensor.empty() ? "A" : "B", " uses the input ",
                              Quote(b.tensor.empty() ? a.name : b.name)));
-    if (!a.name.empty() && input.spec.shape != a.spec.shape && a.spec.shape.has_rank())
+    if (!a.name.empty() && input.value.is_null() && input.spec.shape != a.spec.shape &&
+        a.spec.shape.has_rank())
       warnings.push_back(Cat("B takes input ", Quote(a.name), " only as ", b.spec.shape,
                              ", so the other shapes that A takes are not tried"));
     needed.push_back(std::move(input));
@@ -215,10 +229,48 @@ absl::StatusOr<Feeds> Experiment::FeedsOf(int side,
     if (value.is_null())
       return absl::FailedPreconditionError(
           Cat("input ", Quote(terminal.name), " has no default value"));
-    GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], Adapted(value, terminal.spec), "input ",
+    // Integers that were given are A's, unless only B takes such.
+    const Terminal& reader = inputs[i][inputs[i][0].is_stored ? 0 : 1];
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor real,
+                              reader.is_stored ? RealValueOf(reader, value) : value);
+    GRAPHKIT_ASSIGN_OR_RETURN(feeds[terminal.tensor], FeedFor(terminal, real), "input ",
                               Quote(terminal.name));
   }
   return feeds;
+}
+
+absl::StatusOr<std::vector<inputs::Sample>> Experiment::SamplesOf(const Feeds& data,
+                                                                  const inputs::Recipe& recipe) {
+  GRAPHKIT_ASSIGN_OR_RETURN(std::vector<inputs::Sample> samples, generator->Make(recipe));
+  for (const auto& entry : data) {
+    const auto has_name = [&](const Terminal& each) {
+      return entry.first == each.name || entry.first == each.tensor ||
+             entry.first + ":0" == each.tensor;
+    };
+    const auto pair = std::ranges::find_if(
+        inputs, [&](const Both<Terminal>& each) { return std::ranges::any_of(each, has_name); });
+    if (pair == inputs.end()) continue;
+    const Spec& spec = generator->inputs()[pair - inputs.begin()].spec;
+    GRAPHKIT_ASSIGN_OR_RETURN(Tensor value, entry.second.ContiguousOn(nullptr));
+    if (Dims dims = value.shape().dims(); value.rank() + 1 == spec.shape.rank()) {
+      dims.insert(dims.begin(), 1);
+      value = value.Reshape(dims);
+    }
+    GRAPHKIT_ASSIGN_OR_RETURN(value, inputs::FitStrings(value, spec), "input ", Quote(entry.first));
+    samples[pair - inputs.begin()] = {.value = value};
+  }
+  return samples;
+}
+
+absl::StatusOr<Tensor> RealValueOf(const Terminal& terminal, const Tensor& value) {
+  return terminal.quantizer && terminal.quantizer->dtype == value.dtype()
+             ? terminal.quantizer->Decode(value)
+             : value;
+}
+
+absl::StatusOr<Tensor> FeedFor(const Terminal& input, const Tensor& value) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor adapted, Adapted(value, input.spec));
+  return input.is_stored && IsFloat(adapted.dtype()) ? input.quantizer->Encode(adapted) : adapted;
 }
 
 }  // namespace graphkit::divergence

@@ -53,25 +53,36 @@ class ChangeIndex {
   std::multimap<std::string, size_t> changes_;
 };
 
+std::vector<size_t> Collect(const Both<ChangeIndex>& indexes,
+                            const Both<std::vector<NodeId>>& nodes) {
+  std::set<size_t> changes;
+  for (const int side : {0, 1}) {
+    for (const NodeId id : nodes[side]) indexes[side].Collect(id, changes);
+  }
+  return {changes.begin(), changes.end()};
+}
+
 }  // namespace
+
+std::vector<size_t> ChangesIn(const Both<std::vector<NodeId>>& nodes,
+                              const Both<const TracedRun*>& runs, const Diff& diff) {
+  return Collect({ChangeIndex(diff, 0, *runs[0]), ChangeIndex(diff, 1, *runs[1])}, nodes);
+}
 
 std::vector<RunDiff::Cause> Explain(const std::vector<Fault>& faults,
                                     const Both<const TracedRun*>& runs, const Diff& diff) {
   const auto& [a, b] = runs;
   const Both<ChangeIndex> indexes = {ChangeIndex(diff, 0, *a), ChangeIndex(diff, 1, *b)};
   std::vector<RunDiff::Cause> causes;
+  causes.reserve(faults.size());
   for (const Fault& fault : faults) {
-    std::set<size_t> changes;
-    for (const int side : {0, 1}) {
-      for (const NodeId id : fault.nodes[side]) indexes[side].Collect(id, changes);
-    }
     causes.push_back({.a = a->SourceName(fault.start[0].node),
                       .b = b->SourceName(fault.start[1].node),
                       .tensor_a = a->program().graph.TensorName(fault.start[0]),
                       .tensor_b = b->program().graph.TensorName(fault.start[1]),
                       .op = std::string(OpInFile(a->node(fault.start[0].node).op)),
                       .discrepancy = fault.discrepancy,
-                      .changes = {changes.begin(), changes.end()}});
+                      .changes = Collect(indexes, fault.nodes)});
   }
   return causes;
 }

@@ -43,6 +43,7 @@ Measurement MeasureNumbers(absl::Span<const A> a, absl::Span<const B> b,
   Discrepancy d = {.total = std::ssize(a)};
   double largest = 0;
   std::array<double, 3> products{};  // aa, ab, bb
+  double noise = 0;
   bool stands_out = false;
   for (size_t i = 0; i < a.size(); ++i) {
     const auto x = static_cast<double>(a[i]);
@@ -56,6 +57,7 @@ Measurement MeasureNumbers(absl::Span<const A> a, absl::Span<const B> b,
     if (!std::isfinite(x)) continue;
     largest = std::max(largest, std::abs(x));
     products = {products[0] + x * x, products[1] + x * y, products[2] + y * y};
+    noise += error * error;
     d.absolute = std::max(d.absolute, error);
     if (const double size = std::max(std::abs(x), std::abs(y));
         error > d.relative * size && size > tolerances.atol)
@@ -69,6 +71,9 @@ Measurement MeasureNumbers(absl::Span<const A> a, absl::Span<const B> b,
   }
   const double norms = std::sqrt(products[0]) * std::sqrt(products[2]);
   d.cosine = norms > 0 ? products[1] / norms : d.absolute == 0 ? 1 : 0;
+  if (d.absolute > 0)
+    d.snr = std::isinf(d.absolute) || std::isinf(noise) ? -INFINITY
+                                                        : 10 * std::log10(products[0] / noise);
   d.scaled = d.absolute == 0 ? 0 : d.absolute / (largest > 0 ? largest : d.absolute);
   if (std::isnan(d.scaled)) d.scaled = INFINITY;
   return {.discrepancy = d, .is_significant = stands_out || d.scaled > rounding};

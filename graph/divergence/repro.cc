@@ -86,6 +86,21 @@ absl::Status WriteRepro(const Fault& fault, const Both<const TracedRun*>& runs,
   });
 }
 
+absl::Status WriteRepro(const Both<std::string>& encoded,
+                        const std::vector<std::pair<std::string, Tensor>>& inputs,
+                        const RunDiffOptions& options) {
+  return WriteFolder(options.repro, [&](const std::filesystem::path& folder) -> absl::Status {
+    std::string command = CommandFor({"a.pb", "b.pb"}, options) + " --output result";
+    for (size_t i = 0; const auto& [name, value] : inputs) {
+      GRAPHKIT_ASSIGN_OR_RETURN(const std::string file, SaveInput(value, folder, i++));
+      command += Cat(" --input ", name, "=", file);
+    }
+    for (const int side : {0, 1})
+      GRAPHKIT_RETURN_IF_ERROR(WriteFile(folder / (side == 0 ? "a.pb" : "b.pb"), encoded[side]));
+    return WriteScript(folder, command);
+  });
+}
+
 absl::Status WriteWholeRepro(const Both<Model>& models, const std::string& signature,
                              const Feeds& feeds, const RunDiffOptions& options) {
   Both<std::string> paths;

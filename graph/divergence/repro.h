@@ -9,6 +9,11 @@ namespace graphkit::divergence {
 absl::Status WriteRepro(const Fault& fault, const Both<const TracedRun*>& runs,
                         const Both<Feeds>& feeds, const RunDiffOptions& options);
 
+// The same from GraphDefs that give the tensor "result".
+absl::Status WriteRepro(const Both<std::string>& encoded,
+                        const std::vector<std::pair<std::string, Tensor>>& inputs,
+                        const RunDiffOptions& options);
+
 // For when those nodes cannot be frozen: writes A's feeds, and a run.sh that compares the whole
 // models.
 absl::Status WriteWholeRepro(const Both<Model>& models, const std::string& signature,

@@ -104,6 +104,22 @@ RunDiffOptions ForOneSignature(const std::vector<std::string>& keys, RunDiffOpti
   return options;
 }
 
+// A converter often takes one signature of several, and may not keep its key.
+RunDiffOptions ForOnly(const std::string& chosen, const Both<std::vector<std::string>>& keys,
+                       RunDiffOptions options, RunDiff& run) {
+  options.signature = chosen;
+  for (const int side : {0, 1}) {
+    for (const std::string& key : keys[side]) {
+      // Keras exports each model under both keys.
+      const bool is_twin = key == "serve" && chosen == kDefault;
+      if (key != chosen && keys[side].size() > 1 && !is_twin)
+        run.warnings.push_back(Cat(side == 0 ? "A" : "B", "'s signature ", Quote(key),
+                                   " is not compared; RunDiffOptions::signature chooses"));
+    }
+  }
+  return options;
+}
+
 void NoteUnshared(const MetaGraph& a, const Both<std::vector<std::string>>& keys, RunDiff& run) {
   for (const auto& [key, signature] : a.signatures()) {
     if (std::ranges::count(keys[0], key) == 0 || std::ranges::count(keys[1], key) > 0) continue;
@@ -132,6 +148,7 @@ std::vector<std::string> CallableSignatures(const MetaGraph& meta) {
 }
 
 absl::StatusOr<std::vector<RunDiffOptions>> SplitBySignature(const Both<Model>& models,
+                                                             const Both<Numerics>& numerics,
                                                              const RunDiffOptions& options,
                                                              RunDiff& run) {
   if (!options.signature.empty()) return std::vector{options};
@@ -144,6 +161,12 @@ absl::StatusOr<std::vector<RunDiffOptions>> SplitBySignature(const Both<Model>& 
   // A frozen graph cannot have signatures, but a SavedModel without any has lost them.
   if (keys[0].empty() || (keys[1].empty() && models[1].kind() != ModelKind::kSavedModel))
     return std::vector{ForOneSignature(keys[keys[0].empty() ? 1 : 0], options, run)};
+
+  const bool is_loose = HaveLooseKeys(metas, numerics);
+  const auto shared = std::ranges::find_first_of(keys[0], keys[1]);
+  if (options.data != nullptr ? shared != keys[0].end() || is_loose
+                              : is_loose && std::min(keys[0].size(), keys[1].size()) == 1)
+    return std::vector{ForOnly(shared != keys[0].end() ? *shared : keys[0][0], keys, options, run)};
 
   std::vector<Share> shares;
   for (const std::string& key : keys[0]) {

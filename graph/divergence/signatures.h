@@ -11,6 +11,7 @@ std::vector<std::string> CallableSignatures(const MetaGraph& meta);
 // inputs, outputs, shapes, ranges and pairs that are meant for it. A signature that only A has goes
 // into `run` as outputs that B lacks.
 absl::StatusOr<std::vector<RunDiffOptions>> SplitBySignature(const Both<Model>& models,
+                                                             const Both<Numerics>& numerics,
                                                              const RunDiffOptions& options,
                                                              RunDiff& run);
 

@@ -21,13 +21,14 @@ bool IsSingle(const Both<Terminal>& pair) { return pair[1].tensor.empty(); }
 class Listing {
  public:
   Listing() = default;
-  Listing(const Model& model, const MetaGraph& meta,
+  Listing(const Model& model, const MetaGraph& meta, const Numerics& numerics,
           const std::map<std::string, NamedTensor>& tensors, std::string signature)
-      : model_(&model), meta_(&meta), signature_(std::move(signature)) {
+      : model_(&model), meta_(&meta), numerics_(&numerics), signature_(std::move(signature)) {
     for (const auto& [key, tensor] : tensors) {
       by_key_[key] = all_.size();
       by_tensor_.try_emplace(Whole(tensor.name), all_.size());
-      all_.push_back({key, Whole(tensor.name), tensor.spec, inputs::DefaultOf(tensor)});
+      all_.push_back(WithQuantizer(
+          {key, Whole(tensor.name), tensor.spec, inputs::DefaultOf(tensor)}, numerics));
     }
   }
 
@@ -50,12 +51,13 @@ class Listing {
     if (const Terminal* listed = Named(name)) return *listed;
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string path, PathToTensor(*meta_, name, signature_),
                               model_->name());
-    return Terminal{name, Whole(path)};
+    return WithQuantizer({name, Whole(path)}, *numerics_);
   }
 
  private:
   const Model* model_ = nullptr;
   const MetaGraph* meta_ = nullptr;
+  const Numerics* numerics_ = nullptr;
   std::string signature_;
   std::vector<Terminal> all_;
   absl::flat_hash_map<std::string, size_t> by_key_;
@@ -64,8 +66,10 @@ class Listing {
 
 class Pairer {
  public:
-  Pairer(const Both<Model>& models, const Diff& diff, const RunDiffOptions& options, RunDiff& run)
+  Pairer(const Both<Model>& models, const Both<Numerics>& numerics, const Diff& diff,
+         const RunDiffOptions& options, RunDiff& run)
       : models_(models),
+        numerics_(numerics),
         options_(options),
         run_(run),
         paired_nodes_(diff.paired_nodes->begin(), diff.paired_nodes->end()) {}
@@ -76,13 +80,20 @@ class Pairer {
       has_signature_[side] =
           !options_.signature.empty() && !CallableSignatures(*metas_[side]).empty();
     }
+    is_loose_ = HaveLooseKeys(metas_, numerics_);
+    const auto has_key = [&](int side) {
+      return metas_[side]->signatures().contains(options_.signature);
+    };
     for (const int side : {0, 1}) {
-      const bool is_exempt = !has_signature_[side] && has_signature_[1 - side];
+      const bool is_exempt = is_loose_ ? !has_key(side) && has_key(1 - side)
+                                       : !has_signature_[side] && has_signature_[1 - side];
       GRAPHKIT_ASSIGN_OR_RETURN(const Signature interface,
                                 FindInterface(*metas_[side], is_exempt ? "" : options_.signature),
                                 models_[side].name());
-      inputs_[side] = {models_[side], *metas_[side], interface.inputs, options_.signature};
-      outputs_[side] = {models_[side], *metas_[side], interface.outputs, options_.signature};
+      inputs_[side] = {models_[side], *metas_[side], numerics_[side], interface.inputs,
+                       options_.signature};
+      outputs_[side] = {models_[side], *metas_[side], numerics_[side], interface.outputs,
+                        options_.signature};
     }
     for (const auto& [in_a, in_b] : options_.pairs) {
       if (inputs_[0].Named(in_a) == nullptr)
@@ -90,7 +101,18 @@ class Pairer {
     }
     Terminals terminals;
     GRAPHKIT_ASSIGN_OR_RETURN(terminals.outputs, PairOutputs());
+    for (size_t i = 0; i < terminals.outputs.size(); ++i) {
+      if (std::ranges::count(guessed_, terminals.outputs[i][0].tensor) > 0)
+        terminals.guessed_outputs.push_back(i);
+    }
+    guessed_.clear();
     GRAPHKIT_ASSIGN_OR_RETURN(terminals.inputs, PairInputs());
+    for (const auto& [a, b] : terminals.inputs) {
+      if (std::ranges::count(guessed_, a.tensor) > 0)
+        run_.warnings.push_back(
+            Cat("input ", Quote(a.name), " is paired with ", Quote(b.name),
+                " only by their order; if that is wrong, use RunDiffOptions::pairs"));
+    }
     return terminals;
   }
 
@@ -133,8 +155,35 @@ class Pairer {
     return pairs;
   }
 
+  // By name or by shape, and what those leave open, in order.
+  void PairConverted(const Both<Listing>& listings, Pairs& pairs) {
+    std::vector<Both<Terminal>*> singles;
+    Both<std::vector<NamedTensor>> ends;
+    for (Both<Terminal>& pair : pairs) {
+      if (!IsSingle(pair) || listings[0].Named(pair[0].tensor) == nullptr) continue;
+      singles.push_back(&pair);
+      ends[0].push_back({pair[0].name, pair[0].spec});
+    }
+    const std::vector<Terminal> left = Unpaired(listings[1], pairs);
+    for (const Terminal& b : left) ends[1].push_back({b.name, b.spec});
+    std::vector<int> partners = FindCounterparts(ends[0], ends[1]);
+    for (size_t i = 0; i < singles.size(); ++i) {
+      for (int k = 0;
+           partners[i] < 0 && k < std::ssize(left) && pairs.size() >= listings[0].all().size();
+           ++k) {
+        if (std::ranges::count(partners, k) > 0 ||
+            !MayBeCounterparts(ends[0][i].spec, ends[1][k].spec))
+          continue;
+        partners[i] = k;
+        guessed_.push_back((*singles[i])[0].tensor);
+      }
+      if (partners[i] >= 0) (*singles[i])[1] = left[partners[i]];
+    }
+  }
+
   // Finds the other partners: by name, by the matching, or by being the only ones left.
-  void PairTheRest(const Both<Listing>& listings, Pairs& pairs) const {
+  void PairTheRest(const Both<Listing>& listings, Pairs& pairs) {
+    if (is_loose_) PairConverted(listings, pairs);
     absl::flat_hash_map<std::string, std::string> taken_by;  // A's tensor, by B's.
     for (const auto& [a, b] : pairs) taken_by[b.tensor] = a.tensor;
     const auto take = [&](Both<Terminal>& pair, const std::optional<Terminal>& b) {
@@ -164,7 +213,7 @@ class Pairer {
     return left;
   }
 
-  absl::StatusOr<Pairs> PairInputs() const {
+  absl::StatusOr<Pairs> PairInputs() {
     std::vector<Terminal> fed = inputs_[0].all();
     for (const auto& [name, value] : options_.inputs) {
       if (inputs_[0].Named(name) != nullptr || inputs_[1].Named(name) != nullptr) continue;
@@ -180,7 +229,7 @@ class Pairer {
     if (!options_.outputs.empty()) return PairChosenOutputs();
     GRAPHKIT_ASSIGN_OR_RETURN(Pairs pairs, PairAsTold(outputs_[0].all(), outputs_[1]));
     // Callers fetch a signature's outputs by their keys, so nothing else makes two of them a pair.
-    const bool goes_by_key = has_signature_[0] && has_signature_[1];
+    const bool goes_by_key = has_signature_[0] && has_signature_[1] && !is_loose_;
     if (!goes_by_key) PairTheRest(outputs_, pairs);
     for (Both<Terminal>& pair : pairs) {
       if (const Terminal* b = outputs_[1].WithKey(pair[0].name); b != nullptr && IsSingle(pair))
@@ -189,8 +238,8 @@ class Pairer {
     const std::vector<Terminal> left = Unpaired(outputs_[1], pairs);
     for (const auto& [a, b] : pairs) {
       if (!b.tensor.empty()) continue;
-      GRAPHKIT_REQUIRE(goes_by_key || left.empty(), NoPartner(a),
-                       ", or choose with RunDiffOptions::outputs");
+      GRAPHKIT_REQUIRE(goes_by_key || left.empty() || (is_loose_ && has_signature_[0]),
+                       NoPartner(a), ", or choose with RunDiffOptions::outputs");
       NoteMissing(a, left);
     }
     for (const Terminal& b : left)
@@ -205,7 +254,7 @@ class Pairer {
     return pairs;
   }
 
-  absl::StatusOr<Pairs> PairChosenOutputs() const {
+  absl::StatusOr<Pairs> PairChosenOutputs() {
     std::vector<Terminal> chosen;
     for (const std::string& name : options_.outputs) {
       GRAPHKIT_ASSIGN_OR_RETURN(chosen.emplace_back(), outputs_[0].Find(name), "output ",
@@ -277,11 +326,14 @@ class Pairer {
   }
 
   const Both<Model>& models_;
+  const Both<Numerics>& numerics_;
   const RunDiffOptions& options_;
   RunDiff& run_;
   const absl::flat_hash_map<absl::string_view, absl::string_view> paired_nodes_;
   Both<const MetaGraph*> metas_{};
   Both<bool> has_signature_{};
+  bool is_loose_ = false;
+  std::vector<std::string> guessed_;  // A's tensors.
   Both<Listing> inputs_;
   Both<Listing> outputs_;
 };
@@ -295,9 +347,29 @@ std::string WholeName(const Graph& graph, absl::string_view tensor) {
   return Cat(node, ":", port);
 }
 
-absl::StatusOr<Terminals> PairTerminals(const Both<Model>& models, const Diff& diff,
-                                        const RunDiffOptions& options, RunDiff& run) {
-  return Pairer(models, diff, options, run).Run();
+Terminal WithQuantizer(Terminal terminal, const Numerics& numerics) {
+  const Quantizer* quantizer = numerics.Find(terminal.tensor);
+  if (quantizer == nullptr) return terminal;
+  terminal.quantizer = *quantizer;
+  terminal.is_stored = terminal.spec.dtype == quantizer->dtype;
+  if (terminal.is_stored) terminal.spec.dtype = DType::kFloat32;
+  return terminal;
+}
+
+bool HaveLooseKeys(const Both<const MetaGraph*>& metas, const Both<Numerics>& numerics) {
+  const auto is_made_up = [](const MetaGraph* meta) {
+    if (meta->graph().own_names().empty() || meta->signatures().size() != 1) return false;
+    return std::ranges::all_of(meta->signatures().begin()->second.outputs,
+                               [](const auto& entry) { return entry.first == entry.second.name; });
+  };
+  return !IsSameFormat(numerics[0].kind, numerics[1].kind) ||
+         std::ranges::any_of(metas, is_made_up);
+}
+
+absl::StatusOr<Terminals> PairTerminals(const Both<Model>& models, const Both<Numerics>& numerics,
+                                        const Diff& diff, const RunDiffOptions& options,
+                                        RunDiff& run) {
+  return Pairer(models, numerics, diff, options, run).Run();
 }
 
 }  // namespace graphkit::divergence

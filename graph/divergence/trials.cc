@@ -37,17 +37,18 @@ void AddRepeats(std::vector<Trial>& trials) {
 }  // namespace
 
 RunDiff::Trial Trial::Record() const {
-  RunDiff::Trial record = {.signature = experiment->signature, .is_harder = is_harder};
+  RunDiff::Trial record = {
+      .signature = experiment->signature, .is_harder = is_harder, .sample = sample};
   for (size_t i = 0; const auto& [a, b] : experiment->inputs) {
-    const inputs::Sample& sample = samples[i++];
+    const inputs::Sample& input = samples[i++];
     record.inputs.push_back({.a = a.name,
                              .b = b.name,
-                             .spec = sample.value.spec(),
-                             .range = sample.range,
+                             .spec = input.value.spec(),
+                             .range = input.range,
                              .signature = record.signature,
-                             .is_default = sample.is_default,
-                             .rare_values = sample.rare_values,
-                             .form = sample.form});
+                             .is_default = input.is_default,
+                             .rare_values = input.rare_values,
+                             .form = input.form});
   }
   return record;
 }
@@ -68,14 +69,14 @@ std::vector<Trial> TrialRunner::RunRound(std::vector<Series>& round, bool is_har
 
 absl::StatusOr<Values> TrialRunner::Run(int side, const Trial& trial) {
   const Model& model = models_[side];
-  if (!session_ || session_side_ != side) {
-    CloseSession();
+  std::optional<Session>& session = sessions_[side];
+  if (!session) {
+    if (!keeps_both_) CloseSession();
     if (options_.progress) options_.progress(Cat("running ", model.name()));
     SessionOptions settings = side == 0 ? options_.a : options_.b;
     // B gets more, so that it does not fail for a little where A did not.
     if (trial.is_harder && settings.max_memory == 0) settings.max_memory = harder_memory_ << side;
-    GRAPHKIT_ASSIGN_OR_RETURN(session_, Session::Create(model, settings));
-    session_side_ = side;
+    GRAPHKIT_ASSIGN_OR_RETURN(session, Session::Create(model, settings));
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, trial.experiment->FeedsOf(side, trial.samples),
                             model.name());
@@ -85,8 +86,12 @@ absl::StatusOr<Values> TrialRunner::Run(int side, const Trial& trial) {
     run.deadline = std::min(start + kLeastPatience + kPatienceFactor * slowest_[side],
                             options_.deadline.value_or(Clock::time_point::max()));
   }
-  absl::StatusOr<Values> results = session_->Run(feeds, trial.experiment->Fetches(side), run);
+  absl::StatusOr<Values> results = session->Run(feeds, trial.experiment->Fetches(side), run);
   if (!trial.is_harder) slowest_[side] = std::max(slowest_[side], Clock::now() - start);
+  for (size_t i = 0; results.ok() && i < results->size(); ++i) {
+    GRAPHKIT_ASSIGN_OR_RETURN((*results)[i],
+                              RealValueOf(trial.experiment->outputs[i][side], (*results)[i]));
+  }
   return results;
 }
 

@@ -19,7 +19,8 @@ struct Trial {
   std::vector<inputs::Sample> samples;
   bool is_harder = false;
   bool is_repeat = false;  // Of an earlier trial, to see what the runs since have left behind.
-  Both<Values> results;
+  std::string sample;      // Its name, if it is real data.
+  Both<Values> results;    // Dequantised.
 };
 
 // The trials that are wanted of one signature.
@@ -46,7 +47,9 @@ class TrialRunner {
   // The most that A's tensors may take in a harder trial, unless the caller has set a limit. An
   // unusual integer may be the size of a tensor.
   void set_harder_memory(int64_t bytes) { harder_memory_ = bytes; }
-  void CloseSession() { session_.reset(); }
+  void CloseSession() { sessions_ = {}; }
+  // For samples, which are not kept, and so go through both models at once.
+  void set_keeps_both(bool keeps_both) { keeps_both_ = keeps_both; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -60,8 +63,8 @@ class TrialRunner {
   const Both<Model>& models_;
   const RunDiffOptions& options_;
   std::vector<std::string>& warnings_;
-  std::optional<Session> session_;
-  int session_side_ = 0;
+  Both<std::optional<Session>> sessions_;
+  bool keeps_both_ = false;
   int64_t harder_memory_ = 0;
   Both<Clock::duration> slowest_{};  // Of the ordinary trials.
 };

@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "graphkit/graph/diff/context.h"
 #include "graphkit/graph/report/listing.h"
 #include "graphkit/graph/report/review.h"
 #include "graphkit/graph/report/run_lines.h"
@@ -18,7 +20,8 @@ class DiffWriter {
       : diff_(diff), options_(options), paint_{options.color} {}
 
   std::string Write() const {
-    const std::string verdict = diff_.run ? Verdict(*diff_.run) + "\n" : "";
+    const std::string verdict = diff_.run ? Cat(Verdict(*diff_.run), Layers(*diff_.run), "\n") : "";
+    if (diff_.context != nullptr && diff_.context->overview) return Wrapped(verdict + ByLayer());
     return options_.all || options_.by_node ? verdict + ByNode() : Wrapped(verdict + ByLayer());
   }
 
@@ -117,10 +120,29 @@ class DiffWriter {
       text += Cat(
           "  ", paint_(kRed, Cat(number++, ". ", CauseName(cause), " (", Printable(cause.op), ")")),
           ": ", OwnError(cause), "\n");
+      for (const std::string& line : Particulars(cause))
+        text += Cat("     ", line.starts_with("Hint") ? paint_(kYellow, line) : line, "\n");
       text += Lines(ReviewChanges(diff_, cause.changes), options_.all ? SIZE_MAX : kMostReasons,
                     "     ");
     }
     return text + Rest(run.causes.size() - shown.size());
+  }
+
+  std::string Layers(const RunDiff& run) const {
+    constexpr size_t kMostLayers = 5;
+    const std::vector<const RunDiff::Layer*> layers = WorstLayers(run);
+    if (layers.empty()) return "";
+    const auto row = [](const std::string& own, const std::string& total,
+                        const std::string& clipped, const std::string& name) {
+      return absl::StrFormat("  %9s %10s %8s   %s\n", own, total, clipped, name);
+    };
+    std::string text = Cat("\n", paint_(kBold, "The layers that add most noise"), "\n",
+                           row("own SNR", "total SNR", "clipped", "layer"));
+    const auto shown = absl::MakeSpan(layers).subspan(0, options_.all ? SIZE_MAX : kMostLayers);
+    for (const RunDiff::Layer* layer : shown)
+      text += row(Decibels(*layer->own_snr), Decibels(layer->total_snr), Percent(layer->clipped),
+                  Cat(Printable(layer->name), " (", Printable(layer->op), ")"));
+    return text + Rest(layers.size() - shown.size());
   }
 
   const Diff& diff_;

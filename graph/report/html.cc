@@ -264,13 +264,25 @@ class Page {
     for (int number = 1;
          const RunDiff::Cause& cause : absl::MakeSpan(run.causes).subspan(0, kMostEntries)) {
       const int id = graph_.Find(1, cause.b);
-      Json& entry = List(EntryFor(id >= 0 ? id : graph_.Find(1, cause.name), Part::kNode,
-                                  cause.name, State::kSame));
+      Json& entry = List(
+          EntryFor(id >= 0 ? id : std::max(graph_.Find(1, cause.name), graph_.Find(1, cause.a)),
+                   Part::kNode, cause.name, State::kSame));
       entry["name"] = CauseName(cause);
       entry["cause"] = Cat("Cause ", number++, ": ", OwnError(cause));
+      for (const std::string& hint : cause.hints) entry["reasons"].push_back({"Hint", hint, hint});
+      for (const auto& [side, steps] : {std::pair{"A", &cause.steps_a}, {"B", &cause.steps_b}}) {
+        for (const std::string& step : *steps) entry["reasons"].push_back({side, step, step});
+      }
       const std::vector<Review::Entry> reasons = ReviewChanges(diff, cause.changes);
       for (const Review::Entry& reason : absl::MakeSpan(reasons).subspan(0, kMostReasons))
         entry["reasons"].push_back({reason.name, FactsOf(reason), FactsOf(reason)});
+    }
+    json["layers"] = Json::array();
+    for (const RunDiff::Layer& layer : absl::MakeSpan(run.layers).subspan(0, kMostEntries)) {
+      constexpr double kExact = 200;
+      const auto bounded = [&](double snr) { return std::clamp(snr, -kExact, kExact); };
+      json["layers"].push_back({Printable(layer.name), bounded(layer.total_snr),
+                                bounded(layer.own_snr.value_or(kExact)), layer.clipped});
     }
     // Of each stretch, the point that adds most.
     const size_t step = run.points.size() / kMostPoints + 1;

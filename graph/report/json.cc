@@ -81,7 +81,8 @@ Json WithDiscrepancy(Json json, const Discrepancy& d) {
                {"total", d.total},
                {"max_abs_error", d.absolute},
                {"max_rel_error", d.relative},
-               {"cosine", d.cosine}});
+               {"cosine", d.cosine},
+               {"snr", d.snr}});
   return json;
 }
 
@@ -109,13 +110,6 @@ Json InputsToJson(const std::vector<RunDiff::Input>& inputs) {
   return list;
 }
 
-Json OutputToJson(const RunDiff& run, const RunDiff::Output& output) {
-  Json json = WithDiscrepancy(PairToJson(output.a, output.b, output.spec), output.discrepancy);
-  json["agrees"] = output.discrepancy.agrees() && !HasFailed(run, output.signature);
-  json["trial"] = output.trial ? Json(*output.trial) : Json();
-  return WithSignature(std::move(json), output.signature);
-}
-
 Json NamesOf(const std::vector<size_t>& places, const std::vector<Change>& changes) {
   Json names = Json::array();
   for (const size_t i : places) names.push_back(changes[i].a.empty() ? changes[i].b : changes[i].a);
@@ -132,7 +126,7 @@ Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
                {"trials", run.trials},
                {"seed", run.seed},
                {"inputs", InputsToJson(run.inputs)}};
-  for (const char* list : {"outputs", "failures", "causes"}) json[list] = Json::array();
+  for (const char* list : {"outputs", "failures", "causes", "layers"}) json[list] = Json::array();
   for (const RunDiff::Output& output : run.outputs)
     json["outputs"].push_back(OutputToJson(run, output));
   for (const auto& [signature, error] : run.failures)
@@ -144,7 +138,10 @@ Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
                                               {"name", cause.name},
                                               {"tensor_a", cause.tensor_a},
                                               {"tensor_b", cause.tensor_b},
-                                              {"changes", NamesOf(cause.changes, changes)}},
+                                              {"changes", NamesOf(cause.changes, changes)},
+                                              {"steps_a", cause.steps_a},
+                                              {"steps_b", cause.steps_b},
+                                              {"hints", cause.hints}},
                                              cause.discrepancy));
   }
   json["first_divergence"] = run.causes.empty() ? Json() : Json(json["causes"][0]);
@@ -152,6 +149,17 @@ Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
        {std::pair{"a", run.first_non_finite_a}, {"b", run.first_non_finite_b}})
     json["first_non_finite"][side] =
         first ? Json{{"node", first->node}, {"op", first->op}, {"nan", first->is_nan}} : Json();
+  for (const RunDiff::Layer& layer : run.layers) {
+    json["layers"].push_back({{"name", layer.name},
+                              {"op", layer.op},
+                              {"tensor_a", layer.tensor_a},
+                              {"tensor_b", layer.tensor_b},
+                              {"own_snr", layer.own_snr ? Json(*layer.own_snr) : Json()},
+                              {"total_snr", layer.total_snr},
+                              {"clipped", layer.clipped}});
+  }
+  if (run.samples > 0)
+    json.update({{"samples", run.samples}, {"differing_samples", run.differing_samples}});
   json["compared_tensors"] = run.points.size();
   json["warnings"] = run.warnings;
   json["never_reached"] = NamesOf(run.never_reached, changes);
@@ -161,6 +169,7 @@ Json RunToJson(const RunDiff& run, const std::vector<Change>& changes) {
   for (const RunDiff::Trial& trial : run.tried) {
     json["tried"].push_back(WithSignature(
         {{"harder", trial.is_harder}, {"inputs", InputsToJson(trial.inputs)}}, trial.signature));
+    if (!trial.sample.empty()) json["tried"].back()["sample"] = trial.sample;
   }
   return json;
 }
@@ -177,6 +186,20 @@ Json SizeToJson(const Summary::Tensors& tensors) {
 }
 
 }  // namespace
+
+Json OutputToJson(const RunDiff& run, const RunDiff::Output& output) {
+  Json json = WithDiscrepancy(PairToJson(output.a, output.b, output.spec), output.discrepancy);
+  json["agrees"] = output.discrepancy.agrees() && !HasFailed(run, output.signature);
+  json["trial"] = output.trial ? Json(*output.trial) : Json();
+  if (output.top1) json["top1"] = *output.top1;
+  for (const auto& [key, least] : {std::pair{"min_cosine", output.gate.min_cosine},
+                                   {"min_snr", output.gate.min_snr},
+                                   {"min_top1", output.gate.min_top1}}) {
+    if (least) json["gate"][key] = *least;
+  }
+  if (output.gate) json["gate"]["with_tolerances"] = output.has_tolerances;
+  return WithSignature(std::move(json), output.signature);
+}
 
 Json NewDocument() { return {{"schema", 1}}; }
 

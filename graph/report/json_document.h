@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "graphkit/graph/diff/run_diff.h"
 #include "graphkit/kernels/tensor/tensor.h"
 #include "nlohmann/json.hpp"
 
@@ -12,6 +13,7 @@ using Json = nlohmann::ordered_json;
 
 // {"schema": 1}
 Json NewDocument();
+Json OutputToJson(const RunDiff& run, const RunDiff::Output& output);
 
 // {"dtype": "float32", "shape": [null, 10]}; the shape itself is null if its rank is unknown.
 Json SpecToJson(const Spec& spec);

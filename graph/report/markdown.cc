@@ -54,6 +54,17 @@ std::string RunPart(const Diff& diff) {
                 Code(Clipped(OwnError(cause))), " |\n");
   if (run.causes.size() > kMostCauses)
     text += Cat("\nAnd ", run.causes.size() - kMostCauses, " more.\n");
+  if (const std::vector<std::string> lines =
+          run.causes.empty() ? std::vector<std::string>() : Particulars(run.causes[0]);
+      !lines.empty())
+    text += "\n" + Block(absl::StrJoin(lines, "\n"));
+  const std::vector<const RunDiff::Layer*> layers = WorstLayers(run);
+  if (!layers.empty())
+    text +=
+        "\n| The layers that add most noise | Own SNR | Total SNR | Clipped |\n|---|---|---|---|\n";
+  for (const RunDiff::Layer* layer : absl::MakeSpan(layers).subspan(0, kMostCauses))
+    text += Cat("| ", Code(Printable(layer->name)), " | ", Decibels(*layer->own_snr), " | ",
+                Decibels(layer->total_snr), " | ", Percent(layer->clipped), " |\n");
   return text + Folded("Inputs and outputs", conditions) + "\n";
 }
 

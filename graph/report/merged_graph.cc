@@ -36,6 +36,7 @@ class Merger {
       AddVertices(0);
       MarkChanges();
     }
+    MarkCauses();
     std::vector<int> roots;
     for (const int side : {1, 0}) {
       if (metas_[side] != nullptr) AddOutputs(side, roots);
@@ -93,9 +94,16 @@ class Merger {
       for (const std::string& holder : change.holders_a) mark(vertex(holder, ""));
       for (const std::string& holder : change.holders_b) mark(vertex("", holder));
     }
+  }
+
+  // Against a recording, B is drawn from A.
+  void MarkCauses() {
     for (const RunDiff::Cause& cause :
          diff_.run ? absl::MakeConstSpan(diff_.run->causes) : absl::Span<const RunDiff::Cause>()) {
-      if (Vertex* found = vertex(cause.a, cause.b)) found->is_cause = true;
+      const int id = merged_.Find(1, cause.b) >= 0
+                         ? merged_.Find(1, cause.b)
+                         : merged_.Find(metas_[0] != nullptr ? 0 : 1, cause.a);
+      if (id >= 0) merged_.vertices[id].is_cause = true;
     }
   }
 
@@ -230,7 +238,8 @@ absl::StatusOr<MergedGraph> MergedGraph::Of(const Diff& diff, const Model& a, co
   GRAPHKIT_REQUIRE(diff.paired_nodes, "a picture needs a diff that was made with list_pairs");
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta_a, a.MainGraph());
   GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta_b, b.MainGraph());
-  return Merger(diff, meta_a, *meta_b).Run();
+  const bool has_partners = diff.context == nullptr || !diff.context->overview;
+  return Merger(diff, has_partners ? meta_a : nullptr, *meta_b).Run();
 }
 
 absl::StatusOr<MergedGraph> MergedGraph::Of(const Model& model) {

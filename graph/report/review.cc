@@ -313,7 +313,35 @@ std::vector<Review::Entry> ReviewChanges(const Diff& diff, absl::Span<const size
   return entries;
 }
 
+namespace {
+
+Review OverviewOf(const Diff& diff) {
+  const internal::DiffContext::Overview& overview = *diff.context->overview;
+  Review review = {.told = &diff, .headline = overview.headline};
+  for (size_t i = 0; const Change& change : diff.changes) {
+    Review::Entry& entry =
+        review.entries.emplace_back(Review::Entry{.kind = Review::Entry::Kind::kInterface,
+                                                  .type = change.type,
+                                                  .name = RealName(change),
+                                                  .changes = {i++}});
+    if (change.type != Change::Type::kChanged) entry.facts = {change.detail};
+    if (change.type == Change::Type::kChanged && !change.detail.empty())
+      entry.remarks = {change.detail};
+    for (const Difference& d : change.differences)
+      entry.facts.push_back(d.what == "name" ? "is called " + *d.b : Cat(*d.a, " -> ", *d.b));
+  }
+  if (!overview.alike.empty())
+    review.asides.push_back("Alike: " + Clipped(absl::StrJoin(overview.alike, ", "), 400));
+  if (!diff.run)
+    review.asides.emplace_back(
+        "Only a run can tell whether they compute the same: use CompareRuns().");
+  return review;
+}
+
+}  // namespace
+
 Review MakeReview(const Diff& diff) {
+  if (diff.context != nullptr && diff.context->overview) return OverviewOf(diff);
   if (diff.equal() || diff.context == nullptr || !diff.context->as_served)
     return report::ReviewOf(diff);
   Review review = report::ReviewOf(*diff.context->as_served);

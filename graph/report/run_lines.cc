@@ -32,6 +32,9 @@ class RunWriter {
       if (signatures.size() > 1) Add(Kind::kSignature, Cat("Signature ", Quote(signature)));
       WriteSignature(signature);
     }
+    if (!run_.precision.empty())
+      Add(Kind::kNote, Cat("that is the default, since ", run_.precision,
+                           "; choose another with RunDiffOptions::gates"));
     WriteWarnings();
     WriteChanges(Kind::kWarning, run_.never_reached, "never reached by the trials");
     // Between two kinds of model nearly every node is a change.
@@ -62,7 +65,8 @@ class RunWriter {
       if (trial.signature != signature) continue;
       trial.is_harder ? void(++harder) : ordinary.push_back(&trial);
     }
-    if (!ordinary.empty()) Add(Kind::kConditions, Conditions(ordinary));
+    if (!ordinary.empty())
+      Add(Kind::kConditions, run_.samples > 0 ? WorstSample(*ordinary[0]) : Conditions(ordinary));
 
     std::vector<const RunDiff::Output*> outputs;
     const RunDiff::Trial* telling = nullptr;
@@ -89,6 +93,14 @@ class RunWriter {
       if (failure.signature == signature)
         Add(Kind::kWarning, Cat("no verdict: ", failure.error.message()));
     }
+  }
+
+  std::string WorstSample(const RunDiff::Trial& trial) const {
+    return Cat(Plural(run_.samples, "sample"),
+               run_.differing_samples > 0 ? Cat(", of which ", FormatCount(run_.differing_samples),
+                                                " differ", run_.differing_samples == 1 ? "s" : "")
+                                          : "",
+               "; the worst is ", Printable(trial.sample), ": ", DescribeInputs(trial.inputs));
   }
 
   // "3 trials from seed 0: x float32[2,4] [3,4] [4,4] in [-1, 1)"
@@ -125,7 +137,7 @@ class RunWriter {
       Add(!output->discrepancy.agrees()        ? Kind::kDiffers
           : HasFailed(run_, output->signature) ? Kind::kUndecided
                                                : Kind::kAgrees,
-          Cat(PairName(output->a, output->b), " ", output->spec), ToString(output->discrepancy));
+          Cat(PairName(output->a, output->b), " ", output->spec), DistanceOf(*output));
     }
     AddRest(outputs.size(), shown, "more output");
   }

@@ -100,9 +100,30 @@ std::string Headline(const Diff& diff) {
 
 std::string Headline(const RunDiff& run) {
   if (!run.outputs_agree && !run.outputs_differ()) return "There is no verdict on the outputs";
-  return Cat("The outputs ", run.outputs_agree ? "agree, within" : "differ, beyond", " rtol ",
-             run.rtol, " and atol ", run.atol);
+  std::vector<std::string> criteria;
+  const auto add = [&](const std::string& text) {
+    if (std::ranges::count(criteria, text) == 0) criteria.push_back(text);
+  };
+  const bool has_gates = std::ranges::any_of(
+      run.outputs, [](const RunDiff::Output& output) { return static_cast<bool>(output.gate); });
+  const std::string tolerances = Cat("rtol ", run.rtol, " and atol ", run.atol);
+  if (!has_gates)
+    return Cat("The outputs ", run.outputs_agree ? "agree, within " : "differ, beyond ",
+               tolerances);
+  for (const RunDiff::Output& output : run.outputs) {
+    if (output.gate.min_snr) add(Cat("an SNR of ", *output.gate.min_snr, " dB"));
+    if (output.gate.min_cosine) add(Cat("a cosine of ", *output.gate.min_cosine));
+    if (output.gate.min_top1) add(Cat("a top-1 of ", 100 * *output.gate.min_top1, "%"));
+    if (output.has_tolerances && IsFloat(output.spec.dtype)) add(tolerances);
+  }
+  return Cat("The outputs ", run.outputs_agree ? "agree" : "differ", ", held to ",
+             Clipped(absl::StrJoin(criteria, ", "), 200));
 }
+
+std::string Decibels(double ratio) {
+  return ratio == INFINITY ? "exact" : absl::StrFormat("%.1f dB", ratio);
+}
+std::string Percent(double share) { return Rounded(100 * share) + "%"; }
 
 std::string DescribeInput(const RunDiff::Input& input, const std::string& shapes) {
   constexpr size_t kShown = 4;
@@ -137,6 +158,33 @@ std::string ToString(const Discrepancy& d) {
   if (d.absolute == 0) return count.empty() ? "identical" : count;
   return Cat(count, count.empty() ? "" : "; ", "largest error ", Rounded(d.absolute), ", relative ",
              Rounded(d.relative), ", cosine ", absl::StrFormat("%.6f", d.cosine));
+}
+
+std::string DistanceOf(const RunDiff::Output& output) {
+  const Discrepancy& d = output.discrepancy;
+  std::string text = ToString(d);
+  if (output.gate && d.mismatch.empty() && d.absolute > 0) text += Cat(", SNR ", Decibels(d.snr));
+  if (output.top1) text += Cat(", top-1 ", Percent(*output.top1));
+  return d.failed_gate.empty() ? text : Cat(d.failed_gate, "; ", text);
+}
+
+std::vector<const RunDiff::Layer*> WorstLayers(const RunDiff& run) {
+  std::vector<const RunDiff::Layer*> layers;
+  for (const RunDiff::Layer& layer : run.layers) {
+    if (layer.own_snr && *layer.own_snr < INFINITY) layers.push_back(&layer);
+  }
+  std::ranges::stable_sort(layers, {}, [](const RunDiff::Layer* layer) { return *layer->own_snr; });
+  return layers;
+}
+
+std::vector<std::string> Particulars(const RunDiff::Cause& cause) {
+  std::vector<std::string> lines;
+  for (const auto& [side, steps] : {std::pair{"A: ", &cause.steps_a}, {"B: ", &cause.steps_b}}) {
+    for (size_t i = 0; i < steps->size(); ++i)
+      lines.push_back(Cat(i == 0 ? side : "   ", Clipped((*steps)[i], 200)));
+  }
+  for (const std::string& hint : cause.hints) lines.push_back("Hint: " + hint);
+  return lines;
 }
 
 std::string CauseName(const RunDiff::Cause& cause) {

@@ -35,6 +35,15 @@ std::string DescribeInputs(const std::vector<RunDiff::Input>& inputs);
 
 std::string ToString(const RunDiff::Failure& failure);
 std::string ToString(const Discrepancy& discrepancy);
+// The same with what its gate asks about.
+std::string DistanceOf(const RunDiff::Output& output);
+// "31.4 dB", "2.5%"
+std::string Decibels(double ratio);
+std::string Percent(double share);
+// Those that add noise, the worst first.
+std::vector<const RunDiff::Layer*> WorstLayers(const RunDiff& run);
+// The lines that set a cause's ops side by side, and its hints.
+std::vector<std::string> Particulars(const RunDiff::Cause& cause);
 std::string CauseName(const RunDiff::Cause& cause);
 std::string OwnError(const RunDiff::Cause& cause);
 

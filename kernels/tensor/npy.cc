@@ -15,6 +15,7 @@
 #include "graphkit/kernels/base/file.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/memory.h"
+#include "graphkit/kernels/tensor/npy_rows.h"
 
 namespace graphkit {
 namespace {
@@ -132,6 +133,19 @@ absl::StatusOr<absl::string_view> ConsumeHeader(absl::string_view& bytes) {
   return dict;
 }
 
+// Leaves what it read in `bytes`.
+absl::StatusOr<Header> ReadHeader(std::istream& stream, std::string& bytes) {
+  constexpr size_t kFixedPart = kMagic.size() + 6;
+  ReadUpTo(stream, kFixedPart, bytes);
+  if (bytes.size() == kFixedPart && absl::StartsWith(bytes, kMagic)) {
+    const auto [start, length] = HeaderExtent(absl::string_view(bytes).substr(kMagic.size()));
+    ReadUpTo(stream, kMagic.size() + start + length, bytes);
+  }
+  absl::string_view rest = bytes;
+  GRAPHKIT_ASSIGN_OR_RETURN(const absl::string_view dict, ConsumeHeader(rest));
+  return ParseHeader(dict);
+}
+
 absl::StatusOr<std::string> FromUtf32(absl::string_view bytes, bool big_endian) {
   std::u32string characters(bytes.size() / sizeof(char32_t), 0);
   for (size_t i = 0; i < bytes.size(); ++i)
@@ -215,17 +229,30 @@ absl::StatusOr<Tensor> LoadNpy(const std::filesystem::path& path) {
   return tensor;
 }
 
-absl::StatusOr<Tensor> ReadNpy(std::istream& stream) {
-  constexpr size_t kFixedPart = kMagic.size() + 6;
+absl::StatusOr<NpyRows> NpyRows::Open(std::istream& stream) {
   std::string bytes;
-  ReadUpTo(stream, kFixedPart, bytes);
-  if (bytes.size() == kFixedPart && absl::StartsWith(bytes, kMagic)) {
-    const auto [start, length] = HeaderExtent(absl::string_view(bytes).substr(kMagic.size()));
-    ReadUpTo(stream, kMagic.size() + start + length, bytes);
+  GRAPHKIT_ASSIGN_OR_RETURN(const Header header, ReadHeader(stream, bytes));
+  GRAPHKIT_REQUIRE(!header.dims.empty(), "it is a scalar, and so has no samples");
+  const Shape row = Dims(header.dims.begin() + 1, header.dims.end());
+  const int64_t size = MultiplySizes(row.num_elements(), header.width);
+  if (header.fortran_order) {
+    ReadUpTo(stream, bytes.size() + MultiplySizes(size, header.dims[0]), bytes);
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor all, DecodeNpy(Bytes::Own(std::move(bytes))));
+    return NpyRows{header.dims[0], [all, row, at = int64_t{0}]() mutable {
+                     return all.Slice(0, at++, 1).Reshape(row);
+                   }};
   }
-  absl::string_view rest = bytes;
-  GRAPHKIT_ASSIGN_OR_RETURN(const absl::string_view dict, ConsumeHeader(rest));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Header header, ParseHeader(dict));
+  return NpyRows{header.dims[0], [&stream, header, row, size]() -> absl::StatusOr<Tensor> {
+                   std::string elements;
+                   ReadUpTo(stream, size, elements);
+                   GRAPHKIT_REQUIRE(std::ssize(elements) == size, "it is cut off or damaged");
+                   return DecodeElements(header, row, Bytes::Own(std::move(elements)));
+                 }};
+}
+
+absl::StatusOr<Tensor> ReadNpy(std::istream& stream) {
+  std::string bytes;
+  GRAPHKIT_ASSIGN_OR_RETURN(const Header header, ReadHeader(stream, bytes));
   ReadUpTo(stream, bytes.size() + MultiplySizes(Shape(header.dims).num_elements(), header.width),
            bytes);
   return DecodeNpy(Bytes::Own(std::move(bytes)));

@@ -9,7 +9,8 @@
  *   breaks?: boolean, cause?: string, reasons?: Row[], histogram?: Histogram, facts?: string[], members?: number[],
  *   unlisted?: number, opens?: boolean}} Entry A node, a weight, or a layer with those as its members.
  * @typedef {{title: string, subtitle: string, state: State, cause: boolean, entry: number}} Box In dataflow order.
- * @typedef {{agrees: boolean, headline: string, lines: string[], points: [string, number, number][]}} Run
+ * @typedef {{agrees: boolean, headline: string, lines: string[], points: [string, number, number][],
+ *   layers: [string, number, number, number][]}} Run
  * @typedef {{isDiff: boolean, hasScopes: boolean, title: string, headline: string, remarks: string[], entries: Entry[],
  *   listed: number[], boxes: Box[], arrows: [number, number, State][], run?: Run}} Data
  * @typedef {{name: string, parent: Item | null, children: Item[], boxes: number[], isOpen: boolean,
@@ -350,25 +351,50 @@ search.addEventListener("input", () => {
 
 // The error along the network, on a logarithmic scale.
 
-/** @param {Run["points"]} points */
-function drawPlot(points) {
+/**
+ * @typedef {{ticks: [number, string][], caption: string, tell: (i: number) => string}} Scale
+ * @param {Run["points"]} points Each has a name, its whole error and its own, as shares of the signal.
+ * @param {Scale} scale
+ */
+function drawPlot(points, { ticks, caption, tell }) {
   const plot = byId("plot");
   plot.replaceChildren();
+  byId("caption").textContent = caption;
   const LEFT = 44;
   const pitch = (plot.clientWidth - LEFT) / points.length;
+  const [least, most] = [ticks[0][0], ticks[ticks.length - 1][0]];
   const xOf = (/** @type {number} */ i) => LEFT + (i + 0.5) * pitch;
-  const yOf = (/** @type {number} */ error) => 102 - Math.min(Math.max(Math.log10(error) + 8, 0), 9) * 11;
-  for (const power of [-8, -6, -4, -2, 0]) {
+  const yOf = (/** @type {number} */ error) =>
+    102 - 88 * Math.min(Math.max((Math.log10(error) - least) / (most - least), 0), 1.125);
+  for (const [power, label] of ticks) {
     draw(plot, "line", { x1: LEFT, x2: "100%", y1: yOf(10 ** power), y2: yOf(10 ** power) });
-    draw(plot, "text", { y: yOf(10 ** power) + 4 }, power === -8 ? "0" : power === 0 ? "1" : `1e${power}`);
+    draw(plot, "text", { y: yOf(10 ** power) + 4 }, label);
   }
   const bars = points.map(([, , own], i) => `M${xOf(i)} ${yOf(0)}V${yOf(own)}`);
   draw(plot, "path", { class: "own", d: bars.join(""), "stroke-width": Math.min(Math.max(pitch - 1, 1.5), 8) });
   draw(plot, "polyline", { class: "total", points: points.map(([, total], i) => `${xOf(i)},${yOf(total)}`).join(" ") });
   plot.onpointermove = (event) => {
-    const point = points[Math.floor((event.clientX - plot.getBoundingClientRect().left - LEFT) / pitch)];
-    if (point) byId("pointed").textContent = `${point[0]}: ${point[1].toPrecision(2)} in all, ${point[2].toPrecision(2)} added`;
+    const i = Math.floor((event.clientX - plot.getBoundingClientRect().left - LEFT) / pitch);
+    if (points[i]) byId("pointed").textContent = `${points[i][0]}: ${tell(i)}`;
   };
+}
+
+/** @param {Run} run */
+function drawErrors({ points, layers }) {
+  if (layers.length === 0) {
+    return drawPlot(points, {
+      ticks: [[-8, "0"], [-6, "1e-6"], [-4, "1e-4"], [-2, "1e-2"], [0, "1"]],
+      caption: "Error along the network, over each tensor's largest value:",
+      tell: (i) => `${points[i][1].toPrecision(2)} in all, ${points[i][2].toPrecision(2)} added`,
+    });
+  }
+  const ticks = [80, 60, 40, 20, 0].map((snr) => /** @type {[number, string]} */ ([-snr / 20, `${snr} dB`]));
+  drawPlot(layers.map(([name, total, own]) => [name, 10 ** (-total / 20), 10 ** (-own / 20)]), {
+    ticks,
+    caption: "Noise along the network, as each tensor's SNR:",
+    tell: (i) =>
+      `${layers[i][1].toFixed(1)} dB in all, ${layers[i][2].toFixed(1)} dB of its own, ${(100 * layers[i][3]).toFixed(1)}% clipped`,
+  });
 }
 
 // The rest of the page.
@@ -388,7 +414,7 @@ if (data.run) {
   for (const line of lines) add(byId("verdict"), "p", line);
   if (!agrees) add(byId("legend"), "span", `${CAUSE_MARK} adds error`, "cause");
   byId("errors").hidden = points.length === 0;
-  if (points.length > 0) new ResizeObserver(() => drawPlot(points)).observe(byId("errors"));
+  if (points.length > 0) new ResizeObserver(() => data.run && drawErrors(data.run)).observe(byId("errors"));
 }
 
 const theme = document.documentElement.classList;

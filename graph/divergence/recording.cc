@@ -1,0 +1,365 @@
+#include "graphkit/graph/divergence/recording.h"
+
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "graphkit/graph/diff/context.h"
+#include "graphkit/graph/divergence/align/findings.h"
+#include "graphkit/graph/divergence/align/recorded.h"
+#include "graphkit/graph/divergence/experiment.h"
+#include "graphkit/graph/divergence/gates.h"
+#include "graphkit/graph/lower/lower.h"
+#include "graphkit/graph/model/names.h"
+#include "graphkit/graph/model/summary.h"
+#include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/base/throwing.h"
+#include "graphkit/kernels/tensor/cast.h"
+
+namespace graphkit {
+namespace divergence {
+namespace {
+
+class RecordingComparer {
+ public:
+  RecordingComparer(const Model& model, const Recording& recording, const RunDiffOptions& options,
+                    RunDiff& run)
+      : model_(Take(Lower(model))),
+        meta_(*Take(model_.MainGraph())),
+        numerics_(Numerics::Of(model)),
+        arrays_(recording.arrays),
+        options_(options),
+        criteria_(options, {numerics_, NumericsOfArrays()}),
+        run_(run) {}
+
+  void Run() {
+    const Signature interface = Take(FindInterface(meta_, options_.signature));
+    for (const auto& [in_model, array] : options_.pairs)
+      Ensure(arrays_.contains(array), "the recording has no array ", Quote(array));
+    inputs_ = TerminalsOf(interface.inputs);
+    outputs_ = TerminalsOf(interface.outputs);
+    if (!options_.outputs.empty()) ChooseOutputs();
+    Ensure(!outputs_.empty(),
+           "the model has no evident output; name one with RunDiffOptions::outputs");
+    std::vector<std::string> fed = NamedArrays(inputs_);
+    std::vector<std::string> fetched = NamedArrays(outputs_);
+    const Session session = Take(Session::Create(model_, options_.a));
+    ChooseInputs(session, fed);
+    const Feeds feeds = FeedsOf(fed);
+    const std::vector<Tensor> results =
+        Take(session.Run(feeds, Fetches(), {.deadline = options_.deadline}));
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (feeds.contains(inputs_[i].tensor))
+        run_.inputs.push_back(
+            {.a = inputs_[i].name, .b = fed[i], .spec = feeds.at(inputs_[i].tensor).spec()});
+    }
+    run_.tried = {{.inputs = run_.inputs}};
+    std::vector<bool> differs;
+    for (size_t i = 0; i < outputs_.size(); ++i)
+      differs.push_back(!Judge(outputs_[i], results[i], fetched[i]));
+    Ensure(!run_.outputs.empty(),
+           "the recording has none of the model's outputs; pair one with RunDiffOptions::pairs, or "
+           "name an inner tensor with RunDiffOptions::outputs");
+    Take(criteria_.ExpectAllUsed(run_.outputs));
+    Ensure(run_.outputs_differ() || has_numbers_, "the outputs are empty, infinite or NaN in both");
+    run_.outputs_agree = !run_.outputs_differ();
+    if (!options_.trace) return;
+    if (const absl::Status traced = Attempt([&] { Trace(feeds, fetched, differs); }); !traced.ok())
+      run_.warnings.push_back(Cat("the model could not be traced: ", traced.message()));
+  }
+
+ private:
+  // Another runtime's quantised kernels round in their own way, so the recording counts as another
+  // format.
+  Numerics NumericsOfArrays() const {
+    const bool has_halves = std::ranges::any_of(
+        arrays_, [](const auto& entry) { return entry.second.dtype() == DType::kFloat16; });
+    return {.kind = numerics_.kind == ModelKind::kOnnx ? ModelKind::kTfLite : ModelKind::kOnnx,
+            .precision = has_halves ? Precision::kFloat16 : Precision::kFull};
+  }
+
+  Terminal TerminalOf(const std::string& key, const NamedTensor& tensor) const {
+    return WithQuantizer(
+        {key, WholeName(meta_.graph(), tensor.name), tensor.spec, inputs::DefaultOf(tensor)},
+        numerics_);
+  }
+  std::vector<Terminal> TerminalsOf(const std::map<std::string, NamedTensor>& tensors) const {
+    std::vector<Terminal> terminals;
+    terminals.reserve(tensors.size());
+    for (const auto& [key, tensor] : tensors) terminals.push_back(TerminalOf(key, tensor));
+    return terminals;
+  }
+  void ChooseOutputs() {
+    const std::vector<Terminal> listed = std::exchange(outputs_, {});
+    for (const std::string& name : options_.outputs) {
+      const auto found = std::ranges::find(listed, name, &Terminal::name);
+      outputs_.push_back(
+          found != listed.end()
+              ? *found
+              : TerminalOf(name, {Take(PathToTensor(meta_, name, options_.signature)),
+                                  {DType::kInvalid, Shape::UnknownRank()}}));
+    }
+  }
+  std::vector<std::string> Fetches() const {
+    std::vector<std::string> fetches;
+    fetches.reserve(outputs_.size());
+    for (const Terminal& output : outputs_) fetches.push_back(output.tensor);
+    return fetches;
+  }
+
+  // For each terminal, the array that has one of its names. Empty if there is none.
+  std::vector<std::string> NamedArrays(const std::vector<Terminal>& terminals) {
+    std::vector<std::string> names;
+    for (const Terminal& terminal : terminals) {
+      std::string& found = names.emplace_back();
+      for (const auto& [name, value] : arrays_) {
+        if (found.empty() &&
+            (name == terminal.tensor || StemOfName(name) == StemOfName(terminal.name)))
+          found = name;
+      }
+      for (const std::string& name : {terminal.name, terminal.tensor}) {
+        if (options_.pairs.contains(name)) found = options_.pairs.at(name);
+      }
+      if (!found.empty()) taken_.insert(found);
+    }
+    return names;
+  }
+
+  std::vector<std::string> ArraysThatSuit(const Terminal& terminal, const Spec& spec) const {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : arrays_) {
+      const bool is_stored = terminal.quantizer && terminal.quantizer->dtype == value.dtype();
+      if (!taken_.contains(name) && (is_stored || IsFloat(value.dtype()) == IsFloat(spec.dtype)) &&
+          MayBeCounterparts(value.spec(), spec))
+        names.push_back(name);
+    }
+    return names;
+  }
+
+  // If several arrays suit the inputs that have none by name, it takes those from which the outputs
+  // come nearest to an array.
+  void ChooseInputs(const Session& session, std::vector<std::string>& fed) {
+    constexpr size_t kMostChoices = 24;
+    std::vector<std::vector<std::string>> choices = {fed};
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (!fed[i].empty() || GivenValueOf(inputs_[i]) != nullptr ||
+          !inputs_[i].default_value.is_null())
+        continue;
+      for (const std::vector<std::string>& choice : std::exchange(choices, {})) {
+        for (const std::string& name : ArraysThatSuit(inputs_[i], inputs_[i].spec)) {
+          if (std::ranges::count(choice, name) == 0) choices.emplace_back(choice)[i] = name;
+        }
+      }
+      Ensure(!choices.empty() && choices.size() <= kMostChoices,
+             choices.empty() ? "no array suits" : "many arrays suit", " the input ",
+             Quote(inputs_[i].name), " (", inputs_[i].spec,
+             "); name one with RunDiffOptions::pairs");
+    }
+    fed = *std::ranges::max_element(
+        choices, {},
+        [&, known = std::map<std::vector<std::string>, double>()](
+            const std::vector<std::string>& choice) mutable {
+          if (!known.contains(choice))
+            known[choice] = Attempt([&] { return Nearness(session, choice); }).value_or(-INFINITY);
+          return known[choice];
+        });
+    taken_.insert(fed.begin(), fed.end());
+  }
+
+  double Nearness(const Session& session, const std::vector<std::string>& fed) const {
+    const Tensor result =
+        Take(session.Run(FeedsOf(fed), {outputs_[0].tensor}, {.deadline = options_.deadline}))[0];
+    double best = -INFINITY;
+    for (const auto& [name, value] : arrays_) {
+      if (value.size() != result.size() || std::ranges::count(fed, name) > 0) continue;
+      if (const Discrepancy d = Distance(outputs_[0], result, value).discrepancy;
+          d.mismatch.empty())
+        best = std::max(best, d.snr);
+    }
+    return best;
+  }
+
+  const Tensor* GivenValueOf(const Terminal& input) const {
+    for (const auto& [name, value] : options_.inputs) {
+      if (name == input.name || name == input.tensor || name + ":0" == input.tensor) return &value;
+    }
+    return nullptr;
+  }
+
+  Feeds FeedsOf(const std::vector<std::string>& fed) const {
+    Feeds feeds;
+    for (size_t i = 0; const Terminal& input : inputs_) {
+      const std::string& array = fed[i++];
+      const Tensor* given = GivenValueOf(input);
+      feeds[input.tensor] = Take(FeedFor(input, given != nullptr ? *given
+                                                : array.empty()  ? input.default_value
+                                                                 : arrays_.at(array)));
+    }
+    return feeds;
+  }
+
+  Measurement Distance(const Terminal& output, const Tensor& result, const Tensor& recorded) const {
+    Ensure(!IsHandle(result.dtype()), "output ", Quote(output.name), " has no elements to compare");
+    return Take(MeasureOutputs(Take(RealValueOf(output, result)),
+                               Take(RealValueOf(output, recorded)),
+                               {options_.rtol, options_.atol}));
+  }
+
+  // Finds its array, if it has none by name. Returns whether there is no difference.
+  bool Judge(const Terminal& terminal, const Tensor& result, std::string& array) {
+    const Tensor real = Take(RealValueOf(terminal, result));
+    if (array.empty()) {
+      const std::vector<std::string> names = ArraysThatSuit(terminal, real.spec());
+      if (names.empty()) {
+        run_.warnings.push_back(Cat("the recording lacks the output ", Quote(terminal.name),
+                                    ", so it is not compared"));
+        return true;
+      }
+      array = std::ranges::max(names, {}, [&](const std::string& name) {
+        return Distance(terminal, result, arrays_.at(name)).discrepancy.snr;
+      });
+      taken_.insert(array);
+      if (names.size() > 1)
+        run_.warnings.push_back(Cat("output ", Quote(terminal.name), " is paired with ",
+                                    Quote(array), " only by their values"));
+    }
+    RunDiff::Output& output = run_.outputs.emplace_back(
+        RunDiff::Output{.a = terminal.name, .b = array, .spec = real.spec(), .trial = 0});
+    if (criteria_.Assign(output)) run_.precision = criteria_.reason();
+    const Measurement measured = Distance(terminal, result, arrays_.at(array));
+    output.discrepancy = Gated(output, measured.discrepancy);
+    if (criteria_.allows_rounding() && !measured.is_significant) output.discrepancy.outside = 0;
+    if (output.gate.min_top1)
+      Take(Top1::Of(real, Take(RealValueOf(terminal, arrays_.at(array))))).Judge(output);
+    has_numbers_ |= real.size() > 0 &&
+                    (!IsFloat(real.dtype()) ||
+                     std::ranges::any_of(Take(Cast(real, DType::kFloat64)).ToVector<double>(),
+                                         [](double x) { return std::isfinite(x); }));
+    return output.discrepancy.agrees();
+  }
+
+  void Trace(const Feeds& feeds, const std::vector<std::string>& fetched,
+             const std::vector<bool>& differs) {
+    if (options_.progress) options_.progress("tracing");
+    const ThreadCountScope threads(options_.a.threads);
+    const TracedRun traced = Take(
+        TracedRun::Start(model_, options_.a, {.deadline = options_.deadline}, feeds, Fetches()));
+    Replay replay(traced, numerics_);
+    std::map<std::string, Endpoint> by_name;
+    for (const NodeId id : replay.order()) {
+      for (const Endpoint tensor : replay.OutputsOf(id))
+        by_name.try_emplace(std::string(StemOfName(replay.NameOf(tensor))), tensor);
+    }
+    std::vector<RecordedArray> arrays;
+    for (size_t i = 0; i < fetched.size(); ++i) {
+      if (!fetched[i].empty())
+        arrays.push_back({fetched[i], arrays_.at(fetched[i]), traced.program().fetches[i]});
+    }
+    for (const auto& entry : arrays_) {
+      if (taken_.contains(entry.first)) continue;
+      const auto told = std::ranges::find(options_.pairs, entry.first,
+                                          &decltype(options_.pairs)::value_type::second);
+      const std::string stem(StemOfName(told != options_.pairs.end() ? told->first : entry.first));
+      arrays.push_back({entry.first, Take(entry.second.ContiguousOn(nullptr)),
+                        by_name.contains(stem) ? by_name[stem] : Endpoint()});
+    }
+    // An error that is far below that of the outputs does not explain it.
+    double least_snr = INFINITY;
+    for (const RunDiff::Output& output : run_.outputs)
+      least_snr = std::min(least_snr, output.discrepancy.snr);
+    const double share = run_.outputs_agree ? 10 : 0.01;
+    const double allowance = std::max(kHeadroom * NoiseOf(criteria_.noise()),
+                                      std::min(share * std::pow(10, -least_snr / 20), 0.005));
+    const std::vector<Tie> ties = AlignWithRecording(replay, arrays, allowance);
+    Findings findings =
+        Findings::Of(replay, nullptr, ties, differs, criteria_.noise() != Precision::kFull);
+    run_.causes = std::move(findings.causes);
+    run_.points = std::move(findings.points);
+    run_.layers = std::move(findings.layers);
+    std::ranges::move(findings.warnings, std::back_inserter(run_.warnings));
+    WarnOfUntied(arrays, ties);
+  }
+
+  void WarnOfUntied(const std::vector<RecordedArray>& arrays, const std::vector<Tie>& ties) {
+    constexpr size_t kShown = 3;
+    std::set<std::string> tied;
+    for (const Tie& tie : ties) tied.insert(tie.partner_name);
+    std::vector<std::string> names;
+    for (const RecordedArray& array : arrays) {
+      if (!tied.contains(array.name) && !taken_.contains(array.name))
+        names.push_back(Quote(array.name));
+    }
+    if (!names.empty())
+      run_.warnings.push_back(Cat("no tensor of the model was found for ",
+                                  Plural(std::ssize(names), "array"), ": ",
+                                  absl::StrJoin(absl::MakeSpan(names).subspan(0, kShown), ", "),
+                                  names.size() > kShown ? ", ..." : ""));
+  }
+
+  const Model model_;
+  const MetaGraph& meta_;
+  const Numerics numerics_;
+  const std::map<std::string, Tensor>& arrays_;
+  const RunDiffOptions& options_;
+  const Criteria criteria_;
+  RunDiff& run_;
+  std::vector<Terminal> inputs_;
+  std::vector<Terminal> outputs_;
+  std::set<std::string> taken_;  // The arrays of inputs and outputs.
+  bool has_numbers_ = false;
+};
+
+}  // namespace
+}  // namespace divergence
+
+absl::StatusOr<Recording> Record(const Model& model, const Feeds& feeds,
+                                 const std::vector<std::string>& fetches,
+                                 const SessionOptions& options) {
+  return Attempt([&] {
+    divergence::TracedRun run =
+        Take(divergence::TracedRun::Start(Take(Lower(model)), options, {}, feeds, fetches));
+    const Graph& graph = run.program().graph;
+    Recording recording;
+    for (const NodeId id : run.program().order) run.Hold(id);
+    for (const NodeId id : run.program().order) {
+      Take(run.AdvanceTo(id));
+      for (int32_t port = 0; const Tensor& value : run.values(id)) {
+        const Endpoint tensor = {id, port++};
+        const bool has_name = graph.own_names().empty() ||
+                              std::ranges::count(graph.OwnNamesOf(id), tensor,
+                                                 &Graph::TensorNames::value_type::first) > 0;
+        if (!run.IsConstant(id) && has_name && SizeOf(value.dtype()) > 0 &&
+            !IsHandle(value.dtype()))
+          recording.arrays.try_emplace(graph.TensorName(tensor), value);
+      }
+    }
+    return recording;
+  });
+}
+
+absl::StatusOr<Diff> CompareWithRecording(const Model& model, const Recording& recording,
+                                          const RunDiffOptions& options) {
+  GRAPHKIT_RETURN_IF_ERROR(divergence::ValidateCriteria(options));
+  GRAPHKIT_REQUIRE(options.data == nullptr && options.repro.empty(),
+                   "a recording has its own inputs, and gives no repro");
+  for (const auto& [name, value] : recording.arrays)
+    GRAPHKIT_REQUIRE(value.has_data() || (!value.is_null() && value.size() == 0), "array ",
+                     Quote(name), " has no value");
+  const std::string content = Plural(std::ssize(recording.arrays), "array");
+  Diff diff = {.a = model.name(),
+               .b = Printable(recording.name),
+               .paired_nodes = std::vector<std::pair<std::string, std::string>>(),
+               .run = RunDiff{.rtol = options.rtol, .atol = options.atol, .trials = 1}};
+  diff.changes = {{.part = Part::kMetadata,
+                   .a = "file",
+                   .b = "file",
+                   .differences = {{"format", ToString(model.kind()), content}}}};
+  diff.context = std::make_shared<const internal::DiffContext>(
+      internal::DiffContext{.overview = {{.headline = "a model against a recording"}}});
+  GRAPHKIT_RETURN_IF_ERROR(
+      Attempt([&] { divergence::RecordingComparer(model, recording, options, *diff.run).Run(); }),
+      diff.b);
+  return diff;
+}
+
+}  // namespace graphkit
