@@ -9,7 +9,6 @@ import sys
 import common
 import conversions
 import diff_pairs
-import keras_models
 from common import Command, seconds
 
 # Prints the seconds that loading and comparing take, without the import.
@@ -43,7 +42,7 @@ def resnet_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
 def converted_rows(binary: pathlib.Path, folder: pathlib.Path) -> list[list[str]]:
     rows = []
     for name, suffix in (("ONNX", "onnx"), ("TensorFlow Lite", "tflite")):
-        model = conversions.convert(keras_models.make("resnet50", folder), suffix)
+        model = conversions.export("resnet50", folder).with_suffix(f".{suffix}")
         pair = model, shutil.copy(model, folder / f"resnet50.copy.{suffix}")
         ours, cmp = seconds([binary, *pair], 15), seconds(["cmp", *pair], 15)
         against = f"{ours / cmp:.2f}x the time of cmp"

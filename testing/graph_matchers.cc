@@ -5,7 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/diff.h"
-#include "graphkit/graph/formats/frontend.h"
+#include "graphkit/graph/formats/onnx/frontend.h"
 #include "graphkit/graph/formats/protobuf/serialize.h"
 #include "graphkit/graph/model/storage.h"
 #include "graphkit/graph/ops/registry.h"
@@ -80,7 +80,10 @@ GraphMatcher Counting(const std::string& op, const ::testing::Matcher<int64_t>& 
     }
     const Model& model = *graph.model();
     const proto::OpDef* signature =
-        IsTensorFlow(model.kind()) ? FindSignature(op) : Frontend::Of(model).FindSignature(op);
+        IsTensorFlow(model.kind()) ? FindSignature(op)
+        : model.kind() == ModelKind::kOnnx
+            ? onnx::FindSignature(onnx::kStandardDomain, op, onnx::kNewestOpset)
+            : Frontend::Of(model).FindSignature(op);
     GRAPHKIT_REQUIRE(!names.empty() || signature != nullptr, "there is no such op as ", Quote(op),
                      DidYouMean(op, ops));
     constexpr size_t kListed = 5;

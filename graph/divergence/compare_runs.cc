@@ -87,8 +87,13 @@ class Comparer {
 
     // The verdict stands without these.
     if (options_.trace) {
-      if (const absl::Status covered = FindCoverage(models_, options_, trials_, diff_);
-          !covered.ok())
+      const bool is_converted = !IsSameFormat(numerics_[0].kind, numerics_[1].kind) ||
+                                (criteria_.noise() != Precision::kFull && !IsTensorFlowPair());
+      const absl::Status covered = !is_converted ? FindCoverage(models_, options_, trials_, diff_)
+                                   : run_.outputs_agree
+                                       ? WarnOfUnreached(models_, options_, trials_, run_)
+                                       : absl::OkStatus();
+      if (!covered.ok())
         run_.warnings.push_back(Cat("it is not known which changes ran: ", covered.message()));
       TraceSignatures();
     }
@@ -376,9 +381,10 @@ class Comparer {
     for (size_t i = 0; const auto& [a, b] : progress.experiment.outputs) {
       run_.outputs.push_back({.a = a.name,
                               .b = b.name,
-                              .spec = first.results[0][i++].spec(),
+                              .spec = first.results[0][i].spec(),
                               .signature = first.experiment->signature});
-      if (criteria_.Assign(run_.outputs.back())) run_.precision = criteria_.reason();
+      if (criteria_.Assign(run_.outputs.back(), first.results[0][i++]))
+        run_.precision = criteria_.reason();
     }
   }
 
@@ -412,6 +418,11 @@ class Comparer {
       run_.warnings.push_back(About(progress.experiment.signature,
                                     "the differences are as small as the rounding of outputs this "
                                     "large; a larger RunDiffOptions::atol would let them pass"));
+    if (criteria_.noise() == Precision::kQuantized && options_.data == nullptr &&
+        progress.experiment.is_random() && !IsTensorFlowPair())
+      run_.warnings.emplace_back(
+          "made-up inputs are unlike those that a quantised model was calibrated on; give real "
+          "ones with RunDiffOptions::data");
     if (!progress.status.ok())
       run_.failures.push_back({progress.experiment.signature, progress.status});
   }

@@ -144,7 +144,8 @@ TEST(CompareRuns, MeasuresTheOutputs) {
   };
   const Discrepancy d =
       Must(CompareRuns(shifted(0), shifted(-3), {.inputs = inputs})).run->outputs[0].discrepancy;
-  EXPECT_THAT(d, ::testing::FieldsAre("", 1, 2, 3, 1, 0.75, ::testing::DoubleEq(0.8)));
+  EXPECT_THAT(
+      d, ::testing::FieldsAre("", 1, 2, 3, 1, 0.75, ::testing::DoubleEq(0.8), ::testing::_, ""));
   EXPECT_THAT(Causes(shifted(0), shifted(-3), {.inputs = inputs, .atol = 3}), IsEmpty());
 }
 

@@ -15,17 +15,30 @@ std::vector<std::string> NodesOf(const Change& change, int side) {
   return {name};
 }
 
-// Raises `reach`, which goes by change, to what the trials did in one model.
-absl::Status CoverSide(const Model& model, int side, const RunDiffOptions& options,
-                       const std::vector<Trial>& trials, const std::vector<Change>& changes,
-                       std::map<size_t, Reach>& reach) {
-  Walker walker(model, side == 0 ? options.a : options.b, {.deadline = options.deadline});
+// Walks through the trials until `is_settled` holds.
+absl::Status Walk(Walker& walker, int side, const std::vector<Trial>& trials,
+                  absl::FunctionRef<bool()> is_settled) {
   std::set<const Experiment*> experiments;
   for (const Trial& trial : trials) {
     if (experiments.insert(trial.experiment).second)
       GRAPHKIT_RETURN_IF_ERROR(walker.Add(trial.experiment->programs[side]));
   }
-  const auto is_settled = [&] {
+  for (auto trial = trials.begin(); !is_settled() && trial != trials.end(); ++trial) {
+    const Experiment& experiment = *trial->experiment;
+    GRAPHKIT_ASSIGN_OR_RETURN(Feeds feeds, experiment.FeedsOf(side, trial->samples));
+    Tensors arguments;
+    for (const std::string& name : experiment.feeds[side]) arguments.push_back(feeds[name]);
+    GRAPHKIT_RETURN_IF_ERROR(walker.Run(experiment.programs[side], std::move(arguments)));
+  }
+  return absl::OkStatus();
+}
+
+// Raises `reach`, which goes by change, to what the trials did in one model.
+absl::Status CoverSide(const Model& model, int side, const RunDiffOptions& options,
+                       const std::vector<Trial>& trials, const std::vector<Change>& changes,
+                       std::map<size_t, Reach>& reach) {
+  Walker walker(model, side == 0 ? options.a : options.b, {.deadline = options.deadline});
+  return Walk(walker, side, trials, [&] {
     bool is_open = false;
     for (auto& [change, so_far] : reach) {
       Reach here = Reach::kUnneeded;
@@ -35,15 +48,7 @@ absl::Status CoverSide(const Model& model, int side, const RunDiffOptions& optio
       is_open = is_open || (so_far == Reach::kNotYet && here == Reach::kNotYet);
     }
     return !is_open;
-  };
-  for (auto trial = trials.begin(); !is_settled() && trial != trials.end(); ++trial) {
-    const Experiment& experiment = *trial->experiment;
-    GRAPHKIT_ASSIGN_OR_RETURN(Feeds feeds, experiment.FeedsOf(side, trial->samples));
-    Tensors arguments;
-    for (const std::string& name : experiment.feeds[side]) arguments.push_back(feeds[name]);
-    GRAPHKIT_RETURN_IF_ERROR(walker.Run(experiment.programs[side], std::move(arguments)));
-  }
-  return absl::OkStatus();
+  });
 }
 
 }  // namespace
@@ -76,6 +81,22 @@ absl::Status FindCoverage(const Both<Model>& models, const RunDiffOptions& optio
     if (how_far == Reach::kNotYet || (how_far == Reach::kUnneeded && !run.failures.empty()))
       run.never_reached.push_back(change);
     if (how_far == Reach::kRan && run.outputs_agree) run.without_effect.push_back(change);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WarnOfUnreached(const Both<Model>& models, const RunDiffOptions& options,
+                             const std::vector<Trial>& trials, RunDiff& run) {
+  for (const int side : {0, 1}) {
+    Walker walker(models[side], side == 0 ? options.a : options.b, {.deadline = options.deadline});
+    GRAPHKIT_RETURN_IF_ERROR(Walk(walker, side, trials, [&] { return walker.NotYetRun().empty(); }),
+                             models[side].name());
+    const std::vector<std::string> names = walker.NotYetRun();
+    if (!names.empty())
+      run.warnings.push_back(
+          Cat(side == 0 ? "A" : "B", " has a branch or a loop that ",
+              run.samples > 0 ? "the worst samples never enter" : "no trial entered", ", with ",
+              Quote(names[0])));
   }
   return absl::OkStatus();
 }

@@ -10,4 +10,8 @@ namespace graphkit::divergence {
 absl::Status FindCoverage(const Both<Model>& models, const RunDiffOptions& options,
                           const std::vector<Trial>& trials, Diff& diff);
 
+// For models in which any node may be a change, as in a conversion.
+absl::Status WarnOfUnreached(const Both<Model>& models, const RunDiffOptions& options,
+                             const std::vector<Trial>& trials, RunDiff& run);
+
 }  // namespace graphkit::divergence

@@ -43,12 +43,17 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const Both<const MetaGra
     inputs::Input& input = all.emplace_back(inputs::Input{first.name, CommonSpec(pair)});
     // A's callers know nothing of an input that only B has, so they get its default.
     (pair[0].name.empty() ? input.value : input.default_value) = first.default_value;
-    // A quantised input's range is that of the data which it was made for.
+    // A quantised input's range tells whether it takes pixels, or numbers of the usual size.
     for (const Terminal& terminal : pair) {
+      constexpr double kWidestUsual = 32;
       if (!terminal.quantizer || !IsFloat(input.spec.dtype)) continue;
-      const inputs::Range own = terminal.quantizer->range();
-      input.range = {std::max(own.first, input.range.value_or(own).first),
-                     std::min(own.second, input.range.value_or(own).second)};
+      auto [low, high] = terminal.quantizer->range();
+      if (high - low < kWidestUsual)
+        std::tie(low, high) = std::pair(std::max(low, -1.0), std::min(high, 1.0));
+      if (input.range)
+        std::tie(low, high) =
+            std::pair(std::max(low, input.range->first), std::min(high, input.range->second));
+      if (low < high) input.range = {low, high};
     }
   }
   // A's names come before B's, and keys before tensors.

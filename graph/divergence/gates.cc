@@ -1,13 +1,27 @@
 #include "graphkit/graph/divergence/gates.h"
 
 #include "absl/strings/str_format.h"
+#include "graphkit/graph/divergence/align/likeness.h"
 #include "graphkit/kernels/base/suggest.h"
+#include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit::divergence {
 namespace {
 
 bool IsNameOf(const RunDiff::Output& output, const std::string& name) {
   return name == output.a || name == output.b || name + ":0" == output.a || name + ":0" == output.b;
+}
+
+// An output that hardly leaves its mean, such as a sigmoid's near one half, would pass on that mean
+// alone.
+double DecibelsOfOffset(const Tensor& x) {
+  constexpr double kMost = 20;
+  const absl::StatusOr<Tensor> floats = Cast(x, DType::kFloat32);
+  if (!floats.ok()) return 0;
+  const Sketch sketch = Sketch::Of(*floats);
+  return sketch.deviation > 0
+             ? std::min(std::floor(20 * std::log10(sketch.rms / sketch.deviation) + 1e-9), kMost)
+             : 0;
 }
 
 }  // namespace
@@ -46,7 +60,7 @@ Criteria::Criteria(const RunDiffOptions& options, const Both<Numerics>& numerics
                 std::array{"", " in float16", " in bfloat16", " quantised"}[which]);
 }
 
-bool Criteria::Assign(RunDiff::Output& output) const {
+bool Criteria::Assign(RunDiff::Output& output, const Tensor& value) const {
   const DType dtype = output.spec.dtype;
   if (!IsFloat(dtype) && !IsInteger(dtype)) return false;
   Gate& gate = output.gate;
@@ -64,7 +78,7 @@ bool Criteria::Assign(RunDiff::Output& output) const {
     }
   }
   const bool gets_default = !gate && IsFloat(dtype) && by_default_;
-  if (gets_default) gate = by_default_;
+  if (gets_default) gate.min_snr = *by_default_.min_snr + DecibelsOfOffset(value);
   output.has_tolerances = !gate || (keeps_tolerances_ && IsFloat(dtype));
   return gets_default;
 }

@@ -22,8 +22,9 @@ class Criteria {
   // For RunDiff::precision.
   const std::string& reason() const { return reason_; }
 
-  // Gives an output its gate, by its names and its spec. Returns whether that is the default one.
-  bool Assign(RunDiff::Output& output) const;
+  // Gives an output its gate, by its names and its first value in A. Returns whether that is the
+  // default one.
+  bool Assign(RunDiff::Output& output, const Tensor& value) const;
   // Fails if a gate names none of the outputs.
   absl::Status ExpectAllUsed(const std::vector<RunDiff::Output>& outputs) const;
 

@@ -225,7 +225,7 @@ class RecordingComparer {
     }
     RunDiff::Output& output = run_.outputs.emplace_back(
         RunDiff::Output{.a = terminal.name, .b = array, .spec = real.spec(), .trial = 0});
-    if (criteria_.Assign(output)) run_.precision = criteria_.reason();
+    if (criteria_.Assign(output, real)) run_.precision = criteria_.reason();
     const Measurement measured = Distance(terminal, result, arrays_.at(array));
     output.discrepancy = Gated(output, measured.discrepancy);
     if (criteria_.allows_rounding() && !measured.is_significant) output.discrepancy.outside = 0;
@@ -326,11 +326,12 @@ absl::StatusOr<Recording> Record(const Model& model, const Feeds& feeds,
       for (int32_t port = 0; const Tensor& value : run.values(id)) {
         const Endpoint tensor = {id, port++};
         const bool has_name = graph.own_names().empty() ||
+                              run.program().steps[id].kind == Step::Kind::kFeed ||
                               std::ranges::count(graph.OwnNamesOf(id), tensor,
                                                  &Graph::TensorNames::value_type::first) > 0;
         if (!run.IsConstant(id) && has_name && SizeOf(value.dtype()) > 0 &&
             !IsHandle(value.dtype()))
-          recording.arrays.try_emplace(graph.TensorName(tensor), value);
+          recording.arrays.try_emplace(run.TensorName(tensor), value);
       }
     }
     return recording;

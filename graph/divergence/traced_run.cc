@@ -115,6 +115,12 @@ void TracedRun::Release(NodeId id) {
   if (--uses_[id] == 0) values_[id].clear();
 }
 
+std::string TracedRun::TensorName(Endpoint tensor) const {
+  const auto fed =
+      std::ranges::find(feed_nodes_, tensor.node, &decltype(feed_nodes_)::value_type::second);
+  return fed != feed_nodes_.end() ? fed->first : program().graph.TensorName(tensor);
+}
+
 std::string TracedRun::SourceName(NodeId id) const {
   return NameBeforeInlining(stepper_->meta(), nullptr, node(id).name);
 }

@@ -32,6 +32,8 @@ class TracedRun {
   void Hold(NodeId id) { ++uses_[id]; }
   void Release(NodeId id);
 
+  // As a Session takes it.
+  std::string TensorName(Endpoint tensor) const;
   // Its name in the model's file: "function/node" where the program has "call/node".
   std::string SourceName(NodeId id) const;
   const std::optional<RunDiff::NonFinite>& first_non_finite() const { return first_non_finite_; }

@@ -55,6 +55,15 @@ Reach Walker::ReachOf(const std::string& node) const {
   return found != reach_.end() ? found->second : Reach::kUnneeded;
 }
 
+std::vector<std::string> Walker::NotYetRun() const {
+  std::vector<std::string> names;
+  for (const auto& [name, reach] : reach_) {
+    if (reach == Reach::kNotYet) names.push_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 Walker::Body& Walker::NewBody(Program program, const Function* function) {
   Body& body = bodies_.emplace_back(Body{.program = std::move(program), .function = function});
   for (const NodeId id : body.program.order) {

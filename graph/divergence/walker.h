@@ -29,6 +29,8 @@ class Walker : private Environment {
 
   // `node` has its name in the model's file, as in a Change.
   Reach ReachOf(const std::string& node) const;
+  // Those in branches and loops that no run has entered, sorted.
+  std::vector<std::string> NotYetRun() const;
 
  private:
   // A program, a function, or the body of a TensorFlow 1 loop.

@@ -78,7 +78,7 @@ TEST(Lowering, AllThatCannotRunIsListedAndMattersOnlyIfItIsNeeded) {
 TEST(Lowering, RunsAreComparedAndTracedToTheFilesNodes) {
   const Diff diff = Must(CompareRuns(Converted("net.onnx"), Converted("net_elu.onnx")));
   ASSERT_EQ(diff.run->causes.size(), 1);
-  EXPECT_EQ(diff.run->causes[0].op, "Relu");
+  EXPECT_EQ(diff.run->causes[0].op, "Elu");
   EXPECT_EQ(diff.run->causes[0].tensor_b, "/conv/Elu_output_0");
   EXPECT_THAT(Converted("net.onnx"), ComputesSameAs(Converted("net.tflite")));
   EXPECT_THAT(Converted("net_relu6.tflite"), Not(ComputesSameAs(Converted("net.tflite"))));

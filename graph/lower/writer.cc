@@ -11,7 +11,7 @@
 namespace graphkit::lower {
 namespace {
 
-constexpr int kDeepestBody = 200;
+constexpr size_t kDeepestBody = 200;
 constexpr int64_t kMostNodes = 2'000'000;
 
 Wires OutputsOf(NodeId id, int64_t count) {
@@ -134,7 +134,7 @@ Wires Writer::TranslateNode(const Graph& graph, const Node& node, const Wires& i
   const int64_t count = native::OutputCountOf(graph, node);
   const absl::string_view name = name_;
   const std::vector<NodeId> awaited = awaited_;
-  const int depth = library_.depth;
+  const size_t depth = library_.open.size();
   absl::StatusOr<Wires> outputs =
       Attempt([&] { return library_.translator.Translate(*this, graph, node, inputs); });
   if (absl::IsResourceExhausted(outputs.status())) Throw(outputs.status());
@@ -142,7 +142,7 @@ Wires Writer::TranslateNode(const Graph& graph, const Node& node, const Wires& i
 
   name_ = name;
   awaited_ = awaited;
-  library_.depth = depth;
+  library_.open.resize(depth);
   const std::string why = outputs.ok() ? Cat("it cannot have ", Plural(count, "output"))
                                        : std::string(outputs.status().message());
   return OutputsOf(
@@ -152,7 +152,9 @@ Wires Writer::TranslateNode(const Graph& graph, const Node& node, const Wires& i
 
 std::vector<Wires> Writer::Walk(const Graph& graph, const Wires& arguments,
                                 absl::string_view scope) {
-  Ensure(++library_.depth <= kDeepestBody, "subgraphs and functions nest over ", kDeepestBody,
+  Ensure(std::ranges::count(library_.open, &graph) == 0, "a subgraph or a function runs itself");
+  library_.open.push_back(&graph);
+  Ensure(library_.open.size() <= kDeepestBody, "subgraphs and functions nest over ", kDeepestBody,
          " deep");
   std::vector<Wires> values(graph.size());
   size_t count = 0;
@@ -186,7 +188,7 @@ std::vector<Wires> Writer::Walk(const Graph& graph, const Wires& arguments,
   }
   name_ = outer_name;
   awaited_ = outer_awaited;
-  --library_.depth;
+  library_.open.pop_back();
   return values;
 }
 

@@ -40,7 +40,7 @@ struct Library {
   std::vector<Function> functions;
   std::set<std::string> function_names;
   int64_t nodes = 0;
-  int depth = 0;
+  std::vector<const Graph*> open;  // Those that are being translated, from the outermost in.
 };
 
 // Writes the main graph or one function. All the nodes that stand for one of the file's have its

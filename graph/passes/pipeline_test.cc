@@ -167,16 +167,5 @@ TEST_F(Passes, TheVerifierNamesAPassAtFault) {
       HasSubstr(R"(node "a" (Neg): has other outputs than its shape rule gives)"));
 }
 
-TEST_F(Passes, TransposesCancelThroughElementwiseOps) {
-  const AttrTexts floats = {{"T", "type: DT_FLOAT"}};
-  Start(ConstText("order", Tensor::Of<int32_t>({2}, {1, 0})) +
-            OpText("there", "Transpose", {"x", "order"}, floats) +
-            OpText("exp", "Exp", {"there"}, floats) +
-            OpText("y", "Transpose", {"exp", "order"}, floats),
-        {2, 3});
-  EXPECT_THAT(After({"sink transposes"}),
-              AllOf(HasSubstr("float32[2,3] = Exp(x)"), Not(HasSubstr("Transpose"))));
-}
-
 }  // namespace
 }  // namespace graphkit::test

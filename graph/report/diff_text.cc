@@ -41,6 +41,10 @@ class DiffWriter {
     const bool fits = names.size() + review.headline.size() < kColumns;
     const std::string heading =
         paint_(kBold, Cat(names, fits ? " " : "\n", review.headline)) + "\n";
+    // Quantising changes every layer, and the table of noise has told how.
+    if (diff_.run && !diff_.run->layers.empty() && diff_.context != nullptr &&
+        !diff_.context->overview)
+      return heading;
     if (review.entries.empty() && !diff_.run) return heading + Listed(*review.told, review.asides);
     return heading + Lines(review.entries, diff_.run ? kMostAfterVerdict : kMostEntries) +
            Asides(*review.told, review.asides);

@@ -195,7 +195,9 @@ class Aligner {
         break;
       if (best && OriginOf(best->tensor) == OriginOf(in_a)) continue;
       const std::optional<Fit> fit = Match(a_.Real(in_a), real, sketch, allowance);
-      if (fit && (!best || fit->error < best->fit.error)) best = {in_a, *fit};
+      // A tensor that was tied already, and then slightly changed, is not that tensor again.
+      if (!fit || (!is_noisy_ && !is_output && fit->error > 0 && IsTiedInA(in_a))) continue;
+      if (!best || fit->error < best->fit.error) best = {in_a, *fit};
     }
     if (best || options_.precision != Precision::kQuantized) return best;
 
@@ -237,8 +239,7 @@ class Aligner {
     // A healthy layer may round several times worse than most do.
     constexpr double kDoubt = 2.5;
     tie.is_spoiled = kHeadroom * leads_[in_b].noise > kWidestAllowance;
-    tie.is_fault =
-        !tie.is_spoiled && tie.error > tie.allowance * (is_noisy_ && !tie.is_clipping ? kDoubt : 1);
+    tie.is_fault = !tie.is_spoiled && tie.error > tie.allowance * (is_noisy_ ? kDoubt : 1);
     return tie;
   }
 
@@ -359,22 +360,47 @@ class Aligner {
         std::optional<Candidate> partly;
         for (const Candidate& candidate : CandidatesFor(in_b)) {
           const Healing healing = Try(candidate, in_b);
-          if (healing == Healing::kThroughLayer) return TieOf(candidate, in_b);
+          if (healing == Healing::kThroughLayer)
+            return TieOf(candidate, PastActivation(candidate, in_b));
           if (healing == Healing::kWithinLayer && candidate.fit.correlation > kAlike && !partly)
             partly = candidate;
         }
-        if (partly) return TieOf(*partly, in_b);
+        if (partly) return TieOf(*partly, PastActivation(*partly, in_b));
       }
     }
     return std::nullopt;
   }
 
-  Healing Try(const Candidate& candidate, Endpoint in_b) {
+  // Gives A's values, as real numbers.
+  Tensor PutIn(const Candidate& candidate, Endpoint in_b) {
     const Tensor actual = b_.Value(in_b);
-    const Tensor stored = b_.Stored(
-        in_b, Reordered(a_.Real(candidate.tensor), candidate.fit.reordering, actual.shape()),
-        actual.dtype());
-    b_.Replace(in_b, [stored] { return stored; });
+    Tensor real = Reordered(a_.Real(candidate.tensor), candidate.fit.reordering, actual.shape());
+    b_.Replace(in_b, [stored = b_.Stored(in_b, real, actual.dtype())] { return stored; });
+    return real;
+  }
+
+  // What has been through a Relu in A passes through one in B unchanged, and so heals just as well
+  // before it. It belongs after it.
+  Endpoint PastActivation(const Candidate& candidate, Endpoint in_b) {
+    const auto later = absl::MakeConstSpan(b_.order()).subspan(b_.place(in_b.node) + 1);
+    const auto reads_it = [&](NodeId id) { return std::ranges::count(b_.SourcesOf(id), in_b) > 0; };
+    const auto* user = std::ranges::find_if(later, reads_it);
+    if (std::ranges::count_if(later, reads_it) != 1 || b_.OnlyMoves(*user) || b_.IsLayer(*user) ||
+        b_.SourcesOf(*user).size() != 1)
+      return in_b;
+    const Endpoint next = {.node = *user};
+    const Tensor expected = PutIn(candidate, in_b);
+    const Tensor result = b_.Real(next);
+    b_.Replace(in_b, nullptr);
+    if (ties_.contains(next) || result.is_null() || result.shape() != expected.shape() ||
+        RelativeError(expected, result) > 0)
+      return in_b;
+    leads_[next] = LeadInto(*user);
+    return next;
+  }
+
+  Healing Try(const Candidate& candidate, Endpoint in_b) {
+    PutIn(candidate, in_b);
     // With values that do not belong there, a node may well refuse to run.
     const absl::StatusOr<Healing> healing = Attempt([&] { return Follow(candidate.tensor, in_b); });
     b_.Replace(in_b, nullptr);

@@ -25,14 +25,16 @@ NodeId MainNodeOf(const Replay& replay, Endpoint end, const Tie::Stretch& stretc
 }
 
 RunDiff::Cause CauseOf(Replay& subject, Replay* reference, const Tie& fault, bool with_hints) {
-  const NodeId own = MainNodeOf(subject, fault.tensor, fault.stretch);
+  const Diagnosis diagnosis =
+      with_hints ? Diagnose(subject, reference, fault) : Diagnosis{.culprit = fault.tensor};
+  const NodeId own = MainNodeOf(subject, diagnosis.culprit, fault.stretch);
   RunDiff::Cause cause = {.b = subject.run().SourceName(own),
                           .tensor_a = fault.partner_name,
-                          .tensor_b = subject.NameOf(fault.tensor),
+                          .tensor_b = subject.NameOf(diagnosis.culprit),
                           .op = std::string(OpInFile(subject.node(own).op)),
                           .discrepancy = fault.own,
-                          .steps_b = DescribeStretch(subject, fault.stretch)};
-  if (with_hints) cause.hints = FindHints(subject, reference, fault);
+                          .steps_b = DescribeStretch(subject, fault.stretch),
+                          .hints = diagnosis.hints};
   const std::string name = LayerName(subject, own);
   if (reference == nullptr) {
     cause.a = std::exchange(cause.b, fault.partner_name);
@@ -115,9 +117,7 @@ Findings Findings::Of(Replay& subject, Replay* reference, const std::vector<Tie>
     const Discrepancy total = Take(MeasureOutputs(expected, actual, {})).discrepancy;
     const std::string name = LayerName(subject, tie.tensor.node);
     findings.points.push_back({name, total.scaled, tie.is_spoiled ? 0 : tie.own.scaled});
-    if (!is_noisy ||
-        (!findings.layers.empty() && findings.layers.back().tensor_a == tie.partner_name &&
-         findings.layers.back().total_snr == total.snr))
+    if (!is_noisy || (!findings.layers.empty() && findings.layers.back().total_snr == total.snr))
       continue;
     findings.layers.push_back(
         {.name = name,

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -51,9 +52,10 @@ std::string DescribeNode(Replay& replay, NodeId id) {
   for (const Endpoint input : replay.node(id).inputs) {
     if (!replay.run().IsConstant(input.node)) continue;
     const Tensor& value = replay.run().value(input);
-    const bool is_setting = IsHandle(value.dtype())  ? false
-                            : IsFloat(value.dtype()) ? value.size() == 1
-                                                     : value.size() <= kSpeltOut;
+    const bool is_setting = IsHandle(value.dtype()) ? false
+                            : IsFloat(value.dtype()) || replay.IsLayer(id)
+                                ? value.size() == 1
+                                : value.size() <= kSpeltOut;
     parts.push_back(is_setting ? Clipped(FormatValues(value)) : ToString(value.spec()));
   }
   return absl::StrJoin(parts, " ");
@@ -120,25 +122,26 @@ class HintFinder {
         own_(reference != nullptr ? "B" : "A"),
         other_(reference != nullptr ? "A" : "B") {}
 
-  std::vector<std::string> Find() {
-    std::vector<std::string> hints;
-    if (fault_.reference != nullptr && fault_.stretch.nodes.size() <= 4 * kMostNodes) {
-      subject_.Replace(fault_.tensor, nullptr);
-      expected_ = fault_.Expected();
-      actual_ = subject_.Real(fault_.tensor);
-      for (const auto test : {&HintFinder::Clipping, &HintFinder::Activation, &HintFinder::Weights,
-                              &HintFinder::MissingStep, &HintFinder::Shift, &HintFinder::Order,
-                              &HintFinder::Scaling, &HintFinder::Borders}) {
+  Diagnosis Find() {
+    Diagnosis diagnosis = {.culprit = fault_.tensor, .hints = Epsilon()};
+    Hints& hints = diagnosis.hints;
+    if (fault_.reference == nullptr || fault_.stretch.nodes.size() > 4 * kMostNodes ||
+        !hints.empty())
+      return diagnosis;
+    subject_.Replace(fault_.tensor, nullptr);
+    expected_ = fault_.Expected();
+    actual_ = subject_.Real(fault_.tensor);
+    const auto try_each = [&](std::initializer_list<Hints (HintFinder::*)()> tests) {
+      for (const auto test : tests) {
         if (hints.empty()) hints = (this->*test)();
       }
-      Correct(subject_, fault_);
-    }
-    if (reference_ == nullptr) return hints;
-    const std::optional<double> theirs = EpsilonIn(*reference_, fault_.partner_stretch);
-    const std::optional<double> ours = EpsilonIn(subject_, fault_.stretch);
-    if (theirs && ours && Short(*theirs) != Short(*ours))
-      return {Cat("epsilon is ", Short(*theirs), " in A and ", Short(*ours), " in B")};
-    return hints;
+    };
+    try_each({&HintFinder::Clipping, &HintFinder::Activation, &HintFinder::Scaling});
+    if (hints.empty()) diagnosis.culprit = LayerBeforeTail().value_or(fault_.tensor);
+    try_each({&HintFinder::Weights, &HintFinder::MissingStep, &HintFinder::Shift,
+              &HintFinder::Order, &HintFinder::Borders, &HintFinder::Settings});
+    Correct(subject_, fault_);
+    return diagnosis;
   }
 
  private:
@@ -160,6 +163,45 @@ class HintFinder {
   bool AgreesWith(Endpoint tensor, const Tensor& value) {
     const Tensor result = With(tensor, Take(value.Contiguous()));
     return !result.is_null() && Agrees(expected_, result);
+  }
+
+  std::optional<Endpoint> LayerBeforeTail() const {
+    constexpr auto kTail = std::to_array<absl::string_view>(
+        {"add", "addv2", "batchnormalization", "biasadd", "clip", "mul", "relu", "relu6", "sub"});
+    for (auto id = fault_.stretch.nodes.rbegin(); id != fault_.stretch.nodes.rend(); ++id) {
+      if (subject_.IsLayer(*id))
+        return subject_.OutputsOf(*id).size() == 1 ? std::optional(subject_.OutputsOf(*id)[0])
+                                                   : std::nullopt;
+      if (subject_.SourcesOf(*id).size() != 1 ||
+          std::ranges::count(kTail, absl::AsciiStrToLower(OpOf(subject_, *id))) == 0)
+        break;
+    }
+    return std::nullopt;
+  }
+
+  Hints Epsilon() {
+    const std::optional<double> theirs =
+        reference_ != nullptr ? EpsilonIn(*reference_, fault_.partner_stretch) : std::nullopt;
+    const std::optional<double> ours = EpsilonIn(subject_, fault_.stretch);
+    if (!theirs || !ours || Short(*theirs) == Short(*ours)) return {};
+    return {Cat("epsilon is ", Short(*theirs), " in A and ", Short(*ours), " in B")};
+  }
+
+  // The attrs that differ, where both end in the same op.
+  Hints Settings() {
+    Hints hints;
+    if (reference_ == nullptr || fault_.partner_stretch.nodes.empty() ||
+        reference_->node(fault_.partner.node).op != subject_.node(fault_.tensor.node).op)
+      return hints;
+    for (const auto& [name, value] : subject_.step(fault_.tensor.node).call.attrs.entries()) {
+      const AttrData* theirs = reference_->step(fault_.partner.node).call.attrs.Find(name);
+      if (theirs == nullptr || EncodeAttr(*theirs) == EncodeAttr(value) ||
+          !(SaysSomething(name, value) || SaysSomething(name, *theirs)))
+        continue;
+      hints.push_back(Cat(Printable(name), " is ", Clipped(FormatAttr(EncodeAttr(*theirs))),
+                          " in A and ", Clipped(FormatAttr(EncodeAttr(value))), " in B"));
+    }
+    return hints;
   }
 
   Hints Clipping() {
@@ -309,7 +351,7 @@ class HintFinder {
 
   // Whether one is a linear function of the other: as a whole, or for each place along an axis.
   Hints Scaling() {
-    if (IsLinear(1, expected_.size())) {
+    if (IsLinear(1, expected_.size()) && ShareThatAgrees(actual_) < 0.5) {
       const Both<Sketch> both = {Sketch::Of(expected_), Sketch::Of(actual_)};
       const double factor = both[1].deviation / both[0].deviation;
       return {std::abs(factor - 1) > fault_.allowance
@@ -317,7 +359,8 @@ class HintFinder {
                   : Cat(own_, "'s values are moved by ", Short(both[1].mean - both[0].mean))};
     }
     for (int axis = 1; axis < expected_.rank(); ++axis) {
-      if (IsLinear(expected_.dim(axis), expected_.strides()[axis]))
+      if (IsLinear(expected_.dim(axis), expected_.strides()[axis]) &&
+          !IsLinear(1, expected_.size()))
         return {Cat("each place along axis ", axis,
                     " has a scale or an offset of its own, as from another bias, or from a norm "
                     "with other statistics or another epsilon")};
@@ -332,6 +375,7 @@ class HintFinder {
     for (int64_t i = 0; i < expected_.size(); ++i) {
       const double x = expected_.data<float>()[i];
       const double y = actual_.data<float>()[i];
+      if (x == 0 || y == 0 || x == 6 || y == 6) continue;  // A Relu or a Relu6 may have cut it off.
       std::array<double, 6>& sum = sums[i / stride % groups];
       std::ranges::transform(sum, std::array{1.0, x, y, x * x, x * y, y * y}, sum.begin(),
                              std::plus{});
@@ -339,6 +383,7 @@ class HintFinder {
     double residue = 0;
     double signal = 0;
     for (const auto& [n, x, y, xx, xy, yy] : sums) {
+      if (n < kLeastGroup / 2.0) continue;
       const double spread = xx - x * x / n;
       residue += yy - y * y / n - (spread > 0 ? std::pow(xy - x * y / n, 2) / spread : 0);
       signal += yy;
@@ -379,7 +424,7 @@ std::vector<std::string> DescribeStretch(Replay& replay, const Tie::Stretch& str
   return lines;
 }
 
-std::vector<std::string> FindHints(Replay& subject, Replay* reference, const Tie& fault) {
+Diagnosis Diagnose(Replay& subject, Replay* reference, const Tie& fault) {
   return HintFinder(subject, reference, fault).Find();
 }
 

@@ -10,8 +10,14 @@ namespace graphkit::divergence {
 // constants.
 std::vector<std::string> DescribeStretch(Replay& replay, const Tie::Stretch& stretch);
 
+struct Diagnosis {
+  Endpoint culprit;  // The subject's: the fault's own tensor, or that of a layer which only a bias,
+                     // a norm or a Relu follows.
+  std::vector<std::string> hints;
+};
+
 // From simple tests, most of which run the subject's stretch again. `reference` is null for a
 // recording, which is then B; otherwise the subject is.
-std::vector<std::string> FindHints(Replay& subject, Replay* reference, const Tie& fault);
+Diagnosis Diagnose(Replay& subject, Replay* reference, const Tie& fault);
 
 }  // namespace graphkit::divergence

@@ -30,7 +30,7 @@ class Replay {
   // Whether its results are only elements of its inputs.
   bool OnlyMoves(NodeId id) const;
   // As the file has it.
-  std::string NameOf(Endpoint tensor) const { return run_.program().graph.TensorName(tensor); }
+  std::string NameOf(Endpoint tensor) const { return run_.TensorName(tensor); }
   // Null if there is none.
   const Quantizer* QuantizerOf(Endpoint tensor) const { return numerics_.Find(NameOf(tensor)); }
 

@@ -118,7 +118,8 @@ TEST(OnnxReader, NoCutGoesUnnoticed) {
 }
 
 TEST(OnnxReader, HashesNeverChange) {
-  EXPECT_THAT(Must(ModelHash(Must(Model::Load("testdata/formats/net.onnx")))), MatchesInline(""));
+  EXPECT_THAT(Must(ModelHash(Must(Model::Load("testdata/formats/net.onnx")))),
+              MatchesInline("gk1:d100af0c5ff786361a29d511647f6d0b"));
 }
 
 }  // namespace

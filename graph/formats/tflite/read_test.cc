@@ -60,7 +60,8 @@ TEST(TfLiteReader, ACutIsAnErrorUnlessItTakesOnlyPadding) {
 }
 
 TEST(TfLiteReader, HashesNeverChange) {
-  EXPECT_THAT(Must(ModelHash(TfLiteModel("net_int8"))), MatchesInline(""));
+  EXPECT_THAT(Must(ModelHash(TfLiteModel("net_int8"))),
+              MatchesInline("gk1:80b131c70505a5de579cf25f59444eb9"));
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ Values StringNormalizer(const Site& op) {
   const Value x = op.input(0);
   Ensure(x.rank() == 1 || (x.rank() == 2 && x.dim(0) == 1), "the input must be one row, not ",
          x.shape());
+  Ensure(x.dtype() == DType::kString, "the input must be strings, not ", x.dtype());
   const auto folded = [&](const std::string& word) {
     return op.Flag("is_case_sensitive") ? word : ToLowerCase(word);
   };
