@@ -92,7 +92,10 @@ def plant_in_tflite(source: pathlib.Path, target: pathlib.Path) -> set[str]:
     return {graph.tensors[op.outputs[0]].name for op in [layer, *users]}
 
 
-PLANTERS: dict[str, Callable[[pathlib.Path, pathlib.Path], set[str]]] = {".onnx": plant_in_onnx, ".tflite": plant_in_tflite}
+PLANTERS: dict[str, Callable[[pathlib.Path, pathlib.Path], set[str]]] = {
+    ".onnx": plant_in_onnx,
+    ".tflite": plant_in_tflite,
+}
 
 
 def row(binary: pathlib.Path, original: pathlib.Path, suffix: str) -> list[str]:
@@ -105,7 +108,13 @@ def row(binary: pathlib.Path, original: pathlib.Path, suffix: str) -> list[str]:
     both = [common.peak_memory([binary, "run", model]) for model in (original, faulty)]
     heap, resident = np.divide(common.peak_memory(command), np.sum(both, 0))
     verdicts = ["agrees" if agrees else "DIFFERS", "named" if is_found else "MISSED"]
-    return [faithful.name, *verdicts, f"{common.seconds(command, 3, status=1):.1f} s", f"{heap:.2f}x", f"{resident:.2f}x"]
+    return [
+        faithful.name,
+        *verdicts,
+        f"{common.seconds(command, 3, status=1):.1f} s",
+        f"{heap:.2f}x",
+        f"{resident:.2f}x",
+    ]
 
 
 def main() -> int:

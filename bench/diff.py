@@ -84,7 +84,13 @@ def small_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
 def main() -> None:
     arguments = common.parse_arguments(__doc__)
     where = arguments.graphdiff, arguments.folder
-    rows = [resnet_row(*where), *converted_rows(*where), *million_rows(*where), checkpoint_row(*where), small_row(*where)]
+    rows = [
+        resnet_row(*where),
+        *converted_rows(*where),
+        *million_rows(*where),
+        checkpoint_row(*where),
+        small_row(*where),
+    ]
     print(f"{common.machine()}\n")
     common.print_table(["Pair, nodes shuffled", "graphdiff", "Heap", "Against"], rows)
 

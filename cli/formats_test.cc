@@ -43,7 +43,7 @@ TEST_F(Formats, DataIsAnArrayOfSamplesOrAFolder) {
           0,
           AllOf(HasSubstr("a cosine of 0.999"), HasSubstr("5 samples; the worst is images.npy[")),
           ""));
-  EXPECT_THAT(Shell("graphdiff net.tflite net_elu.onnx --run --data each"),
+  EXPECT_THAT(Shell("graphdiff net.tflite net_flipped.onnx --run --data each"),
               FieldsAre(1, HasSubstr("2 samples, of which 2 differ"), ""));
   EXPECT_THAT(
       Shell(
@@ -52,10 +52,11 @@ TEST_F(Formats, DataIsAnArrayOfSamplesOrAFolder) {
 }
 
 TEST_F(Formats, ADumpOfOneModelShowsWhereAnotherLeavesIt) {
-  ASSERT_EQ(Shell("graphdiff run net_elu.onnx --dump dump.npz").status, 0);
-  EXPECT_THAT(Shell("graphdiff net_elu.onnx dump.npz --run"), FieldsAre(0, HasSubstr("agree"), ""));
+  ASSERT_EQ(Shell("graphdiff run net_flipped.onnx --dump dump.npz").status, 0);
+  EXPECT_THAT(Shell("graphdiff net_flipped.onnx dump.npz --run"),
+              FieldsAre(0, HasSubstr("agree"), ""));
   EXPECT_THAT(Shell("graphdiff net.tflite dump.npz --run"),
-              FieldsAre(1, HasSubstr("1. net/conv/Relu / /conv/"), ""));
+              FieldsAre(1, HasSubstr("1. net/depthwise/Relu / /depthwise/"), ""));
   EXPECT_THAT(Shell("graphdiff net.tflite net.onnx --run --data dump.npz"),
               FieldsAre(0, HasSubstr("1 sample"), HasSubstr("which is no input")));
 }

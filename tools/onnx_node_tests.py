@@ -55,7 +55,9 @@ def mismatch(actual: Array, expected: Array, rtol: float, atol: float) -> str | 
         actual, expected = np.char.decode(actual).astype(object), expected.astype(object)
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"{actual.dtype}{list(actual.shape)} for {expected.dtype}{list(expected.shape)}"
-    near = np.isclose(actual, expected, rtol, atol, equal_nan=True) if expected.dtype.kind in "fc" else actual == expected
+    near = (
+        np.isclose(actual, expected, rtol, atol, equal_nan=True) if expected.dtype.kind in "fc" else actual == expected
+    )
     return None if near.all() else f"{actual[~near].flat[0]} for {expected[~near].flat[0]}, of {(~near).sum()} apart"
 
 

@@ -74,7 +74,9 @@ def faults(model: Any, graphdiff: pathlib.Path) -> Iterator[str]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     values = {"x": numbers(2, 3, 8, 8)}
-    values |= zip(names, onnxruntime.InferenceSession(model.SerializeToString(), options).run(names, values), strict=True)
+    values |= zip(
+        names, onnxruntime.InferenceSession(model.SerializeToString(), options).run(names, values), strict=True
+    )
     for node in model.graph.node:
         feeds = {name: values[name] for name in node.input if name in values}
         (actual,), expected = run(graphdiff, content, feeds, node.output[:1]), values[node.output[0]]

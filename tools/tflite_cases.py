@@ -44,7 +44,11 @@ def like(x: Tensor, *shape: int) -> Tensor:
 
 
 def stored(value: Any, dtype: str = I32) -> Tensor:
-    return dataclasses.replace(value, is_stored=True) if isinstance(value, Tensor) else stored(Tensor(np.array(value, dtype)))
+    return (
+        dataclasses.replace(value, is_stored=True)
+        if isinstance(value, Tensor)
+        else stored(Tensor(np.array(value, dtype)))
+    )
 
 
 def every_value(dtype: str, reach: float = 6) -> Tensor:
@@ -136,7 +140,9 @@ def reductions() -> Cases:
         yield from (Case(op, [x, stored(axes)], [x], options) for op in ("REDUCE_MAX", "REDUCE_MIN"))
     x = tensor(U8, 2, 7, 7, 30)
     yield from (Case("MEAN", [x, stored([1, 2])], [y], {"keepDims": True}) for y in (x, tensor(U8)))
-    yield from (Case("REDUCE_PROD", [tensor(d, 9, 3, reach=1), stored([1])], [tensor(d, reach=1)], steps=1) for d in (F32, I8))
+    yield from (
+        Case("REDUCE_PROD", [tensor(d, 9, 3, reach=1), stored([1])], [tensor(d, reach=1)], steps=1) for d in (F32, I8)
+    )
     yield from (Case(op, [tensor("bool", 9, 2), stored([1])], [plain("bool")]) for op in ("REDUCE_ALL", "REDUCE_ANY"))
     for op, dtype in itertools.product(("ARG_MAX", "ARG_MIN"), (F32, I8)):
         yield Case(op, [tensor(dtype, 4, 90, 3), stored([1])], [plain(I64)], {"outputType": 4})
@@ -179,7 +185,11 @@ def arrays() -> Cases:
             ("SPACE_TO_BATCH_ND", [stored([2, 3]), stored([[1, 1], [3, 0]])], {}),
             ("SPACE_TO_DEPTH", [], {"blockSize": 2}),
             ("STRIDED_SLICE", [stored([1, -1, 1]), stored([2, 0, 9]), stored([1, -2, 2])], {"shrinkAxisMask": 1}),
-            ("STRIDED_SLICE", [stored([0, 0, 1]), stored([0, 0, 3]), stored([1] * 3)], {"ellipsisMask": 1, "newAxisMask": 2}),
+            (
+                "STRIDED_SLICE",
+                [stored([0, 0, 1]), stored([0, 0, 3]), stored([1] * 3)],
+                {"ellipsisMask": 1, "newAxisMask": 2},
+            ),
             ("STRIDED_SLICE", [stored([0, 1, 2, 1]), stored([1, 2, 3, 2]), stored([1] * 4)], {"offset": True}),
             ("TILE", [stored([1, 2, 1, 3])], {}),
             ("TRANSPOSE", [stored([3, 0, 2, 1])], {}),
@@ -217,7 +227,9 @@ def images() -> Cases:
         yield Case("AVERAGE_POOL_2D", [x], [x], window)
         yield Case("MAX_POOL_2D", [x], [x], window | {"fusedActivationFunction": RELU_N1_TO_1})
         yield from ([Case("L2_POOL_2D", [x], [x], window)] if dtype == F32 else [])
-        for op, mode in itertools.product(("BILINEAR", "NEAREST_NEIGHBOR"), ({}, {"alignCorners": 1}, {"halfPixelCenters": 1})):
+        for op, mode in itertools.product(
+            ("BILINEAR", "NEAREST_NEIGHBOR"), ({}, {"alignCorners": 1}, {"halfPixelCenters": 1})
+        ):
             yield Case(f"RESIZE_{op}", [x, stored([20, 5] if padding else [4, 16])], [x], mode, steps=dtype == U8)
 
 
@@ -250,7 +262,9 @@ def layers() -> Cases:
         if by_channel or dtype != F32 or kind == F32:
             for outputs in (6, 12):
                 w = weights(kind, 1, 3, 2, outputs, axis=3 if by_channel else None)
-                yield Case("DEPTHWISE_CONV_2D", [x, w, bias(x, w, outputs)], y, window | {"depthMultiplier": outputs // 6})
+                yield Case(
+                    "DEPTHWISE_CONV_2D", [x, w, bias(x, w, outputs)], y, window | {"depthMultiplier": outputs // 6}
+                )
             w = weights(kind, 5, 3, 4, 6, axis=axis)
             size = stored([2, 19, 11, 5] if padding else [2, 18, 8, 5])
             yield Case("TRANSPOSE_CONV", [size, w, x, bias(x, w, 5)], y, strided)

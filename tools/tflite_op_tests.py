@@ -21,7 +21,9 @@ from tflite_writer import Case
 
 
 def reference(case: Case, model: bytes) -> list[Array]:
-    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if case.has_faulty_reference else OpResolverType.BUILTIN_REF
+    kernels = (
+        OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES if case.has_faulty_reference else OpResolverType.BUILTIN_REF
+    )
     interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     for details in interpreter.get_input_details():
@@ -37,7 +39,11 @@ def mismatch(actual: Array, expected: Array, steps: int) -> str | None:
         near = np.isclose(actual, expected, 1e-4, 2e-5, equal_nan=True)
     else:
         near = np.abs(actual.astype(np.int64) - expected) <= steps
-    return None if near.all() else f"{actual[~near][:4]} for {expected[~near][:4]}, of {(~near).sum()} in {near.size} apart"
+    return (
+        None
+        if near.all()
+        else f"{actual[~near][:4]} for {expected[~near][:4]}, of {(~near).sum()} in {near.size} apart"
+    )
 
 
 def check(case: Case, graphdiff: pathlib.Path) -> str | None:

@@ -60,7 +60,9 @@ class Case:
         code.deprecatedBuiltinCode = min(code.builtinCode, 127)
         code.version = 2 if self.op == "BROADCAST_TO" else 1
         tensors = [*self.inputs, *self.outputs, *self.intermediates]
-        graph.tensors = [add_tensor(model, f"t{i}", x or Tensor(np.zeros(0, np.float32))) for i, x in enumerate(tensors)]
+        graph.tensors = [
+            add_tensor(model, f"t{i}", x or Tensor(np.zeros(0, np.float32))) for i, x in enumerate(tensors)
+        ]
         node.inputs = [i if x else -1 for i, x in enumerate(self.inputs)]
         node.outputs = graph.outputs = [int(name[1:]) for name in self.output_names()]
         node.intermediates = list(range(len(self.inputs) + len(self.outputs), len(tensors)))

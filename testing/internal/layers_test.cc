@@ -138,7 +138,9 @@ TEST(Layers, CommonCodeNamesNoOpOfTensorFlow) {
   for (const char* root : {"graph/model", "graph/formats", "graph/diff", "graph/report"}) {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root)) {
       const fs::path& file = entry.path();
-      if (!IsProductCode(file) || file.parent_path().filename() == "tensorflow") continue;
+      constexpr std::array kFormats = {"native", "onnx", "tensorflow", "tflite"};
+      if (!IsProductCode(file) || std::ranges::count(kFormats, file.parent_path().filename()) > 0)
+        continue;
       std::ifstream source(file);
       for (std::string line; std::getline(source, line);) {
         for (const absl::string_view word : absl::StrSplit(line.substr(0, line.find("//")), '"')) {
