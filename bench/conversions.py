@@ -28,6 +28,18 @@ PRETRAINED = {
 }
 
 
+def without_erfc(model: Any) -> Any:
+    """tf2onnx leaves it in, though ONNX has only Erf."""
+    graph = model.graph
+    graph.initializer.append(onnx.numpy_helper.from_array(np.ones((), np.float32), "one"))
+    for place, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Erfc":
+            erf = onnx.helper.make_node("Erf", node.input, [f"{node.name}/erf"])
+            node.op_type, node.input[:] = "Sub", ["one", erf.output[0]]
+            graph.node.insert(place, erf)
+    return model
+
+
 def export(name: str, folder: pathlib.Path) -> pathlib.Path:
     """Writes a SavedModel, with its conversions as .onnx and .tflite beside it, unless they exist."""
     path = folder / f"pretrained_{name}"
@@ -38,7 +50,8 @@ def export(name: str, folder: pathlib.Path) -> pathlib.Path:
         module = tf.Module()
         module.weights = list(model.variables)
         tf.saved_model.save(module, path, signatures=serve.get_concrete_function(*specs.values()))
-        tf2onnx.convert.from_function(serve, list(specs.values()), opset=17, output_path=str(path.with_suffix(".onnx")))
+        converted, _ = tf2onnx.convert.from_function(serve, list(specs.values()), opset=17)
+        onnx.save(without_erfc(converted), path.with_suffix(".onnx"))
         path.with_suffix(".tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(str(path)).convert())
     return path
 

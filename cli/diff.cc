@@ -56,6 +56,10 @@ absl::StatusOr<std::string> RenderReport(const DiffArguments& args, const Diff& 
 // B, if it is what NumPy saved and not a model.
 absl::StatusOr<std::optional<Recording>> LoadRecording(const DiffArguments& args) {
   if (!args.run.run || !absl::EndsWithIgnoreCase(args.b, ".npz")) return std::nullopt;
+  GRAPHKIT_REQUIRE(
+      args.run.b_with.empty() && !args.run.inputs.asks_for_random() &&
+          args.run.plain.trials == RunDiffOptions().trials,
+      "a recording is not run, so --b-with, --seed, --shape and --trials do not apply");
   GRAPHKIT_ASSIGN_OR_RETURN(const Bytes content, ReadFile(args.b));
   GRAPHKIT_ASSIGN_OR_RETURN(NamedArrays arrays, DecodeArrays(content), DisplayName(args.b));
   return Recording{.name = args.b, .arrays = std::move(arrays)};

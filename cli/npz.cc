@@ -144,11 +144,11 @@ absl::StatusOr<std::string> EncodeNpz(const NamedArrays& arrays) {
   return content;
 }
 
-absl::StatusOr<std::map<std::string, NpyRows>> OpenRows(const Bytes& bytes) {
+absl::StatusOr<std::map<std::string, absl::StatusOr<NpyRows>>> OpenRows(const Bytes& bytes) {
   GRAPHKIT_REQUIRE(!IsLfsPointer(bytes.view), *DescribeForeign(bytes.view));
-  std::map<std::string, NpyRows> arrays;
+  std::map<std::string, absl::StatusOr<NpyRows>> arrays;
   if (!absl::StartsWith(bytes.view, "PK")) {
-    GRAPHKIT_ASSIGN_OR_RETURN(arrays[""], RowsOf(std::make_shared<ArrayStream>(bytes)));
+    arrays[""] = RowsOf(std::make_shared<ArrayStream>(bytes));
     return arrays;
   }
   GRAPHKIT_ASSIGN_OR_RETURN(const std::shared_ptr<zip_t> archive, OpenArchive(bytes.view));
@@ -156,9 +156,7 @@ absl::StatusOr<std::map<std::string, NpyRows>> OpenRows(const Bytes& bytes) {
     const char* member = zip_get_name(archive.get(), i, 0);
     GRAPHKIT_REQUIRE(member != nullptr, zip_strerror(archive.get()));
     const std::string name(absl::StripSuffix(member, ".npy"));
-    GRAPHKIT_ASSIGN_OR_RETURN(arrays[name],
-                              RowsOf(std::make_shared<ArrayStream>(bytes, archive, i)), "array ",
-                              Quote(name));
+    arrays[name] = RowsOf(std::make_shared<ArrayStream>(bytes, archive, i));
   }
   GRAPHKIT_REQUIRE(!arrays.empty(), "the archive has no array");
   return arrays;

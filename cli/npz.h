@@ -16,7 +16,7 @@ absl::StatusOr<NamedArrays> DecodeArrays(const Bytes& bytes);
 // As NumPy's savez writes them. bfloat16 becomes float32.
 absl::StatusOr<std::string> EncodeNpz(const NamedArrays& arrays);
 
-// The arrays of a .npz file, or the one of a .npy file, to be read row by row.
-absl::StatusOr<std::map<std::string, NpyRows>> OpenRows(const Bytes& bytes);
+// The arrays of a .npz file, or the one of a .npy file, to be read row by row. A scalar has none.
+absl::StatusOr<std::map<std::string, absl::StatusOr<NpyRows>>> OpenRows(const Bytes& bytes);
 
 }  // namespace graphkit::cli

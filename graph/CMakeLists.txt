@@ -316,6 +316,7 @@ graphkit_library(executor
   inputs/readers.cc
   inputs/size_finder.cc
   inputs/strings.cc
+  divergence/assess.cc
   divergence/causes.cc
   divergence/compare_runs.cc
   divergence/coverage.cc

@@ -4,11 +4,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/graph/diff/context.h"
+#include "graphkit/graph/divergence/assess.h"
 #include "graphkit/graph/divergence/causes.h"
 #include "graphkit/graph/divergence/coverage.h"
 #include "graphkit/graph/divergence/evidence.h"
-#include "graphkit/graph/divergence/gates.h"
-#include "graphkit/graph/divergence/sensitivity.h"
 #include "graphkit/graph/divergence/signatures.h"
 #include "graphkit/graph/formats/tensorflow/saver.h"
 #include "graphkit/graph/lower/lower.h"
@@ -32,14 +31,6 @@ std::string PlainNameOf(const std::string& node, const std::string& tensor) {
   const absl::string_view path = SplitTensorName(tensor).first;
   const bool is_own = path.substr(path.rfind('/') + 1) == node.substr(node.rfind('/') + 1);
   return WithoutCalls(is_own ? path : node);
-}
-
-// Whether floats were made up in a range that the usual tolerances were not chosen for.
-bool HasLargeFloats(const Trial& trial) {
-  return std::ranges::any_of(trial.samples, [](const inputs::Sample& sample) {
-    return IsFloat(sample.value.dtype()) && sample.range &&
-           std::max(-sample.range->first, sample.range->second) > 1;
-  });
 }
 
 // One signature's part in the comparison.
@@ -95,6 +86,8 @@ class Comparer {
                                        : absl::OkStatus();
       if (!covered.ok())
         run_.warnings.push_back(Cat("it is not known which changes ran: ", covered.message()));
+      // Within a gate, or behind a quantiser, a change has an effect and is let pass.
+      if (HasGates() || criteria_.moves_in_steps()) run_.without_effect.clear();
       TraceSignatures();
     }
     absl::flat_hash_set<std::string> seen;
@@ -152,9 +145,7 @@ class Comparer {
     };
     // A coarser model is not meant for other ranges, and a share of rows is a share of the ordinary
     // ones.
-    const bool has_gates = std::ranges::any_of(
-        run_.outputs, [](const RunDiff::Output& output) { return !output.has_tolerances; });
-    if (std::ranges::none_of(signatures_, is_open) || has_gates ||
+    if (std::ranges::none_of(signatures_, is_open) || HasGates() ||
         (criteria_.noise() != Precision::kFull && !IsTensorFlowPair()))
       return;
     // What the report is to ignore still counts for the outputs.
@@ -192,7 +183,7 @@ class Comparer {
 
   void RunAndJudge(std::vector<Series>& round, bool is_harder) {
     std::vector<Trial> trials = runner_.RunRound(round, is_harder);
-    for (Progress& each : signatures_) SettleGuesses(each, absl::MakeSpan(trials));
+    for (Progress& each : signatures_) AddSignature(each, absl::MakeSpan(trials));
     for (Trial& trial : trials) {
       Progress& progress = ProgressOf(trial.experiment);
       if (!progress.status.ok() || (is_harder && progress.differing)) continue;
@@ -203,163 +194,70 @@ class Comparer {
     for (const Series& series : round) ProgressOf(series.experiment).status.Update(series.status);
   }
 
-  // Outputs that neither their names nor their shapes tell apart are paired by their values in the
-  // first trial.
-  void SettleGuesses(Progress& progress, absl::Span<Trial> trials) {
-    Experiment& experiment = progress.experiment;
-    const Trial* first = std::ranges::find(trials, &experiment, &Trial::experiment);
-    if (first == trials.end()) return;
-    for (std::vector<size_t> open = std::exchange(experiment.guessed_outputs, {}); !open.empty();) {
-      const auto distance = [&](size_t i, size_t k) {
-        const Discrepancy d =
-            MeasureOutputs(first->results[0][i], first->results[1][k], tolerances_)
-                .value_or(Measurement())
-                .discrepancy;
-        return std::tuple(!d.mismatch.empty(), -d.snr, d.outside, i != k, i, k);
-      };
-      auto best = distance(open[0], open[0]);
-      for (const size_t i : open) {
-        for (const size_t k : open) best = std::min(best, distance(i, k));
-      }
-      const size_t i = std::get<4>(best);
-      const size_t k = std::get<5>(best);
-      std::swap(experiment.outputs[i][1], experiment.outputs[k][1]);
-      for (Trial& trial : trials) {
-        if (trial.experiment == &experiment) std::swap(trial.results[1][i], trial.results[1][k]);
-      }
-      std::erase(open, i);
-      run_.warnings.push_back(Cat("output ", Quote(experiment.outputs[i][0].name),
-                                  " is paired with ", Quote(experiment.outputs[i][1].name),
-                                  " only by their values"));
-    }
-  }
-
-  // Runs each sample through both models. The worst for each output become the trials.
+  // Runs each sample through both models. The worst become the trials.
   absl::Status RunData(Progress& progress) {
     runner_.set_keeps_both(true);
-    Experiment& experiment = progress.experiment;
     const Feeds first = sample_->inputs;
-    struct Worst {
-      Discrepancy discrepancy;
-      double top1 = 1;
-      std::shared_ptr<const Trial> trial;
-    };
-    std::vector<Worst> worst(experiment.outputs.size());
+    WorstSamples worst;
     absl::Status status;
     while (sample_ && status.ok()) {
       if (options_.progress)
         options_.progress(
-            Cat("sample ", FormatCount(run_.samples + 1), ": ", Printable(sample_->name)));
-      const auto trial = std::make_shared<Trial>(Trial{.experiment = &experiment,
-                                                       .recipe = OrdinaryTrial(options_.seed, 0)[0],
-                                                       .sample = sample_->name});
-      status =
-          WithContext(RunSample(progress, first, *trial), Cat("sample ", Quote(sample_->name)));
-      if (!status.ok()) break;
-      bool differs = false;
-      std::optional<Sensitivity> sensitivity;
-      for (size_t i = 0; i < worst.size(); ++i) {
-        const RunDiff::Output& output = run_.outputs[*progress.first_output + i];
-        GRAPHKIT_ASSIGN_OR_RETURN(const Assessment seen, Assess(*trial, i, output, sensitivity));
-        GRAPHKIT_ASSIGN_OR_RETURN(const double top1, CountTop1(progress, *trial, i));
-        differs |= !seen.discrepancy.agrees() || top1 < 1;
-        const bool is_worse =
-            worst[i].trial == nullptr ||
-            (top1 != worst[i].top1 && seen.discrepancy.agrees() == worst[i].discrepancy.agrees()
-                 ? top1 < worst[i].top1
-                 : IsWorse(output, seen.discrepancy, worst[i].discrepancy));
-        if (is_worse) worst[i] = {seen.discrepancy, top1, trial};
-      }
-      ++run_.samples;
-      run_.differing_samples += differs;
-      absl::StatusOr<std::optional<DataSample>> next = options_.data();
+            Cat("sample ", FormatCount(worst.count + 1), ": ", Printable(sample_->name)));
+      status = WithContext(RunSample(progress, first, worst), Cat("sample ", Quote(sample_->name)));
+      absl::StatusOr<std::optional<DataSample>> next = status.ok() ? options_.data() : status;
       status = next.status();
       sample_ = std::move(next).value_or(std::nullopt);
     }
-    std::ranges::stable_sort(worst, {}, [](const Worst& each) {
-      return std::tuple(each.discrepancy.agrees(), each.top1, each.discrepancy.snr);
-    });
-    absl::flat_hash_set<const Trial*> kept = {nullptr};
-    for (const Worst& each : worst) {
-      if (!kept.insert(each.trial.get()).second) continue;
-      trials_.push_back(*each.trial);
-      run_.tried.push_back(each.trial->Record());
+    run_.samples = worst.count;
+    run_.differing_samples = worst.differing;
+    if (worst.blank > 0)
+      run_.warnings.push_back(
+          Cat("an output is all NaN, or none holds a number, in ", Plural(worst.blank, "sample")));
+    for (Trial& trial : std::move(worst).Take()) {
+      run_.tried.push_back(trial.Record());
+      trials_.push_back(std::move(trial));
       GRAPHKIT_RETURN_IF_ERROR(Judge(progress));
     }
     run_.trials = static_cast<int>(trials_.size());
     return status.ok() && !progress.differing ? CheckThereIsEvidence(TrialsOf(progress)) : status;
   }
 
-  absl::Status RunSample(Progress& progress, const Feeds& first, Trial& trial) {
+  absl::Status RunSample(Progress& progress, const Feeds& first, WorstSamples& worst) {
     GRAPHKIT_REQUIRE(std::ranges::equal(first, sample_->inputs, {}, &Feeds::value_type::first,
                                         &Feeds::value_type::first),
                      "has other inputs than the first");
+    Trial trial = {.experiment = &progress.experiment,
+                   .recipe = OrdinaryTrial(options_.seed, 0)[0],
+                   .sample = sample_->name};
     GRAPHKIT_ASSIGN_OR_RETURN(trial.samples,
                               progress.experiment.SamplesOf(sample_->inputs, trial.recipe));
     for (const int side : {0, 1}) {
       GRAPHKIT_ASSIGN_OR_RETURN(trial.results[side], runner_.Run(side, trial));
     }
-    SettleGuesses(progress, {&trial, 1});
-    if (!progress.first_output) AddSignature(progress, trial);
+    AddSignature(progress, {&trial, 1});
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto seen,
+                              Assess(trial, OutputsOf(progress), criteria_, runner_));
+    for (size_t i = 0; i < seen.size(); ++i) progress.top1[i].Add(seen[i].top1);
+    worst.Add(std::move(trial), seen, OutputsOf(progress));
     return absl::OkStatus();
-  }
-
-  struct Assessment {
-    Measurement measured;
-    Discrepancy discrepancy;  // With the gate applied, and without what rounding explains.
-    bool is_rounded_apart = false;
-  };
-
-  absl::StatusOr<Assessment> Assess(const Trial& trial, size_t i, const RunDiff::Output& output,
-                                    std::optional<Sensitivity>& sensitivity) {
-    const Tensor& a = trial.results[0][i];
-    const Tensor& b = trial.results[1][i];
-    GRAPHKIT_REQUIRE(!IsHandle(a.dtype()) && !IsHandle(b.dtype()), "output ", Quote(output.a),
-                     " has no elements to compare");
-    GRAPHKIT_ASSIGN_OR_RETURN(const Measurement measured, MeasureOutputs(a, b, tolerances_));
-    Assessment seen = {measured, Gated(output, measured.discrepancy)};
-    const bool allows_rounding = trial.is_harder || criteria_.allows_rounding() ||
-                                 (options_.allow_rounding_in_wide_ranges && HasLargeFloats(trial));
-    if (!allows_rounding || seen.discrepancy.outside == 0) return seen;
-    // Where a model is quantised, the least change of an input can move it by a whole step.
-    const bool jumps =
-        !trial.is_harder &&
-        std::max(numerics_[0].precision, numerics_[1].precision) == Precision::kQuantized &&
-        !IsTensorFlowPair();
-    if (measured.is_significant && jumps) return seen;
-    if (measured.is_significant && !sensitivity) {
-      GRAPHKIT_ASSIGN_OR_RETURN(sensitivity, Sensitivity::Measure(runner_, trial));
-    }
-    seen.is_rounded_apart =
-        !measured.is_significant || sensitivity->Explains(trial, i, measured, tolerances_);
-    if (seen.is_rounded_apart) seen.discrepancy.outside = 0;
-    return seen;
-  }
-
-  // Adds a trial to the count, if the output's gate needs it. Gives that trial's share.
-  absl::StatusOr<double> CountTop1(Progress& progress, const Trial& trial, size_t i) {
-    if (!run_.outputs[*progress.first_output + i].gate.min_top1) return 1;
-    GRAPHKIT_ASSIGN_OR_RETURN(const Top1 own, Top1::Of(trial.results[0][i], trial.results[1][i]));
-    progress.top1[i] = {progress.top1[i].same + own.same, progress.top1[i].rows + own.rows};
-    return own.rows > 0 ? own.share() : 1;
   }
 
   // Judges the last of the trials.
   absl::Status Judge(Progress& progress) {
     const Trial& trial = trials_.back();
-    if (!progress.first_output) AddSignature(progress, trial);
-    std::optional<Sensitivity> sensitivity;
-    bool is_rounded_apart = false;
-    for (size_t i = 0; i < trial.results[0].size(); ++i) {
-      RunDiff::Output& output = run_.outputs[*progress.first_output + i];
-      GRAPHKIT_ASSIGN_OR_RETURN(const Assessment seen, Assess(trial, i, output, sensitivity));
+    GRAPHKIT_ASSIGN_OR_RETURN(const auto all,
+                              Assess(trial, OutputsOf(progress), criteria_, runner_));
+    for (size_t i = 0; i < all.size(); ++i) {
+      RunDiff::Output& output = OutputsOf(progress)[i];
+      const Assessment& seen = all[i];
       const Discrepancy& d = seen.discrepancy;
-      if (options_.data == nullptr && !trial.is_harder)
-        GRAPHKIT_RETURN_IF_ERROR(CountTop1(progress, trial, i).status());
-      if (seen.measured.arrangement != Arrangement::kSame && IsTensorFlowPair())
+      if (options_.data == nullptr && !trial.is_harder) progress.top1[i].Add(seen.top1);
+      const bool is_turned = seen.measured.arrangement != Arrangement::kSame ||
+                             progress.experiment.outputs[i][1].layout != Arrangement::kSame;
+      if (is_turned && IsSameFormat(numerics_[0].kind, numerics_[1].kind))
         run_.warnings.push_back(Cat("output ", Quote(output.a),
                                     " has another layout in B, and is compared across the two"));
-      is_rounded_apart |= seen.is_rounded_apart;
       if (trial.is_harder && d.agrees()) continue;
       if (!output.trial || IsWorse(output, d, output.discrepancy)) {
         output.spec = trial.results[0][i].spec();
@@ -370,24 +268,41 @@ class Comparer {
       if (!progress.differing) progress.differing = trials_.size() - 1;
       progress.is_beyond_rounding |= seen.measured.is_significant || !d.failed_gate.empty();
     }
-    progress.rounded_apart += is_rounded_apart && !trial.is_repeat;
+    progress.rounded_apart +=
+        !trial.is_repeat && std::ranges::any_of(all, &Assessment::is_rounded_apart);
     return absl::OkStatus();
   }
 
-  void AddSignature(Progress& progress, const Trial& first) {
-    std::ranges::move(first.Record().inputs, std::back_inserter(run_.inputs));
+  // Lists its inputs and outputs, once there is a trial of it.
+  void AddSignature(Progress& progress, absl::Span<Trial> trials) {
+    Experiment& experiment = progress.experiment;
+    const Trial* first = std::ranges::find(trials, &experiment, &Trial::experiment);
+    if (progress.first_output || first == trials.end()) return;
+    SettleGuesses(experiment, trials, run_.warnings);
+    std::ranges::move(first->Record().inputs, std::back_inserter(run_.inputs));
     progress.first_output = run_.outputs.size();
-    progress.top1.resize(progress.experiment.outputs.size());
-    for (size_t i = 0; const auto& [a, b] : progress.experiment.outputs) {
+    progress.top1.resize(experiment.outputs.size());
+    for (size_t i = 0; const auto& [a, b] : experiment.outputs) {
+      Values values;
+      for (const Trial& trial : trials) {
+        if (trial.experiment == &experiment) values.push_back(trial.results[0][i]);
+      }
       run_.outputs.push_back({.a = a.name,
                               .b = b.name,
-                              .spec = first.results[0][i].spec(),
-                              .signature = first.experiment->signature});
-      if (criteria_.Assign(run_.outputs.back(), first.results[0][i++]))
-        run_.precision = criteria_.reason();
+                              .spec = first->results[0][i++].spec(),
+                              .signature = experiment.signature});
+      if (criteria_.Assign(run_.outputs.back(), values)) run_.precision = criteria_.reason();
     }
   }
 
+  absl::Span<RunDiff::Output> OutputsOf(const Progress& progress) {
+    return absl::MakeSpan(run_.outputs)
+        .subspan(progress.first_output.value_or(0), progress.top1.size());
+  }
+
+  bool HasGates() const {
+    return !std::ranges::all_of(run_.outputs, &RunDiff::Output::has_tolerances);
+  }
   bool IsTensorFlowPair() const {
     return IsTensorFlow(numerics_[0].kind) && IsTensorFlow(numerics_[1].kind);
   }
@@ -410,7 +325,8 @@ class Comparer {
       if (!output.trial || !progress.status.ok()) continue;
       progress.top1[i].Judge(output);
       if (output.discrepancy.agrees() || progress.differing) continue;
-      progress.differing = output.trial;
+      const auto is_that = [&](const Trial& each) { return RecordOf(each) == output.trial; };
+      progress.differing = std::ranges::find_if(trials_, is_that) - trials_.begin();
       progress.is_beyond_rounding = true;
     }
     if (Agrees(progress)) progress.status = WarnOfWeakEvidence(progress);

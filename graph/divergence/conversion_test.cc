@@ -118,6 +118,42 @@ TEST(Conversions, OutputsThatOnlyTheirValuesTellApartArePaired) {
   EXPECT_FALSE(RunOf(model("a", "b"), model("b", "a")).outputs_agree);
 }
 
+TEST(Conversions, InputsThatNothingTellsApartGoByTheirOrderInTheFile) {
+  const auto model = [](const std::string& first, const std::string& second, bool swaps) {
+    return ModelOf(
+        OnnxFile(OnnxInput(first, {4}) + OnnxInput(second, {4}) +
+                 OnnxNode("Sub", {swaps ? second : first, swaps ? first : second}, {"y"}) +
+                 OnnxOutput("y", {4})));
+  };
+  EXPECT_TRUE(RunOf(model("b", "a", false), model("in0", "in1", false)).outputs_agree);
+  EXPECT_FALSE(RunOf(model("b", "a", false), model("in0", "in1", true)).outputs_agree);
+}
+
+TEST(Conversions, OpenSizesDoNotConfuseTheLayouts) {
+  const auto model = [](const Shape& shape, int64_t channels) {
+    return ModelOf(OnnxFile(OnnxInput("x", shape) +
+                            OnnxNode("Softmax", {"x"}, {"y"}, OnnxInt("axis", channels)) +
+                            OnnxOutput("y", shape)));
+  };
+  EXPECT_TRUE(
+      RunOf(model({-1, -1, -1, 3}, 3), model({-1, 3, -1, -1}, 1), {.shapes = {{"x", {2, 3, 3, 3}}}})
+          .outputs_agree);
+}
+
+TEST(Quantization, AnOffsetOrAMaskDoesNotCarryAnOutputThroughTheDefaultGate) {
+  const auto model = [](const char* op, const std::vector<float>& offset, bool has_halves) {
+    const Shape shape = {std::ssize(offset)};
+    return ModelOf(OnnxFile(OnnxInput("x", shape) + OnnxWeight("offset", shape, OnnxRaw(offset)) +
+                            OnnxNode("Cast", {"x"}, {"h"}, OnnxInt("to", has_halves ? 10 : 1)) +
+                            OnnxNode("Cast", {"h"}, {"f"}, OnnxInt("to", 1)) +
+                            OnnxNode(op, {"offset", "f"}, {"y"}) + OnnxOutput("y", shape)));
+  };
+  for (const std::vector<float>& offset : {std::vector<float>{500}, {0, 0, 0, -1e4}}) {
+    EXPECT_TRUE(RunOf(model("Add", offset, false), model("Add", offset, true)).outputs_agree);
+    EXPECT_FALSE(RunOf(model("Add", offset, false), model("Sub", offset, true)).outputs_agree);
+  }
+}
+
 TEST(Quantization, AHealthyModelPassesItsDefaultGateAndListsItsLayers) {
   const RunDiff run = RunOf(Net("net.tflite"), Net("net_int8.tflite"));
   EXPECT_TRUE(run.outputs_agree);
@@ -199,6 +235,21 @@ TEST(Recordings, AreFollowedToWhereTheyLeaveTheModel) {
     EXPECT_THAT(diff.run->causes, ElementsAre(StartsAt(Cat("array_", 9 - layer), "is transposed")))
         << layer;
   }
+}
+
+TEST(Recordings, AnInnerArrayCannotStandInForAWrongOutput) {
+  const Model model = ModelOf(OnnxFile(OnnxInput("x", {3}) + OnnxNode("Neg", {"x"}, {"h"}) +
+                                       OnnxNode("Identity", {"h"}, {"y"}) + OnnxOutput("y", {3})));
+  const Tensor right = Tensor::Of<float>({3}, {-1, -2, -4});
+  const Tensor x = Tensor::Of<float>({3}, {1, 2, 4});
+  const Tensor wrong = Tensor::Of<float>({3}, {9, -3, 0});
+  EXPECT_THAT(
+      model, Not(ComputesSameAs(Recording{.arrays = {{"x", x}, {"h", right}, {"logits", wrong}}})));
+  EXPECT_THAT(
+      CompareWithRecording(model, {.arrays = {{"x", x}, {"hidden", right}, {"logits", wrong}}}),
+      FailsWith(HasSubstr("may be the output")));
+  EXPECT_THAT(model, Not(ComputesSameAs(Recording{.arrays = {{"x", x}, {"y", right}}},
+                                        {.inputs = {{"h", wrong}}})));
 }
 
 TEST(Recordings, GiveNoVerdictWithoutAnOutput) {

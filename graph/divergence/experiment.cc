@@ -24,6 +24,10 @@ Spec CommonSpec(const Both<Terminal>& pair) {
     if (a.spec.shape.has_rank() && RearrangedShape(a.spec.shape, arrangement) == b.spec.shape)
       return a.spec;
   }
+  if (b.layout != Arrangement::kSame)
+    return {a.spec.dtype,
+            MergeShapes(a.spec.shape, RearrangedShape(b.spec.shape, InverseOf(b.layout)))
+                .value_or(a.spec.shape)};
   const std::vector<Arrangement> back = ArrangementsBetween(b.spec.shape, a.spec.shape);
   if (back.empty()) return a.spec;
   return {a.spec.dtype, MergeShapes(a.spec.shape, back[0] == Arrangement::kSame
@@ -45,9 +49,12 @@ absl::StatusOr<std::vector<inputs::Input>> ChosenInputs(const Both<const MetaGra
     (pair[0].name.empty() ? input.value : input.default_value) = first.default_value;
     // A quantised input's range tells whether it takes pixels, or numbers of the usual size.
     for (const Terminal& terminal : pair) {
+      constexpr double kNarrowestUsual = 0.5;
       constexpr double kWidestUsual = 32;
       if (!terminal.quantizer || !IsFloat(input.spec.dtype)) continue;
       auto [low, high] = terminal.quantizer->range();
+      // One that is far narrower may be the very fault, unless both models have it.
+      if (high - low < kNarrowestUsual && pair[0].quantizer != pair[1].quantizer) continue;
       if (high - low < kWidestUsual)
         std::tie(low, high) = std::pair(std::max(low, -1.0), std::min(high, 1.0));
       if (input.range)
@@ -156,9 +163,12 @@ void StudyEffects(const Both<const MetaGraph*>& metas, Experiment& experiment,
           absl::StrJoin(random.begin(), end, ", "), end == random.end() ? "" : ", ..."));
 }
 
-absl::StatusOr<Tensor> Adapted(const Tensor& value, const Spec& wanted) {
+// `likely` is the arrangement to take, if it fits.
+absl::StatusOr<Tensor> Adapted(const Tensor& value, const Spec& wanted, Arrangement likely) {
   const std::vector<Arrangement> fitting = ArrangementsBetween(value.shape(), wanted.shape);
-  const Arrangement arrangement = fitting.empty() ? Arrangement::kSame : fitting[0];
+  const Arrangement arrangement = fitting.empty()                           ? Arrangement::kSame
+                                  : std::ranges::count(fitting, likely) > 0 ? likely
+                                                                            : fitting[0];
   const bool are_integers = IsInteger(value.dtype()) && IsInteger(wanted.dtype);
   const bool converts = are_integers || (IsFloat(value.dtype()) && IsFloat(wanted.dtype));
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor adapted,
@@ -274,7 +284,7 @@ absl::StatusOr<Tensor> RealValueOf(const Terminal& terminal, const Tensor& value
 }
 
 absl::StatusOr<Tensor> FeedFor(const Terminal& input, const Tensor& value) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor adapted, Adapted(value, input.spec));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor adapted, Adapted(value, input.spec, input.layout));
   return input.is_stored && IsFloat(adapted.dtype()) ? input.quantizer->Encode(adapted) : adapted;
 }
 

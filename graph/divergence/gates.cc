@@ -1,5 +1,7 @@
 #include "graphkit/graph/divergence/gates.h"
 
+#include <numeric>
+
 #include "absl/strings/str_format.h"
 #include "graphkit/graph/divergence/align/likeness.h"
 #include "graphkit/kernels/base/suggest.h"
@@ -13,15 +15,21 @@ bool IsNameOf(const RunDiff::Output& output, const std::string& name) {
 }
 
 // An output that hardly leaves its mean, such as a sigmoid's near one half, would pass on that mean
-// alone.
-double DecibelsOfOffset(const Tensor& x) {
+// alone, and one with a mask on that mask.
+double DecibelsOfOffset(absl::Span<const Tensor> values) {
   constexpr double kMost = 20;
-  const absl::StatusOr<Tensor> floats = Cast(x, DType::kFloat32);
-  if (!floats.ok()) return 0;
-  const Sketch sketch = Sketch::Of(*floats);
-  return sketch.deviation > 0
-             ? std::min(std::floor(20 * std::log10(sketch.rms / sketch.deviation) + 1e-9), kMost)
-             : 0;
+  std::vector<float> all;
+  for (const Tensor& value : values)
+    std::ranges::copy_if(Cast(value, DType::kFloat32).value().ToVector<float>(),
+                         std::back_inserter(all), [](float x) { return std::isfinite(x); });
+  const Sketch unmasked = Sketch::Of(Tensor::Of({std::ssize(all)}, all));
+  if (unmasked.rms == 0) return 0;
+  const double power = std::transform_reduce(all.begin(), all.end(), 0.0, std::plus{},
+                                             [](double x) { return x * x; }) /
+                       static_cast<double>(all.size());
+  const double of_mask = std::max(10 * std::log10(power / (unmasked.rms * unmasked.rms)), 0.0);
+  return std::floor(of_mask + std::min(20 * std::log10(unmasked.rms / unmasked.deviation), kMost) +
+                    1e-6);
 }
 
 }  // namespace
@@ -43,7 +51,10 @@ Criteria::Criteria(const RunDiffOptions& options, const Both<Numerics>& numerics
       keeps_tolerances_(options.keep_tolerances || options.rtol != RunDiffOptions().rtol ||
                         options.atol != RunDiffOptions().atol),
       adapts_(!keeps_tolerances_ &&
-              !(IsTensorFlow(numerics[0].kind) && IsTensorFlow(numerics[1].kind))) {
+              !(IsTensorFlow(numerics[0].kind) && IsTensorFlow(numerics[1].kind))),
+      moves_in_steps_(std::ranges::any_of(numerics, [](const Numerics& each) {
+        return !IsTensorFlow(each.kind) && each.precision == Precision::kQuantized;
+      })) {
   const auto& [a, b] = numerics;
   // Two int8 models differ in precision too if only one has a scale for each tensor, as against
   // dynamic quantisation.
@@ -60,7 +71,7 @@ Criteria::Criteria(const RunDiffOptions& options, const Both<Numerics>& numerics
                 std::array{"", " in float16", " in bfloat16", " quantised"}[which]);
 }
 
-bool Criteria::Assign(RunDiff::Output& output, const Tensor& value) const {
+bool Criteria::Assign(RunDiff::Output& output, absl::Span<const Tensor> values) const {
   const DType dtype = output.spec.dtype;
   if (!IsFloat(dtype) && !IsInteger(dtype)) return false;
   Gate& gate = output.gate;
@@ -78,7 +89,7 @@ bool Criteria::Assign(RunDiff::Output& output, const Tensor& value) const {
     }
   }
   const bool gets_default = !gate && IsFloat(dtype) && by_default_;
-  if (gets_default) gate.min_snr = *by_default_.min_snr + DecibelsOfOffset(value);
+  if (gets_default) gate.min_snr = *by_default_.min_snr + DecibelsOfOffset(values);
   output.has_tolerances = !gate || (keeps_tolerances_ && IsFloat(dtype));
   return gets_default;
 }
@@ -133,9 +144,14 @@ absl::StatusOr<Top1> Top1::Of(const Tensor& a, const Tensor& b) {
   for (int64_t row = 0; row < count.rows; ++row) {
     const auto x = first.data<double>().subspan(row * width, width);
     const auto y = second.data<double>().subspan(row * width, width);
-    count.same += width == 1 ? x[0] == y[0]
-                             : std::ranges::max_element(x) - x.begin() ==
-                                   std::ranges::max_element(y) - y.begin();
+    // Scores that are all equal have no top.
+    const auto is_flat = [](absl::Span<const double> scores) {
+      return std::ranges::min(scores) == std::ranges::max(scores);
+    };
+    count.same += width == 1
+                      ? x[0] == y[0]
+                      : is_flat(x) == is_flat(y) && std::ranges::max_element(x) - x.begin() ==
+                                                        std::ranges::max_element(y) - y.begin();
   }
   return count;
 }

@@ -13,18 +13,21 @@ class Criteria {
   // `options` must outlive this object.
   Criteria(const RunDiffOptions& options, const Both<Numerics>& numerics);
 
+  const RunDiffOptions& options() const { return options_; }
   // The coarser of the two precisions, if the models are not expected to round alike. Otherwise
   // kFull.
   Precision noise() const { return noise_; }
   // Whether the tolerances are only the defaults, for models that other programs wrote, and so
   // leave room for rounding.
   bool allows_rounding() const { return adapts_; }
+  // Whether the least change of an input can move an output by a whole quantised step.
+  bool moves_in_steps() const { return moves_in_steps_; }
   // For RunDiff::precision.
   const std::string& reason() const { return reason_; }
 
-  // Gives an output its gate, by its names and its first value in A. Returns whether that is the
+  // Gives an output its gate, by its names and its first values in A. Returns whether that is the
   // default one.
-  bool Assign(RunDiff::Output& output, const Tensor& value) const;
+  bool Assign(RunDiff::Output& output, absl::Span<const Tensor> values) const;
   // Fails if a gate names none of the outputs.
   absl::Status ExpectAllUsed(const std::vector<RunDiff::Output>& outputs) const;
 
@@ -32,6 +35,7 @@ class Criteria {
   const RunDiffOptions& options_;
   bool keeps_tolerances_;
   bool adapts_;
+  bool moves_in_steps_;
   Precision noise_ = Precision::kFull;
   Gate by_default_;
   std::string reason_;
@@ -45,6 +49,7 @@ bool IsWorse(const RunDiff::Output& output, const Discrepancy& a, const Discrepa
 struct Top1 {
   static absl::StatusOr<Top1> Of(const Tensor& a, const Tensor& b);
 
+  void Add(const Top1& more) { *this = {same + more.same, rows + more.rows}; }
   double share() const {
     return rows > 0 ? static_cast<double>(same) / static_cast<double>(rows) : 0;
   }

@@ -16,6 +16,13 @@ double RoundingOf(DType dtype);
 // The ways in which one model's tensor can hold another's values.
 enum class Arrangement : uint8_t { kSame, kChannelsFirst, kChannelsLast, kReshaped };
 
+inline Arrangement InverseOf(Arrangement arrangement) {
+  using enum Arrangement;
+  return arrangement == kChannelsFirst  ? kChannelsLast
+         : arrangement == kChannelsLast ? kChannelsFirst
+                                        : arrangement;
+}
+
 // A contiguous tensor of `spec` with the values of `x`.
 absl::StatusOr<Tensor> Rearranged(const Tensor& x, Arrangement arrangement, const Spec& spec);
 // Those by which a tensor of shape `from` can become one that `to` admits, the plainest first.

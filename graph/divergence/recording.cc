@@ -20,6 +20,12 @@ namespace graphkit {
 namespace divergence {
 namespace {
 
+// Runtimes differ in the axes of size 1 that they keep.
+Tensor WithAxesOf(const Shape& shape, const Tensor& x) {
+  const bool fits = shape.IsKnown() && Squeezed(shape.dims()) == Squeezed(x.shape().dims());
+  return fits ? Take(x.Contiguous()).Reshape(shape) : x;
+}
+
 class RecordingComparer {
  public:
   RecordingComparer(const Model& model, const Recording& recording, const RunDiffOptions& options,
@@ -29,18 +35,16 @@ class RecordingComparer {
         numerics_(Numerics::Of(model)),
         arrays_(recording.arrays),
         options_(options),
-        criteria_(options, {numerics_, NumericsOfArrays()}),
         run_(run) {}
 
   void Run() {
     const Signature interface = Take(FindInterface(meta_, options_.signature));
-    for (const auto& [in_model, array] : options_.pairs)
-      Ensure(arrays_.contains(array), "the recording has no array ", Quote(array));
     inputs_ = TerminalsOf(interface.inputs);
     outputs_ = TerminalsOf(interface.outputs);
     if (!options_.outputs.empty()) ChooseOutputs();
     Ensure(!outputs_.empty(),
            "the model has no evident output; name one with RunDiffOptions::outputs");
+    CheckNames();
     std::vector<std::string> fed = NamedArrays(inputs_);
     std::vector<std::string> fetched = NamedArrays(outputs_);
     const Session session = Take(Session::Create(model_, options_.a));
@@ -54,28 +58,57 @@ class RecordingComparer {
             {.a = inputs_[i].name, .b = fed[i], .spec = feeds.at(inputs_[i].tensor).spec()});
     }
     run_.tried = {{.inputs = run_.inputs}};
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (fetched[i].empty()) fetched[i] = ArrayOfOutput(outputs_[i], results[i]);
+    }
+    criteria_.emplace(options_, Both<Numerics>{numerics_, NumericsOf(fetched)});
     std::vector<bool> differs;
+    differs.reserve(outputs_.size());
     for (size_t i = 0; i < outputs_.size(); ++i)
-      differs.push_back(!Judge(outputs_[i], results[i], fetched[i]));
+      differs.push_back(!fetched[i].empty() && !Judge(outputs_[i], results[i], fetched[i]));
     Ensure(!run_.outputs.empty(),
            "the recording has none of the model's outputs; pair one with RunDiffOptions::pairs, or "
            "name an inner tensor with RunDiffOptions::outputs");
-    Take(criteria_.ExpectAllUsed(run_.outputs));
+    Take(criteria_->ExpectAllUsed(run_.outputs));
     Ensure(run_.outputs_differ() || has_numbers_, "the outputs are empty, infinite or NaN in both");
     run_.outputs_agree = !run_.outputs_differ();
-    if (!options_.trace) return;
+    if (!options_.trace && rivals_.empty()) return;
     if (const absl::Status traced = Attempt([&] { Trace(feeds, fetched, differs); }); !traced.ok())
       run_.warnings.push_back(Cat("the model could not be traced: ", traced.message()));
+    for (const auto& [array, output] : rivals_) {
+      Ensure(!run_.outputs_agree || taken_.contains(array), "array ", Quote(array),
+             " matches no tensor, and may be the output ", Quote(output),
+             "; settle that with RunDiffOptions::pairs or RunDiffOptions::outputs");
+    }
   }
 
  private:
   // Another runtime's quantised kernels round in their own way, so the recording counts as another
   // format.
-  Numerics NumericsOfArrays() const {
-    const bool has_halves = std::ranges::any_of(
-        arrays_, [](const auto& entry) { return entry.second.dtype() == DType::kFloat16; });
+  Numerics NumericsOf(const std::vector<std::string>& names) const {
+    const bool has_halves = std::ranges::any_of(names, [&](const std::string& name) {
+      return !name.empty() && arrays_.at(name).dtype() == DType::kFloat16;
+    });
     return {.kind = numerics_.kind == ModelKind::kOnnx ? ModelKind::kTfLite : ModelKind::kOnnx,
             .precision = has_halves ? Precision::kFloat16 : Precision::kFull};
+  }
+
+  // The tensor that a name of the caller's stands for.
+  std::string TensorOf(const std::string& name) const {
+    for (const std::vector<Terminal>* terminals : {&inputs_, &outputs_}) {
+      if (const auto found = std::ranges::find(*terminals, name, &Terminal::name);
+          found != terminals->end())
+        return found->tensor;
+    }
+    return WholeName(meta_.graph(), Take(PathToTensor(meta_, name, options_.signature)));
+  }
+
+  void CheckNames() {
+    for (const auto& [name, value] : options_.inputs) given_[TensorOf(name)] = value;
+    for (const auto& [name, array] : options_.pairs) {
+      Ensure(arrays_.contains(array), "the recording has no array ", Quote(array));
+      told_[array] = TensorOf(name);
+    }
   }
 
   Terminal TerminalOf(const std::string& key, const NamedTensor& tensor) const {
@@ -113,24 +146,30 @@ class RecordingComparer {
     for (const Terminal& terminal : terminals) {
       std::string& found = names.emplace_back();
       for (const auto& [name, value] : arrays_) {
-        if (found.empty() &&
+        if (found.empty() && !told_.contains(name) &&
             (name == terminal.tensor || StemOfName(name) == StemOfName(terminal.name)))
           found = name;
       }
-      for (const std::string& name : {terminal.name, terminal.tensor}) {
-        if (options_.pairs.contains(name)) found = options_.pairs.at(name);
+      for (const auto& [name, array] : options_.pairs) {
+        if (TensorOf(name) == terminal.tensor) found = array;
       }
       if (!found.empty()) taken_.insert(found);
     }
     return names;
   }
 
+  // Whether nothing but its values can tell what an array is.
+  bool IsLoose(const std::string& name) const {
+    return !taken_.contains(name) && !told_.contains(name) &&
+           meta_.graph().LocateTensor(name).node == kNoNode;
+  }
+
   std::vector<std::string> ArraysThatSuit(const Terminal& terminal, const Spec& spec) const {
     std::vector<std::string> names;
     for (const auto& [name, value] : arrays_) {
       const bool is_stored = terminal.quantizer && terminal.quantizer->dtype == value.dtype();
-      if (!taken_.contains(name) && (is_stored || IsFloat(value.dtype()) == IsFloat(spec.dtype)) &&
-          MayBeCounterparts(value.spec(), spec))
+      if (IsLoose(name) && (is_stored || IsFloat(value.dtype()) == IsFloat(spec.dtype)) &&
+          MayBeCounterparts(WithAxesOf(spec.shape, value).spec(), spec))
         names.push_back(name);
     }
     return names;
@@ -142,9 +181,11 @@ class RecordingComparer {
     constexpr size_t kMostChoices = 24;
     std::vector<std::vector<std::string>> choices = {fed};
     for (size_t i = 0; i < inputs_.size(); ++i) {
-      if (!fed[i].empty() || GivenValueOf(inputs_[i]) != nullptr ||
+      if (!fed[i].empty() || given_.contains(inputs_[i].tensor) ||
           !inputs_[i].default_value.is_null())
         continue;
+      // What was given may make it needless.
+      if (!given_.empty() && ArraysThatSuit(inputs_[i], inputs_[i].spec).empty()) continue;
       for (const std::vector<std::string>& choice : std::exchange(choices, {})) {
         for (const std::string& name : ArraysThatSuit(inputs_[i], inputs_[i].spec)) {
           if (std::ranges::count(choice, name) == 0) choices.emplace_back(choice)[i] = name;
@@ -179,21 +220,14 @@ class RecordingComparer {
     return best;
   }
 
-  const Tensor* GivenValueOf(const Terminal& input) const {
-    for (const auto& [name, value] : options_.inputs) {
-      if (name == input.name || name == input.tensor || name + ":0" == input.tensor) return &value;
-    }
-    return nullptr;
-  }
-
   Feeds FeedsOf(const std::vector<std::string>& fed) const {
-    Feeds feeds;
+    Feeds feeds = given_;
     for (size_t i = 0; const Terminal& input : inputs_) {
       const std::string& array = fed[i++];
-      const Tensor* given = GivenValueOf(input);
-      feeds[input.tensor] = Take(FeedFor(input, given != nullptr ? *given
-                                                : array.empty()  ? input.default_value
-                                                                 : arrays_.at(array)));
+      const Tensor value = given_.contains(input.tensor) ? given_.at(input.tensor)
+                           : array.empty()               ? input.default_value
+                                           : WithAxesOf(input.spec.shape, arrays_.at(array));
+      if (!value.is_null()) feeds[input.tensor] = Take(FeedFor(input, value));
     }
     return feeds;
   }
@@ -201,36 +235,46 @@ class RecordingComparer {
   Measurement Distance(const Terminal& output, const Tensor& result, const Tensor& recorded) const {
     Ensure(!IsHandle(result.dtype()), "output ", Quote(output.name), " has no elements to compare");
     return Take(MeasureOutputs(Take(RealValueOf(output, result)),
-                               Take(RealValueOf(output, recorded)),
+                               Take(RealValueOf(output, WithAxesOf(result.shape(), recorded))),
                                {options_.rtol, options_.atol}));
   }
 
-  // Finds its array, if it has none by name. Returns whether there is no difference.
-  bool Judge(const Terminal& terminal, const Tensor& result, std::string& array) {
-    const Tensor real = Take(RealValueOf(terminal, result));
-    if (array.empty()) {
-      const std::vector<std::string> names = ArraysThatSuit(terminal, real.spec());
-      if (names.empty()) {
-        run_.warnings.push_back(Cat("the recording lacks the output ", Quote(terminal.name),
-                                    ", so it is not compared"));
-        return true;
-      }
-      array = std::ranges::max(names, {}, [&](const std::string& name) {
-        return Distance(terminal, result, arrays_.at(name)).discrepancy.snr;
-      });
-      taken_.insert(array);
-      if (names.size() > 1)
-        run_.warnings.push_back(Cat("output ", Quote(terminal.name), " is paired with ",
-                                    Quote(array), " only by their values"));
+  // For an output that has none by name. Empty if none suits it. The others that might be its own
+  // become rivals.
+  std::string ArrayOfOutput(const Terminal& terminal, const Tensor& result) {
+    const std::vector<std::string> names =
+        ArraysThatSuit(terminal, Take(RealValueOf(terminal, result)).spec());
+    for (const auto& [name, value] : arrays_) {
+      if (names.empty() ? IsLoose(name) : std::ranges::count(names, name) > 0)
+        rivals_.try_emplace(name, terminal.name);
     }
+    if (names.empty()) {
+      run_.warnings.push_back(
+          Cat("the recording lacks the output ", Quote(terminal.name), ", so it is not compared"));
+      return "";
+    }
+    std::string array = std::ranges::max(names, {}, [&](const std::string& name) {
+      return Distance(terminal, result, arrays_.at(name)).discrepancy.snr;
+    });
+    taken_.insert(array);
+    if (names.size() > 1)
+      run_.warnings.push_back(Cat("output ", Quote(terminal.name), " is paired with ", Quote(array),
+                                  " only by their values"));
+    return array;
+  }
+
+  // Whether there is no difference.
+  bool Judge(const Terminal& terminal, const Tensor& result, const std::string& array) {
+    const Tensor real = Take(RealValueOf(terminal, result));
     RunDiff::Output& output = run_.outputs.emplace_back(
         RunDiff::Output{.a = terminal.name, .b = array, .spec = real.spec(), .trial = 0});
-    if (criteria_.Assign(output, real)) run_.precision = criteria_.reason();
+    if (criteria_->Assign(output, {&real, 1})) run_.precision = criteria_->reason();
     const Measurement measured = Distance(terminal, result, arrays_.at(array));
     output.discrepancy = Gated(output, measured.discrepancy);
-    if (criteria_.allows_rounding() && !measured.is_significant) output.discrepancy.outside = 0;
+    if (criteria_->allows_rounding() && !measured.is_significant) output.discrepancy.outside = 0;
     if (output.gate.min_top1)
-      Take(Top1::Of(real, Take(RealValueOf(terminal, arrays_.at(array))))).Judge(output);
+      Take(Top1::Of(real, Take(RealValueOf(terminal, WithAxesOf(real.shape(), arrays_.at(array))))))
+          .Judge(output);
     has_numbers_ |= real.size() > 0 &&
                     (!IsFloat(real.dtype()) ||
                      std::ranges::any_of(Take(Cast(real, DType::kFloat64)).ToVector<double>(),
@@ -257,9 +301,8 @@ class RecordingComparer {
     }
     for (const auto& entry : arrays_) {
       if (taken_.contains(entry.first)) continue;
-      const auto told = std::ranges::find(options_.pairs, entry.first,
-                                          &decltype(options_.pairs)::value_type::second);
-      const std::string stem(StemOfName(told != options_.pairs.end() ? told->first : entry.first));
+      const std::string stem(
+          StemOfName(told_.contains(entry.first) ? told_[entry.first] : entry.first));
       arrays.push_back({entry.first, Take(entry.second.ContiguousOn(nullptr)),
                         by_name.contains(stem) ? by_name[stem] : Endpoint()});
     }
@@ -268,11 +311,15 @@ class RecordingComparer {
     for (const RunDiff::Output& output : run_.outputs)
       least_snr = std::min(least_snr, output.discrepancy.snr);
     const double share = run_.outputs_agree ? 10 : 0.01;
-    const double allowance = std::max(kHeadroom * NoiseOf(criteria_.noise()),
-                                      std::min(share * std::pow(10, -least_snr / 20), 0.005));
+    const bool has_halves = std::ranges::any_of(
+        arrays_, [](const auto& entry) { return entry.second.dtype() == DType::kFloat16; });
+    const double allowance =
+        std::max(kHeadroom * NoiseOf(std::max(criteria_->noise(),
+                                              has_halves ? Precision::kFloat16 : Precision::kFull)),
+                 std::min(share * std::pow(10, -least_snr / 20), 0.005));
     const std::vector<Tie> ties = AlignWithRecording(replay, arrays, allowance);
     Findings findings =
-        Findings::Of(replay, nullptr, ties, differs, criteria_.noise() != Precision::kFull);
+        Findings::Of(replay, nullptr, ties, differs, criteria_->noise() != Precision::kFull);
     run_.causes = std::move(findings.causes);
     run_.points = std::move(findings.points);
     run_.layers = std::move(findings.layers);
@@ -282,12 +329,10 @@ class RecordingComparer {
 
   void WarnOfUntied(const std::vector<RecordedArray>& arrays, const std::vector<Tie>& ties) {
     constexpr size_t kShown = 3;
-    std::set<std::string> tied;
-    for (const Tie& tie : ties) tied.insert(tie.partner_name);
+    for (const Tie& tie : ties) taken_.insert(tie.partner_name);
     std::vector<std::string> names;
     for (const RecordedArray& array : arrays) {
-      if (!tied.contains(array.name) && !taken_.contains(array.name))
-        names.push_back(Quote(array.name));
+      if (!taken_.contains(array.name)) names.push_back(Quote(array.name));
     }
     if (!names.empty())
       run_.warnings.push_back(Cat("no tensor of the model was found for ",
@@ -301,11 +346,15 @@ class RecordingComparer {
   const Numerics numerics_;
   const std::map<std::string, Tensor>& arrays_;
   const RunDiffOptions& options_;
-  const Criteria criteria_;
+  std::optional<Criteria> criteria_;  // Once the outputs are paired.
   RunDiff& run_;
   std::vector<Terminal> inputs_;
   std::vector<Terminal> outputs_;
-  std::set<std::string> taken_;  // The arrays of inputs and outputs.
+  Feeds given_;                              // By tensor.
+  std::map<std::string, std::string> told_;  // The tensors that the caller named for arrays.
+  std::set<std::string> taken_;              // The arrays that have a tensor.
+  std::map<std::string, std::string>
+      rivals_;  // The outputs that arrays might be, unless they prove to be something else.
   bool has_numbers_ = false;
 };
 
@@ -341,7 +390,8 @@ absl::StatusOr<Recording> Record(const Model& model, const Feeds& feeds,
 absl::StatusOr<Diff> CompareWithRecording(const Model& model, const Recording& recording,
                                           const RunDiffOptions& options) {
   GRAPHKIT_RETURN_IF_ERROR(divergence::ValidateCriteria(options));
-  GRAPHKIT_REQUIRE(options.data == nullptr && options.repro.empty(),
+  GRAPHKIT_REQUIRE(options.data == nullptr && options.repro.empty() && options.shapes.empty() &&
+                       options.ranges.empty(),
                    "a recording has its own inputs, and gives no repro");
   for (const auto& [name, value] : recording.arrays)
     GRAPHKIT_REQUIRE(value.has_data() || (!value.is_null() && value.size() == 0), "array ",

@@ -3,11 +3,13 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "graphkit/graph/divergence/signatures.h"
+#include "graphkit/graph/formats/native/conventions.h"
 #include "graphkit/graph/inputs/generator.h"
 #include "graphkit/graph/model/names.h"
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/ops/core/node_traits.h"
 #include "graphkit/graph/passes/shapes.h"
+#include "graphkit/proto/meta_graph.pb.h"
 #include "graphkit/proto/op.pb.h"
 
 namespace graphkit::divergence {
@@ -17,6 +19,35 @@ using Pairs = std::vector<Both<Terminal>>;
 
 bool IsSingle(const Both<Terminal>& pair) { return pair[1].tensor.empty(); }
 
+// By their places in an ONNX or TensorFlow Lite file, and otherwise by their keys.
+std::vector<std::pair<std::string, NamedTensor>> InFileOrder(
+    const MetaGraph& meta, const std::map<std::string, NamedTensor>& tensors) {
+  std::vector<std::pair<std::string, NamedTensor>> list(tensors.begin(), tensors.end());
+  absl::flat_hash_map<std::string, size_t> places;
+  for (const absl::string_view order : {native::kInputOrder, native::kOutputOrder}) {
+    const auto found = meta.header().collection_def().find(std::string(order));
+    if (meta.graph().own_names().empty() || found == meta.header().collection_def().end()) continue;
+    for (const std::string& name : found->second.node_list().value())
+      places.try_emplace(name, places.size());
+  }
+  std::ranges::stable_sort(list, {}, [&](const auto& entry) { return places[entry.second.name]; });
+  return list;
+}
+
+// With sizes left open, several layouts may fit. It is the one in which most known sizes meet.
+Arrangement LayoutBetween(const Shape& a, const Shape& b) {
+  const std::vector<Arrangement> fitting =
+      b.has_rank() ? ArrangementsBetween(a, b) : std::vector<Arrangement>();
+  const auto meeting = [&](Arrangement each) {
+    const Shape turned = RearrangedShape(a, each);
+    int count = 0;
+    for (int axis = 0; axis < std::min(turned.rank(), b.rank()); ++axis)
+      count += turned[axis] == b[axis] && b[axis] >= 0;
+    return count;
+  };
+  return fitting.size() > 1 ? std::ranges::max(fitting, {}, meeting) : Arrangement::kSame;
+}
+
 // The inputs or the outputs of one model's interface.
 class Listing {
  public:
@@ -24,7 +55,7 @@ class Listing {
   Listing(const Model& model, const MetaGraph& meta, const Numerics& numerics,
           const std::map<std::string, NamedTensor>& tensors, std::string signature)
       : model_(&model), meta_(&meta), numerics_(&numerics), signature_(std::move(signature)) {
-    for (const auto& [key, tensor] : tensors) {
+    for (const auto& [key, tensor] : InFileOrder(meta, tensors)) {
       by_key_[key] = all_.size();
       by_tensor_.try_emplace(Whole(tensor.name), all_.size());
       all_.push_back(WithQuantizer(
@@ -112,6 +143,15 @@ class Pairer {
         run_.warnings.push_back(
             Cat("input ", Quote(a.name), " is paired with ", Quote(b.name),
                 " only by their order; if that is wrong, use RunDiffOptions::pairs"));
+    }
+    for (Pairs* pairs : {&terminals.inputs, &terminals.outputs}) {
+      for (auto& [a, b] : *pairs) {
+        b.layout = LayoutBetween(a.spec.shape, b.spec.shape);
+        if (a.is_stored && b.is_stored && a.quantizer != b.quantizer)
+          run_.warnings.push_back(Cat(Quote(a.name),
+                                      " is quantised otherwise in B. Its real numbers are "
+                                      "compared, but callers will meet other integers"));
+      }
     }
     return terminals;
   }

@@ -5,6 +5,7 @@
 
 #include "graphkit/graph/diff/across_formats.h"
 #include "graphkit/graph/divergence/compare_runs.h"
+#include "graphkit/graph/divergence/measure.h"
 #include "graphkit/graph/lower/numerics.h"
 
 namespace graphkit::divergence {
@@ -23,6 +24,8 @@ struct Terminal {
   // set.
   std::optional<Quantizer> quantizer;
   bool is_stored = false;
+  Arrangement layout =
+      Arrangement::kSame;  // Of one of B's: from A's, as far as their declared shapes tell.
 };
 
 Terminal WithQuantizer(Terminal terminal, const Numerics& numerics);

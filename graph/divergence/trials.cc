@@ -89,8 +89,14 @@ absl::StatusOr<Values> TrialRunner::Run(int side, const Trial& trial) {
   absl::StatusOr<Values> results = session->Run(feeds, trial.experiment->Fetches(side), run);
   if (!trial.is_harder) slowest_[side] = std::max(slowest_[side], Clock::now() - start);
   for (size_t i = 0; results.ok() && i < results->size(); ++i) {
-    GRAPHKIT_ASSIGN_OR_RETURN((*results)[i],
-                              RealValueOf(trial.experiment->outputs[i][side], (*results)[i]));
+    const Terminal& output = trial.experiment->outputs[i][side];
+    Tensor& result = (*results)[i];
+    GRAPHKIT_ASSIGN_OR_RETURN(result, RealValueOf(output, result));
+    // Where the sizes would fit either way, only the declared shapes tell the layout.
+    const Arrangement back = InverseOf(output.layout);
+    if (back == Arrangement::kSame || result.rank() != output.spec.shape.rank()) continue;
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        result, Rearranged(result, back, {result.dtype(), RearrangedShape(result.shape(), back)}));
   }
   return results;
 }

@@ -22,6 +22,11 @@ absl::StatusOr<Model> Lower(const Model& model) {
 
   auto header = std::make_shared<proto::MetaGraphDef>();
   *header->mutable_signature_def() = meta.header().signature_def();
+  for (const absl::string_view order : {native::kInputOrder, native::kOutputOrder}) {
+    const auto found = meta.header().collection_def().find(std::string(order));
+    if (found != meta.header().collection_def().end())
+      (*header->mutable_collection_def())[found->first] = found->second;
+  }
   // In old graphs a placeholder's scalar shape means an unknown one.
   constexpr int kRecentProducer = 2000;
   header->mutable_graph_def()->mutable_versions()->set_producer(kRecentProducer);

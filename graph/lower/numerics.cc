@@ -95,21 +95,39 @@ std::optional<Quantizer> InOnnx(const Graph& graph, const Node& node) {
                      zero_point);
 }
 
-std::map<Endpoint, Quantizer> FindQuantizers(const Graph& graph, ModelKind kind) {
+// Those that an output needs, in order.
+std::vector<NodeId> LiveNodes(const MetaGraph& meta) {
+  std::vector<NodeId> roots;
+  for (const auto& [key, signature] : meta.signatures()) {
+    for (const auto& [name, output] : signature.outputs)
+      roots.push_back(meta.graph().LocateTensor(output.name).node);
+  }
+  std::erase(roots, kNoNode);
+  return DependencyOrder(meta.graph(), roots);
+}
+
+std::map<Endpoint, Quantizer> FindQuantizers(const Graph& graph, const std::vector<NodeId>& live,
+                                             ModelKind kind) {
   std::map<Endpoint, Quantizer> found;
   for (const auto& [tensor, name] : graph.own_names()) {
     const auto own = kind == ModelKind::kTfLite ? InTfLite(graph, tensor)
                                                 : InOnnx(graph, graph.node(tensor.node));
     if (own) found[tensor] = *own;
   }
-  for (const NodeId id : DataflowOrder(graph)) {
+  std::map<Endpoint, int> uses;
+  for (const NodeId id : live) {
+    for (const Endpoint input : graph.node(id).inputs)
+      uses[input] += graph.node(id).op != "Shape" && graph.node(id).op != "SHAPE";
+  }
+  for (const NodeId id : live) {
     const Node& node = graph.node(id);
     if (node.inputs.empty()) continue;
     const Endpoint input = node.inputs[0];
     const Endpoint output = {.node = id};
     const bool converts =
         absl::EndsWithIgnoreCase(node.op, "quantize") || absl::EndsWith(node.op, "uantizeLinear");
-    if (found.contains(output) && converts && graph.node(input.node).op == native::kInputOp)
+    if (found.contains(output) && converts && uses[input] == 1 &&
+        graph.node(input.node).op == native::kInputOp)
       found.try_emplace(input, found[output]);
     const bool keeps_scale =
         node.op == "DEQUANTIZE" || (std::ranges::count(kKeepScale, node.op) > 0 &&
@@ -150,15 +168,19 @@ Numerics Numerics::Of(const Model& model) {
   Numerics numerics = {.kind = model.kind()};
   const absl::StatusOr<const MetaGraph*> meta = model.MainGraph();
   if (!meta.ok()) return numerics;
-  const auto survey = [&](const Graph& graph) {
-    for (const Node& node : graph.nodes())
-      numerics.precision = std::max(numerics.precision, PrecisionOf(graph, node, model.kind()));
+  const auto survey = [&](const Graph& graph, const std::vector<NodeId>& nodes) {
+    for (const NodeId id : nodes)
+      numerics.precision =
+          std::max(numerics.precision, PrecisionOf(graph, graph.node(id), model.kind()));
   };
   const Graph& graph = (*meta)->graph();
-  survey(graph);
-  for (const Function& function : (*meta)->functions()) survey(function.body);
+  const std::vector<NodeId> live =
+      IsTensorFlow(model.kind()) ? DataflowOrder(graph) : LiveNodes(**meta);
+  survey(graph, live);
+  for (const Function& function : (*meta)->functions())
+    survey(function.body, DataflowOrder(function.body));
   if (IsTensorFlow(model.kind())) return numerics;
-  const std::map<Endpoint, Quantizer> found = FindQuantizers(graph, model.kind());
+  const std::map<Endpoint, Quantizer> found = FindQuantizers(graph, live, model.kind());
   for (const auto& [tensor, name] : graph.own_names()) {
     if (const auto each = found.find(tensor); each != found.end())
       numerics.quantizers.emplace(name, each->second);

@@ -14,6 +14,8 @@ enum class Precision : uint8_t { kFull, kFloat16, kBFloat16, kQuantized };
 
 // The real number is scale * (q - zero_point).
 struct Quantizer {
+  friend bool operator==(const Quantizer&, const Quantizer&) = default;
+
   // The least and the greatest real number that it can hold.
   std::pair<double, double> range() const;
   // These two give float32 and `dtype`. What is beyond the range is clipped.

@@ -57,6 +57,8 @@ class OnnxDialect final : public NativeDialect {
     for (Property& property : label.properties) {
       if (property.counts() && implied_.contains({&node, property.name}))
         property.noise = Noise::kDefaultAttr;
+      if (property.name == onnx::kDeclaredShape && stacked_.contains(&node))
+        property.noise = Noise::kNone;
       if (property.type != Property::Type::kTensor) continue;
       property.is_weight = label.meaning.is_constant && !settings_.contains(&node) &&
                            (property.is_weight || quantized_.contains(&node));
@@ -64,8 +66,8 @@ class OnnxDialect final : public NativeDialect {
   }
 
   bool NeedsOwnLabel(const Node& node) const override {
-    return settings_.contains(&node) || quantized_.contains(&node) || node.op == "Conv" ||
-           node.op == "ConvTranspose";
+    return stacked_.contains(&node) || settings_.contains(&node) || quantized_.contains(&node) ||
+           node.op == "Conv" || node.op == "ConvTranspose";
   }
 
   std::string PlainName(absl::string_view name) const override {
@@ -83,9 +85,26 @@ class OnnxDialect final : public NativeDialect {
   void SurveyGraph(const MetaGraph& meta, const Graph& graph) {
     for (const Node& node : graph.nodes()) {
       NoteRolesOfInputs(graph, node);
+      if (node.op == "Loop" || node.op == "Scan") NoteStackedResults(meta, graph, node);
       const bool is_standard =
           node.FindAttr(onnx::kDomain) == nullptr && meta.FindDeclaredOp(node.op) != nullptr;
       if (is_standard && !options().keep_default_attrs) NoteImpliedAttrs(graph, node);
+    }
+  }
+
+  // After no step at all, only its declared shape tells that of a result which the steps are
+  // stacked into.
+  void NoteStackedResults(const MetaGraph& meta, const Graph& graph, const Node& node) {
+    const Function* body =
+        meta.FindFunction(AttrAs<FunctionName>(graph, node, "body").value_or(FunctionName()).name);
+    if (body == nullptr) return;
+    const Dims captures = AttrAs<Dims>(graph, node, onnx::kCaptures).value_or(Dims());
+    const int64_t others =
+        node.op == "Loop" ? 1 : AttrAs<int64_t>(graph, node, "num_scan_inputs").value_or(0);
+    int64_t carried = std::ranges::count(body->body.nodes(), Node::Role::kArgument, &Node::role) -
+                      others - (captures.empty() ? 0 : captures[0]);
+    for (const Node& each : body->body.nodes()) {
+      if (each.role == Node::Role::kResult && carried-- <= 0) stacked_.insert(&each);
     }
   }
 
@@ -143,6 +162,7 @@ class OnnxDialect final : public NativeDialect {
     }
   }
 
+  absl::flat_hash_set<const Node*> stacked_;
   absl::flat_hash_set<const Node*> settings_;
   absl::flat_hash_set<const Node*> quantized_;
   absl::flat_hash_set<std::pair<const Node*, absl::string_view>> implied_;

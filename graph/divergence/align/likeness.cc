@@ -13,11 +13,6 @@ constexpr int64_t kSampleSize = 1024;
 
 bool IsMask(float x) { return x <= -9e3F; }
 
-Dims Squeezed(Dims dims) {
-  dims.erase(std::ranges::remove(dims, 1).begin(), dims.end());
-  return dims;
-}
-
 Dims Unmoved(size_t rank) {
   Dims order(rank);
   std::iota(order.begin(), order.end(), 0);
@@ -81,6 +76,11 @@ Fit SampledFit(const Tensor& from, const Tensor& to, const Reordering& reorderin
 }
 
 }  // namespace
+
+Dims Squeezed(Dims dims) {
+  dims.erase(std::ranges::remove(dims, 1).begin(), dims.end());
+  return dims;
+}
 
 Sketch Sketch::Of(const Tensor& x) {
   double count = 0;

@@ -13,6 +13,9 @@
 
 namespace graphkit::divergence {
 
+// Without the axes of size 1.
+Dims Squeezed(Dims dims);
+
 // What no order of the elements changes.
 struct Sketch {
   static Sketch Of(const Tensor& x);

@@ -71,6 +71,19 @@ TEST(OnnxReader, ASubgraphCountsWithWhatItCaptures) {
   EXPECT_THAT(Changes(branching("x"), branching("h")), Not(IsEmpty()));
 }
 
+TEST(OnnxReader, ADeclaredShapeCountsOnlyIfALoopStacksIt) {
+  const auto looping = [](int64_t carried, int64_t stacked) {
+    const std::string body = OnnxInput("i", {}) + OnnxInput("go", {}) + OnnxInput("v", {2}) +
+                             OnnxNode("Neg", {"v"}, {"w"}) + OnnxNode("Abs", {"x"}, {"s"}) +
+                             OnnxOutput("go", {}) + OnnxOutput("w", {carried}) +
+                             OnnxOutput("s", {stacked});
+    return OnnxFile(
+        Around(OnnxNode("Loop", {"x", "", "x"}, {"last", "y"}, OnnxSubgraph("body", body))));
+  };
+  EXPECT_THAT(Changes(looping(2, 2), looping(-1, 2)), IsEmpty());
+  EXPECT_THAT(Changes(looping(2, 2), looping(2, 3)), Not(IsEmpty()));
+}
+
 TEST(OnnxReader, TheEncodingAndThePlaceOfWeightsAreNoise) {
   const Model raw = ModelOf(Scaling(OnnxRaw({1, 2})));
   EXPECT_THAT(Changes(raw, ModelOf(Scaling(DelimitedField(TensorProto::kFloats, BytesOf({1, 2}))))),
