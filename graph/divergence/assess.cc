@@ -35,6 +35,13 @@ absl::StatusOr<std::vector<Assessment>> Assess(const Trial& trial,
     GRAPHKIT_ASSIGN_OR_RETURN(const Measurement measured, MeasureOutputs(a, b, tolerances));
     Assessment& seen =
         all.emplace_back(Assessment{measured, Gated(outputs[i], measured.discrepancy)});
+    // Half precision may overflow or round far apart on unusual inputs, so there only a gross error
+    // counts.
+    constexpr double kGrossSnr = 15;
+    if (const Discrepancy& d = measured.discrepancy; trial.is_harder && outputs[i].gate &&
+                                                     d.mismatch.empty() &&
+                                                     (d.snr >= kGrossSnr || std::isinf(d.absolute)))
+      seen.discrepancy = {};
     if (outputs[i].gate.min_top1) {
       GRAPHKIT_ASSIGN_OR_RETURN(seen.top1, Top1::Of(a, b));
     }

@@ -73,7 +73,7 @@ class Comparer {
       run_.failures.push_back({options_.signature, Invalid("there is no output to compare")});
     if (const absl::Status used = criteria_.ExpectAllUsed(run_.outputs);
         !used.ok() && run_.failures.empty())
-      run_.failures.push_back({options_.signature, used});
+      run_.failures.push_back({run_.outputs.empty() ? "" : run_.outputs[0].signature, used});
     run_.outputs_agree = run_.failures.empty() && !run_.outputs_differ();
 
     // The verdict stands without these.
@@ -143,10 +143,9 @@ class Comparer {
     const auto is_open = [](const Progress& each) {
       return Agrees(each) && each.experiment.is_random();
     };
-    // A coarser model is not meant for other ranges, and a share of rows is a share of the ordinary
-    // ones.
-    if (std::ranges::none_of(signatures_, is_open) || HasGates() ||
-        (criteria_.noise() != Precision::kFull && !IsTensorFlowPair()))
+    // A quantised model is not meant for other ranges, and nor is a gate that the caller chose.
+    const bool is_quantized = criteria_.noise() == Precision::kQuantized && !IsTensorFlowPair();
+    if (std::ranges::none_of(signatures_, is_open) || !options_.gates.empty() || is_quantized)
       return;
     // What the report is to ignore still counts for the outputs.
     const DiffOptions& rules = options_.structure;
@@ -197,6 +196,12 @@ class Comparer {
   // Runs each sample through both models. The worst become the trials.
   absl::Status RunData(Progress& progress) {
     runner_.set_keeps_both(true);
+    for (const inputs::Input& input : progress.experiment.generator->inputs()) {
+      GRAPHKIT_REQUIRE(
+          !input.value.is_null() || input.shape || !input.default_value.is_null(),
+          "the data lacks the input ", Quote(input.name),
+          "; give it with RunDiffOptions::inputs, or have it made up with RunDiffOptions::shapes");
+    }
     const Feeds first = sample_->inputs;
     WorstSamples worst;
     absl::Status status;

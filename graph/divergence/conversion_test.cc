@@ -154,6 +154,37 @@ TEST(Quantization, AnOffsetOrAMaskDoesNotCarryAnOutputThroughTheDefaultGate) {
   }
 }
 
+Model Chain(const std::string& nodes, const Shape& shape = {4, 4}) {
+  return ModelOf(OnnxFile(OnnxInput("x", shape) + nodes + OnnxOutput("y", shape)));
+}
+
+TEST(Conversions, AnOutputInAnotherOrderIsTheCause) {
+  EXPECT_THAT(RunOf(Chain(OnnxNode("Exp", {"x"}, {"y"})),
+                    Chain(OnnxNode("Exp", {"x"}, {"h"}) + OnnxNode("Transpose", {"h"}, {"y"})))
+                  .causes,
+              ElementsAre(StartsAt("y", "another order")));
+}
+
+TEST(Conversions, ThereIsNoVerdictOnAFedOutputOrAHugeInput) {
+  const std::string negation = OnnxNode("Neg", {"x"}, {"y"});
+  EXPECT_THAT(CompareRuns(Chain(OnnxNode("Identity", {"x"}, {"y"})), Chain(negation),
+                          {.pairs = {{"x", "y"}}}),
+              FailsWith(HasSubstr("with the output")));
+  EXPECT_THAT(CompareRuns(Chain(negation, {-1}), Chain(negation, {int64_t{1} << 31})),
+              FailsWith(HasSubstr("too large")));
+}
+
+TEST(Quantization, HalfPrecisionGetsHarderTrials) {
+  const std::string clipped = OnnxWeight("zero", {}, OnnxRaw({0})) +
+                              OnnxWeight("six", {}, OnnxRaw({6})) +
+                              OnnxNode("Clip", {"x", "zero", "six"}, {"r"});
+  const std::string halved = OnnxNode("Cast", {"r"}, {"h"}, OnnxInt("to", 10)) +
+                             OnnxNode("Cast", {"h"}, {"y"}, OnnxInt("to", 1));
+  const Model plain = Chain(OnnxNode("Relu", {"x"}, {"y"}));
+  EXPECT_TRUE(RunOf(plain, Chain(OnnxNode("Relu", {"x"}, {"r"}) + halved)).outputs_agree);
+  EXPECT_FALSE(RunOf(plain, Chain(clipped + halved)).outputs_agree);
+}
+
 TEST(Quantization, AHealthyModelPassesItsDefaultGateAndListsItsLayers) {
   const RunDiff run = RunOf(Net("net.tflite"), Net("net_int8.tflite"));
   EXPECT_TRUE(run.outputs_agree);

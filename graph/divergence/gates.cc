@@ -104,6 +104,11 @@ absl::Status Criteria::ExpectAllUsed(const std::vector<RunDiff::Output>& outputs
         std::ranges::find_if(outputs, [&](const auto& output) { return IsNameOf(output, name); });
     GRAPHKIT_REQUIRE(name.empty() || found != outputs.end(), "there is no output ", Quote(name),
                      " to give a gate", DidYouMean(name, names));
+    GRAPHKIT_REQUIRE(
+        !entry.second.min_top1 ||
+            std::ranges::any_of(
+                outputs, [](const auto& output) { return output.gate.min_top1.has_value(); }),
+        "no output has several scores in a row, which top-1 needs");
     if (name.empty() || !entry.second.min_top1 || !IsFloat(found->spec.dtype)) continue;
     GRAPHKIT_REQUIRE(found->spec.shape.rank() > 0 && found->spec.shape[-1] > 1, "output ",
                      Quote(name), " is ", found->spec, ", and top-1 needs several scores in a row");
@@ -115,7 +120,7 @@ Discrepancy Gated(const RunDiff::Output& output, Discrepancy d) {
   // A NaN on one side passes no gate.
   if (!output.has_tolerances && std::isfinite(d.absolute)) d.outside = 0;
   const Gate& gate = output.gate;
-  if (gate.min_cosine && d.absolute > 0 && !(d.cosine >= *gate.min_cosine))
+  if (gate.min_cosine && d.absolute > 0 && !(std::max(d.cosine, -1.0) >= *gate.min_cosine))
     d.failed_gate = Cat("the cosine is below ", *gate.min_cosine);
   if (gate.min_snr && !(d.snr >= *gate.min_snr))
     d.failed_gate = Cat("the SNR is below ", *gate.min_snr, " dB");

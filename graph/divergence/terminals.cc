@@ -260,6 +260,12 @@ class Pairer {
       GRAPHKIT_ASSIGN_OR_RETURN(fed.emplace_back(), inputs_[0].Find(name), "input ", Quote(name));
     }
     GRAPHKIT_ASSIGN_OR_RETURN(Pairs pairs, PairAsTold(fed, inputs_[1]));
+    for (const auto& [a, b] : pairs) {
+      GRAPHKIT_REQUIRE(
+          b.tensor.empty() || outputs_[1].Named(b.tensor) == nullptr ||
+              inputs_[1].Named(b.tensor) != nullptr || inputs_[0].Named(a.tensor) == nullptr,
+          "input ", Quote(a.name), " cannot be paired with the output ", Quote(b.name));
+    }
     PairTheRest(inputs_, pairs);
     for (const Terminal& b : Unpaired(inputs_[1], pairs)) pairs.emplace_back()[1] = b;
     return pairs;

@@ -299,6 +299,9 @@ absl::StatusOr<Sample> Generator::Draw(size_t index, const Shape& shape,
       shape.has_rank(),
       "its shape is unknown; give it with RunDiffOptions::inputs or RunDiffOptions::shapes");
   GRAPHKIT_RETURN_IF_ERROR(shape.Validate());
+  constexpr int64_t kMostMadeUp = int64_t{1} << 28;
+  GRAPHKIT_REQUIRE(input.shape || shape.num_elements() <= kMostMadeUp, shape,
+                   " is too large to make up, unless RunDiffOptions::shapes asks for it");
   const Place place = {
       .index = index, .seed = recipe.seed + index * recipe.seed_step, .is_mask = is_mask_[index]};
   return dtype == DType::kString ? DrawStrings(input, shape, recipe, place)

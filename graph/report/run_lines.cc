@@ -96,10 +96,15 @@ class RunWriter {
   }
 
   std::string WorstSample(const RunDiff::Trial& trial) const {
+    const bool is_one = run_.differing_samples == 1;
+    const char* verb = !run_.outputs_differ()
+                           ? (is_one ? " has another top-1" : " have another top-1")
+                       : is_one ? " differs"
+                                : " differ";
     return Cat(Plural(run_.samples, "sample"),
-               run_.differing_samples > 0 ? Cat(", of which ", FormatCount(run_.differing_samples),
-                                                " differ", run_.differing_samples == 1 ? "s" : "")
-                                          : "",
+               run_.differing_samples > 0
+                   ? Cat(", of which ", FormatCount(run_.differing_samples), verb)
+                   : "",
                "; the worst is ", Printable(trial.sample), ": ", DescribeInputs(trial.inputs));
   }
 

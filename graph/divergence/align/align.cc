@@ -240,6 +240,13 @@ class Aligner {
     constexpr double kDoubt = 2.5;
     tie.is_spoiled = kHeadroom * leads_[in_b].noise > kWidestAllowance;
     tie.is_fault = !tie.is_spoiled && tie.error > tie.allowance * (is_noisy_ ? kDoubt : 1);
+    const auto output = outputs_.find(in_b);
+    if (tie.is_fault || output == outputs_.end() || !options_.differs[output->second]) return tie;
+    const Discrepancy as_it_is = Take(MeasureOutputs(a_.Real(in_a), b_.Real(in_b), {})).discrepancy;
+    tie.is_fault = tie.is_reordered =
+        !as_it_is.mismatch.empty() ||
+        (as_it_is.scaled > 2 * tie.own.scaled && as_it_is.scaled > tie.allowance);
+    if (tie.is_reordered) std::tie(tie.own, tie.error) = std::pair(as_it_is, 1);
     return tie;
   }
 
@@ -335,7 +342,10 @@ class Aligner {
       if (!is_first && other.shape() != real.shape()) continue;
       const double by_name = a_.NameOf(in_a) == b_.NameOf(in_b) ? 1 : 0;
       for (const Fit& fit : SampledFits(other, real)) {
-        const double score = std::max(fit.correlation, kClear / 2) + by_name - distance * kClear;
+        // Channels that differ in their means are alike in any order of the other axes.
+        const double doubt = fit.reordering.is_usual ? 0 : kClear / 2;
+        const double score =
+            std::max(fit.correlation, kClear / 2) + by_name - distance * kClear - doubt;
         if (fit.reordering.is_usual || fit.correlation > kClear)
           ranked.push_back({score, {in_a, fit}});
       }
@@ -361,46 +371,43 @@ class Aligner {
         for (const Candidate& candidate : CandidatesFor(in_b)) {
           const Healing healing = Try(candidate, in_b);
           if (healing == Healing::kThroughLayer)
-            return TieOf(candidate, PastActivation(candidate, in_b));
+            return TieOf(candidate, LastThatHeals(candidate, in_b, healing));
           if (healing == Healing::kWithinLayer && candidate.fit.correlation > kAlike && !partly)
             partly = candidate;
         }
-        if (partly) return TieOf(*partly, PastActivation(*partly, in_b));
+        if (partly) return TieOf(*partly, LastThatHeals(*partly, in_b, Healing::kWithinLayer));
       }
     }
     return std::nullopt;
   }
 
-  // Gives A's values, as real numbers.
-  Tensor PutIn(const Candidate& candidate, Endpoint in_b) {
-    const Tensor actual = b_.Value(in_b);
-    Tensor real = Reordered(a_.Real(candidate.tensor), candidate.fit.reordering, actual.shape());
-    b_.Replace(in_b, [stored = b_.Stored(in_b, real, actual.dtype())] { return stored; });
-    return real;
-  }
-
-  // What has been through a Relu in A passes through one in B unchanged, and so heals just as well
-  // before it. It belongs after it.
-  Endpoint PastActivation(const Candidate& candidate, Endpoint in_b) {
-    const auto later = absl::MakeConstSpan(b_.order()).subspan(b_.place(in_b.node) + 1);
-    const auto reads_it = [&](NodeId id) { return std::ranges::count(b_.SourcesOf(id), in_b) > 0; };
-    const auto* user = std::ranges::find_if(later, reads_it);
-    if (std::ranges::count_if(later, reads_it) != 1 || b_.OnlyMoves(*user) || b_.IsLayer(*user) ||
-        b_.SourcesOf(*user).size() != 1)
-      return in_b;
-    const Endpoint next = {.node = *user};
-    const Tensor expected = PutIn(candidate, in_b);
-    const Tensor result = b_.Real(next);
-    b_.Replace(in_b, nullptr);
-    if (ties_.contains(next) || result.is_null() || result.shape() != expected.shape() ||
-        RelativeError(expected, result) > 0)
-      return in_b;
-    leads_[next] = LeadInto(*user);
-    return next;
+  // A's values may heal before the node that they belong after: a Relu leaves them as they are, and
+  // a softmax takes no notice of a bias.
+  Endpoint LastThatHeals(const Candidate& candidate, Endpoint in_b, Healing healing) {
+    const int64_t size = b_.Value(in_b).size();
+    for (Endpoint at = in_b; true;) {
+      const auto later = absl::MakeConstSpan(b_.order()).subspan(b_.place(at.node) + 1);
+      const auto reads_it = [&](NodeId id) { return std::ranges::count(b_.SourcesOf(id), at) > 0; };
+      const auto* user = std::ranges::find_if(later, reads_it);
+      if (std::ranges::count_if(later, reads_it) != 1 || b_.IsLayer(*user) ||
+          b_.SourcesOf(*user).size() != 1)
+        return in_b;
+      at = {.node = *user};
+      if (ties_.contains(at) || outputs_.contains(at) || b_.Real(at).is_null() ||
+          b_.Value(at).size() != size)
+        return in_b;
+      leads_[at] = LeadInto(*user);
+      if (b_.OnlyMoves(*user)) continue;
+      if (Try(candidate, at) < healing) return in_b;
+      in_b = at;
+    }
   }
 
   Healing Try(const Candidate& candidate, Endpoint in_b) {
-    PutIn(candidate, in_b);
+    const Tensor actual = b_.Value(in_b);
+    const Tensor real =
+        Reordered(a_.Real(candidate.tensor), candidate.fit.reordering, actual.shape());
+    b_.Replace(in_b, [stored = b_.Stored(in_b, real, actual.dtype())] { return stored; });
     // With values that do not belong there, a node may well refuse to run.
     const absl::StatusOr<Healing> healing = Attempt([&] { return Follow(candidate.tensor, in_b); });
     b_.Replace(in_b, nullptr);

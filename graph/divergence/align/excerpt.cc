@@ -51,7 +51,9 @@ class ExcerptWriter {
     return copies.at(end);
   }
 
-  Endpoint Reorder(Endpoint x, DType dtype, const Reordering& way, const Shape& to) {
+  Endpoint Reorder(Endpoint x, const Shape& from, const Reordering& way, const Shape& to) {
+    const DType dtype = DType::kFloat32;
+    if (from == to && std::ranges::is_sorted(way.order)) return x;
     name_ = "reordered";
     const auto list = [&](const Dims& dims) {
       return Constant(Tensor::Of<int32_t>({std::ssize(dims)}, {dims.begin(), dims.end()}));
@@ -174,16 +176,16 @@ Excerpts Excerpts::Of(Replay& a, Replay& b, const Alignment& alignment, const Ti
         (IsInteger(dtype) && b.QuantizerOf(source) != nullptr))
       Refuse("an excerpt with this input");
     const Endpoint real = writers[1].Real(a, tie->partner, from_a(writers[1], tie->partner));
-    copies[1][source] =
-        writers[1].Cast(writers[1].Reorder(real, DType::kFloat32, tie->reordering, tie->shape),
-                        DType::kFloat32, dtype);
+    copies[1][source] = writers[1].Cast(
+        writers[1].Reorder(real, a.Value(tie->partner).shape(), tie->reordering, tie->shape),
+        DType::kFloat32, dtype);
   }
   const Endpoint in_a = writers[0].Real(
       a, fault.partner, writers[0].Copy(a, fault.partner_stretch, copies[0], fault.partner));
   const Endpoint in_b =
       writers[1].Real(b, fault.tensor, writers[1].Copy(b, fault.stretch, copies[1], fault.tensor));
   const Endpoint reordered =
-      writers[0].Reorder(in_a, DType::kFloat32, fault.reordering, fault.shape);
+      writers[0].Reorder(in_a, a.Value(fault.partner).shape(), fault.reordering, fault.shape);
   excerpts.encoded = {std::move(writers[0]).Finish(reordered), std::move(writers[1]).Finish(in_b)};
   return excerpts;
 }

@@ -108,9 +108,10 @@ Findings Findings::Of(Replay& subject, Replay* reference, const std::vector<Tie>
   absl::flat_hash_set<Endpoint> agreeing;
   for (const Tie& tie : ties) {
     if (tie.reference == nullptr) continue;
-    const Tensor expected = tie.Expected();
-    const Tensor actual = subject.Real(tie.tensor);
+    Tensor expected = tie.Expected();
+    Tensor actual = subject.Real(tie.tensor);
     if (actual.is_null() || actual.shape() != expected.shape()) continue;
+    Unmask(expected, actual);
     if (!is_noisy && RelativeError(expected, actual) <= tie.allowance) agreeing.insert(tie.tensor);
     // A copy in another layout is no layer of its own.
     if (!tie.is_fault && subject.OnlyMoves(tie.tensor.node)) continue;
@@ -140,8 +141,8 @@ Findings Findings::Of(Replay& subject, Replay* reference, const std::vector<Tie>
   }
   if (any_differs && findings.causes.empty()) {
     findings.warnings.emplace_back(
-        "no layer adds more error than its rounding explains, so that adds up, or comes from "
-        "optimisation or from state");
+        "no layer adds more error than its rounding explains; the difference is the sum of those "
+        "errors, or comes from optimisation or from state");
   } else if (!any_differs && !causes.empty() && (is_noisy || reference == nullptr)) {
     findings.warnings.push_back(Cat("the outputs agree, but ", Quote(causes[0].name), " ",
                                     OwnError(causes[0]),

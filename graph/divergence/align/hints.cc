@@ -1,6 +1,7 @@
 #include "graphkit/graph/divergence/align/hints.h"
 
 #include <numeric>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -125,6 +126,7 @@ class HintFinder {
   Diagnosis Find() {
     Diagnosis diagnosis = {.culprit = fault_.tensor, .hints = Epsilon()};
     Hints& hints = diagnosis.hints;
+    if (fault_.is_reordered) hints = {"the two hold the same numbers, in another order or shape"};
     if (fault_.reference == nullptr || fault_.stretch.nodes.size() > 4 * kMostNodes ||
         !hints.empty())
       return diagnosis;
@@ -172,6 +174,9 @@ class HintFinder {
       if (subject_.IsLayer(*id))
         return subject_.OutputsOf(*id).size() == 1 ? std::optional(subject_.OutputsOf(*id)[0])
                                                    : std::nullopt;
+      if (id != fault_.stretch.nodes.rbegin() && subject_.OnlyMoves(*id) &&
+          absl::EqualsIgnoreCase(OpOf(subject_, *id), "reshape"))
+        continue;
       if (subject_.SourcesOf(*id).size() != 1 ||
           std::ranges::count(kTail, absl::AsciiStrToLower(OpOf(subject_, *id))) == 0)
         break;
@@ -361,11 +366,21 @@ class HintFinder {
     for (int axis = 1; axis < expected_.rank(); ++axis) {
       if (IsLinear(expected_.dim(axis), expected_.strides()[axis]) &&
           !IsLinear(1, expected_.size()))
-        return {Cat("each place along axis ", axis,
+        return {Cat(PlacesThatDiffer(axis), " along axis ", axis,
                     " has a scale or an offset of its own, as from another bias, or from a norm "
                     "with other statistics or another epsilon")};
     }
     return {};
+  }
+
+  std::string PlacesThatDiffer(int axis) const {
+    const double room = kHeadroom * fault_.allowance * Sketch::Of(expected_).rms;
+    std::set<int64_t> places;
+    for (int64_t i = 0; i < expected_.size() && places.size() < 2; ++i) {
+      if (std::abs(expected_.data<float>()[i] - actual_.data<float>()[i]) > room)
+        places.insert(i / expected_.strides()[axis] % expected_.dim(axis));
+    }
+    return places.size() == 1 ? Cat("only place ", *places.begin()) : "each place";
   }
 
   bool IsLinear(int64_t groups, int64_t stride) const {

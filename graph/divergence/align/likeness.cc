@@ -145,6 +145,16 @@ std::vector<Fit> SampledFits(const Tensor& from, const Tensor& to, Bounds bounds
   return fits;
 }
 
+void Unmask(Tensor& x, Tensor& y) {
+  if (std::ranges::none_of(x.data<float>(), IsMask)) return;
+  x = Take(x.Clone());
+  y = Take(y.Clone());
+  for (size_t i = 0; float& value : x.mutable_data<float>()) {
+    if (float& other = y.mutable_data<float>()[i++]; IsMask(value) && IsMask(other))
+      value = other = 0;
+  }
+}
+
 double RelativeError(const Tensor& x, const Tensor& y, Bounds bounds) {
   constexpr double kWeightOfPeak = 0.2;
   double signal = 0;

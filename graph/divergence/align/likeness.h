@@ -55,6 +55,9 @@ struct Fit {
 // From a sample of the elements, for each reordering. The error is a root mean square.
 std::vector<Fit> SampledFits(const Tensor& from, const Tensor& to, Bounds bounds = {});
 
+// Sets the elements that are masks in both to zero, in copies.
+void Unmask(Tensor& x, Tensor& y);
+
 // The norm of the difference over that of `x`; or more, if a few elements are far off. They have
 // one shape.
 double RelativeError(const Tensor& x, const Tensor& y, Bounds bounds = {});

@@ -18,8 +18,9 @@ bool IsTelling(const Sketch& sketch, double allowance) {
 }
 
 void MeasureTie(Replay& subject, Tie& tie) {
-  const Tensor expected = tie.Expected();
-  const Tensor actual = subject.Real(tie.tensor);
+  Tensor expected = tie.Expected();
+  Tensor actual = subject.Real(tie.tensor);
+  Unmask(expected, actual);
   tie.error = RelativeError(expected, actual);
   tie.own = Take(MeasureOutputs(expected, actual, {.rtol = tie.allowance})).discrepancy;
 }

@@ -26,6 +26,8 @@ struct Tie {
   double clipped = 0;        // The share of the values that are beyond a quantised range.
   bool is_clipping = false;  // Whether those alone explain the error.
   bool is_fault = false;
+  bool is_reordered =
+      false;  // An output has the right numbers, in an order that no layout explains.
   bool is_spoiled =
       false;  // An earlier tensor could not be put right, so its own error is not known.
 
