@@ -79,7 +79,7 @@ def fuzz(target: str, build: pathlib.Path, seconds: int) -> bool:
         for number, seed in enumerate(seeds(target, build / "graphdiff")):
             if len(seed) <= LONGEST:
                 (corpus / f"seed-{number}").write_bytes(seed)
-    limits = [f"-max_total_time={seconds}", f"-max_len={LONGEST}", "-timeout=30"]
+    limits = [f"-max_total_time={seconds}", f"-max_len={LONGEST}", "-timeout=30", "-entropic_scale_per_exec_time=1"]
     command = [str(build / "fuzzer"), *limits, f"-artifact_prefix={build}/findings/{target}-", str(corpus)]
     environment = {**os.environ, "FUZZ_TARGET": target, "OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, env=environment, stderr=subprocess.PIPE, text=True, errors="replace")

@@ -198,7 +198,9 @@ Choices OrdinaryTrial(uint64_t seed, int trial) {
        {sizes[0], 1},
        {1}});
   // A string may name a mode, of which the model takes only a few.
-  choices.emplace_back(Recipe(choices[0])).uses_default_strings = true;
+  Recipe with_defaults = choices[0];
+  with_defaults.uses_default_strings = true;
+  choices.push_back(std::move(with_defaults));
   return choices;
 }
 

@@ -34,7 +34,7 @@ absl::StatusOr<std::string> SaveInput(const Tensor& value, const std::filesystem
       std::ranges::any_of(strings, [](const std::string& text) { return text.ends_with('\0'); });
   std::string records;
   for (const std::string& text : strings) records += EncodeRecord(text);
-  const std::string file = Cat("repro_input_", number, needs_records ? ".tfrecord" : ".npy");
+  std::string file = Cat("repro_input_", number, needs_records ? ".tfrecord" : ".npy");
   GRAPHKIT_RETURN_IF_ERROR(needs_records ? WriteFile(folder / file, records)
                                          : SaveNpy(value, folder / file));
   return file;

@@ -128,9 +128,9 @@ absl::Status CheckContents(const Model& model, const std::vector<std::string>& r
 
 }  // namespace
 
-absl::Status DryRun(const Model& given, const Signature& interface) {
-  GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Lower(given));
-  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, model.MainGraph());
+absl::Status DryRun(const Model& model, const Signature& interface) {
+  GRAPHKIT_ASSIGN_OR_RETURN(const Model lowered, Lower(model));
+  GRAPHKIT_ASSIGN_OR_RETURN(const MetaGraph* meta, lowered.MainGraph());
   GRAPHKIT_REQUIRE(!interface.outputs.empty(), "there is no output");
   std::map<std::string, Spec> inputs;  // Two keys may stand for one tensor.
   for (const auto& [key, input] : interface.inputs) inputs[input.name] = input.spec;
@@ -142,19 +142,19 @@ absl::Status DryRun(const Model& given, const Signature& interface) {
   GRAPHKIT_ASSIGN_OR_RETURN(task.program, Prune(*meta, request));
   for (size_t i = 0; const auto& [name, spec] : inputs) {
     Spec declared = task.program.feeds[i++].accepts.value_or(spec);
-    if (!IsTensorFlow(given.kind())) declared.shape = spec.shape;
+    if (!IsTensorFlow(model.kind())) declared.shape = spec.shape;
     GRAPHKIT_RETURN_IF_ERROR(declared.shape.ValidateKnownPart(), "input ", Quote(name));
     task.feeds.push_back(Tensor::Abstract(declared));
   }
   const std::vector<std::string> resources = ResourcesRead(task.program);
   GRAPHKIT_RETURN_IF_ERROR(InferEverywhere(*meta, std::move(task)));
 
-  const absl::Status contents = CheckContents(model, resources);
+  const absl::Status contents = CheckContents(lowered, resources);
   if (contents.ok()) return absl::OkStatus();
   // The caller names the model.
   const std::string message =
-      DescribeMissingVariables(model).value_or(std::string(contents.message()));
-  return {contents.code(), absl::StripPrefix(message, model.name() + ": ")};
+      DescribeMissingVariables(lowered).value_or(std::string(contents.message()));
+  return {contents.code(), absl::StripPrefix(message, lowered.name() + ": ")};
 }
 
 }  // namespace graphkit

@@ -306,7 +306,7 @@ Tensor AsBatch(const Tensor& value, const Shape& declared) {
 }
 
 absl::StatusOr<Tensor> FitStrings(const Tensor& value, const Spec& declared) {
-  const Tensor batch = AsBatch(value, declared.shape);
+  Tensor batch = AsBatch(value, declared.shape);
   const bool is_float = IsFloat(declared.dtype);
   if (batch.dtype() != DType::kString || (!is_float && !IsInteger(declared.dtype))) return batch;
   GRAPHKIT_ASSIGN_OR_RETURN(

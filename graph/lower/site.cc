@@ -50,6 +50,7 @@ absl::StatusOr<std::vector<DType>> OutputDTypes(const Attrs& attrs,
     if (site.Has(kOutputDTypes)) return site.Get<std::vector<DType>>(kOutputDTypes);
     const DTypeRule rule = NativeOps::Get().Of(attrs).dtype;
     std::vector<DType> dtypes;
+    dtypes.reserve(site.num_outputs());
     for (int64_t port = 0; port < site.num_outputs(); ++port)
       dtypes.push_back(rule != nullptr ? rule(site, port) : site.input(0));
     return dtypes;
@@ -78,6 +79,7 @@ void ExpandNative(Expansion& e) {
       op.lower(Site(e.attrs(), ByPosition(NodeAttrs(e.attrs()), std::move(inputs)), outputs));
   Ensure(results.size() >= outputs.size(), "cannot have ", Plural(std::ssize(outputs), "output"));
   std::vector<Term> terms;
+  terms.reserve(outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) terms.push_back(Cast(results[i], outputs[i]).term());
   Take(e.Return(std::move(terms)));
 }

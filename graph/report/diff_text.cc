@@ -39,8 +39,7 @@ class DiffWriter {
     const Review review = MakeReview(diff_);
     const std::string names = Cat(diff_.a, " -> ", diff_.b, ":");
     const bool fits = names.size() + review.headline.size() < kColumns;
-    const std::string heading =
-        paint_(kBold, Cat(names, fits ? " " : "\n", review.headline)) + "\n";
+    std::string heading = paint_(kBold, Cat(names, fits ? " " : "\n", review.headline)) + "\n";
     // Quantising changes every layer, and the table of noise has told how.
     if (diff_.run && !diff_.run->layers.empty() && diff_.context != nullptr &&
         !diff_.context->overview)

@@ -435,7 +435,12 @@ class Aligner {
         const std::optional<Candidate> found = FindMatch(tensor, {.floor = floor, .noise = noise});
         const bool is_output = outputs_.contains(tensor);
         if (!found || (!is_output && a_.place(OriginOf(found->tensor).node) <= floor)) continue;
-        if (passed > 0 || is_output) return Healing::kThroughLayer;
+        // To match exactly after a join with other tensors is no less of a proof.
+        const bool joins = !is_noisy_ && b_.SourcesOf(id).size() > 1 &&
+                           !std::ranges::all_of(b_.SourcesOf(id), [&](Endpoint source) {
+                             return layers.contains(source);
+                           });
+        if (passed > 0 || is_output || joins) return Healing::kThroughLayer;
         healing = Healing::kWithinLayer;
       }
     }

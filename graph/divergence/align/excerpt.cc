@@ -119,6 +119,7 @@ class ExcerptWriter {
     }
     const NodeId id = Add(call.name, inputs, attrs).node;
     std::vector<Endpoint> outputs;
+    outputs.reserve(call.output_dtypes.size());
     for (int32_t port = 0; port < std::ssize(call.output_dtypes); ++port)
       outputs.push_back({id, port});
     return outputs;

@@ -74,7 +74,8 @@ std::vector<const Tie*> FaultsAmong(const std::vector<Tie>& ties, bool is_noisy)
   std::vector<const Tie*> faults;
   double largest = 0;
   for (const Tie& tie : ties) {
-    if (!tie.is_fault || (!faults.empty() && faults.back()->tensor.node == tie.tensor.node))
+    if (!tie.is_fault || (!faults.empty() && (faults.back()->tensor.node == tie.tensor.node ||
+                                              (is_noisy && faults.back()->own.snr == tie.own.snr))))
       continue;
     faults.push_back(&tie);
     largest = std::max(largest, std::min(tie.error, 1.0));

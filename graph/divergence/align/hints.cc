@@ -1,6 +1,7 @@
 #include "graphkit/graph/divergence/align/hints.h"
 
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/ascii.h"
@@ -139,7 +140,7 @@ class HintFinder {
       }
     };
     try_each({&HintFinder::Clipping, &HintFinder::Activation, &HintFinder::Scaling});
-    if (hints.empty()) diagnosis.culprit = LayerBeforeTail().value_or(fault_.tensor);
+    if (hints.empty()) diagnosis.culprit = Culprit();
     try_each({&HintFinder::Weights, &HintFinder::MissingStep, &HintFinder::Shift,
               &HintFinder::Order, &HintFinder::Borders, &HintFinder::Settings});
     Correct(subject_, fault_);
@@ -167,21 +168,23 @@ class HintFinder {
     return !result.is_null() && Agrees(expected_, result);
   }
 
-  std::optional<Endpoint> LayerBeforeTail() const {
+  // The layer that only a bias, a norm or a Relu follows; or else the last node that does more than
+  // quantise.
+  Endpoint Culprit() const {
     constexpr auto kTail = std::to_array<absl::string_view>(
         {"add", "addv2", "batchnormalization", "biasadd", "clip", "mul", "relu", "relu6", "sub"});
-    for (auto id = fault_.stretch.nodes.rbegin(); id != fault_.stretch.nodes.rend(); ++id) {
-      if (subject_.IsLayer(*id))
-        return subject_.OutputsOf(*id).size() == 1 ? std::optional(subject_.OutputsOf(*id)[0])
-                                                   : std::nullopt;
-      if (id != fault_.stretch.nodes.rbegin() && subject_.OnlyMoves(*id) &&
-          absl::EqualsIgnoreCase(OpOf(subject_, *id), "reshape"))
+    std::optional<Endpoint> last;
+    for (const NodeId id : std::views::reverse(fault_.stretch.nodes)) {
+      const std::string op = absl::AsciiStrToLower(OpOf(subject_, id));
+      if (absl::StrContains(op, "quantize") ||
+          (id != fault_.tensor.node && (op == "reshape" || op == "flatten")))
         continue;
-      if (subject_.SourcesOf(*id).size() != 1 ||
-          std::ranges::count(kTail, absl::AsciiStrToLower(OpOf(subject_, *id))) == 0)
-        break;
+      if (subject_.OutputsOf(id).size() != 1) break;
+      if (subject_.IsLayer(id)) return subject_.OutputsOf(id)[0];
+      last = last.value_or(subject_.OutputsOf(id)[0]);
+      if (subject_.SourcesOf(id).size() != 1 || std::ranges::count(kTail, op) == 0) break;
     }
-    return std::nullopt;
+    return last.value_or(fault_.tensor);
   }
 
   Hints Epsilon() {

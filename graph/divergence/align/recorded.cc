@@ -153,7 +153,7 @@ class RecordingAligner {
       if (real.is_null() || named_.contains(tensor) || ties_.contains(tensor)) continue;
       const std::vector<Guess> guesses = GuessesFor(tensor, real);
       for (const Guess& guess : absl::MakeSpan(guesses).subspan(0, kMostArrays)) {
-        const Tensor stored = model_.Stored(
+        Tensor stored = model_.Stored(
             tensor, Reordered(RealOf(guess.array, tensor), guess.fit.reordering, real.shape()),
             model_.Value(tensor).dtype());
         model_.Replace(tensor, [stored] { return stored; });
@@ -175,7 +175,8 @@ class RecordingAligner {
                                [&](Endpoint source) { return following.contains(source.node); }))
         continue;
       following.insert(id);
-      if ((layers += model_.IsLayer(id)) > kMostLayers) break;
+      layers += model_.IsLayer(id);
+      if (layers > kMostLayers) break;
       const Endpoint tensor = {.node = id};
       const Tensor real = ties_.contains(tensor) || (layers == 0 && !named_.contains(tensor))
                               ? Tensor()

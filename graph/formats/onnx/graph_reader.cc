@@ -153,6 +153,7 @@ Graph GraphReader::ReadSubgraph(Fields graph) {
   AddNodes(graph.Texts(GraphProto::kNodes));
   outputs_ = ReadDeclared(graph, GraphProto::kOutputs);
   std::vector<absl::string_view> results;
+  results.reserve(outputs_.size());
   for (const Declared& output : outputs_) results.push_back(output.name);
   Capture(results);
   Connect();

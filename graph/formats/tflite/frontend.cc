@@ -26,6 +26,11 @@ class TfLite final : public native::NativeFrontend {
             .is_variable = op == kVariableOp};
   }
 
+  // A name joins those of all the TensorFlow nodes that were fused, the last of them first.
+  std::string PlainName(absl::string_view name) const override {
+    return std::string(name.substr(0, name.find(';', 1)));
+  }
+
  private:
   Contents ReadContents(ModelParts& model) const override { return ReadModel(model); }
 };

@@ -62,7 +62,7 @@ Value Biased(const Value& image, const Value& bias) {
 }
 
 Values Conv(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value weights = op.input(1).OfRank(x.rank(), "the weights");
   Ensure(MultiplySizes(weights.dim(1), op.Int("group")) == x.dim(1), "weights of shape ",
          weights.shape(), " in ", Plural(op.Int("group"), "group"), " do not suit ", x.shape());
@@ -72,7 +72,7 @@ Values Conv(const Site& op) {
 }
 
 Values ConvTranspose(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value weights = op.input(1).OfRank(x.rank(), "the weights");
   WindowAxes axes = StatedAxes(op, DimsFrom(weights, 2));
   const std::string mode = AutoPadOf(op);
@@ -131,7 +131,7 @@ Value FlatIndices(const Value& x, bool by_columns) {
 }
 
 Values MaxPoolOf(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const WindowAxes axes = WithLastWindows(op, WindowOf(op, x, op.Get<Dims>("kernel_shape")));
   const Value image = ToChannelsLast(x);
   const Value pooled = MaxPool(image, axes);
@@ -162,7 +162,7 @@ Values LpPool(const Site& op) {
 }
 
 Values MaxUnpool(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Dims dims = {x.dim(0), x.dim(1)};
   for (const WindowAxis& axis : StatedAxes(op, op.Get<Dims>("kernel_shape")))
     dims.push_back((x.dim(std::ssize(dims)) - 1) * axis.stride + axis.size - axis.pad_before -

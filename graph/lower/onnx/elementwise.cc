@@ -10,7 +10,7 @@ namespace {
 // TensorFlow defines its functions for fewer dtypes.
 template <OpName kOp>
 Values AsFloats(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return {Apply(kOp.view(), {IsFloat(x.dtype()) ? x : Cast(x, DType::kFloat64)})};
 }
 
@@ -21,7 +21,7 @@ Values Abs(const Site& op) {
 }
 
 Values Sign(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return {IsUnsigned(x.dtype()) ? With("Minimum", x, 1) : Apply("Sign", {x})};
 }
 
@@ -37,8 +37,8 @@ Values MeanOfAll(const Site& op) {
 }
 
 Values Pow(const Site& op) {
-  const Value x = op.input(0);
-  const Value y = op.input(1);
+  const Value& x = op.input(0);
+  const Value& y = op.input(1);
   if (y.known().has_data() && y.size() == 1 && y.rank() <= x.rank()) {
     if (y.Float() == 2) return {x * x};
     if (y.Float() == 3) return {x * x * x};
@@ -51,8 +51,8 @@ Values Pow(const Site& op) {
 
 // TensorFlow's Mod lacks the narrow integers.
 Values Mod(const Site& op) {
-  const Value x = op.input(0);
-  const Value y = op.input(1);
+  const Value& x = op.input(0);
+  const Value& y = op.input(1);
   if (!op.Flag("fmod") || IsUnsigned(x.dtype())) return {Apply("FloorMod", {x, y})};
   const DType wide = IsFloat(x.dtype()) ? x.dtype() : DType::kInt64;
   return {Apply("Mod", {Cast(x, wide), Cast(y, wide)})};
@@ -60,8 +60,8 @@ Values Mod(const Site& op) {
 
 // A shift by the whole width or more, or by a negative number, leaves only the sign.
 Values BitShift(const Site& op) {
-  const Value x = op.input(0);
-  const Value by = op.input(1);
+  const Value& x = op.input(0);
+  const Value& by = op.input(1);
   const std::string direction = op.String("direction");
   Ensure(direction == "LEFT" || direction == "RIGHT", "there is no direction ", Quote(direction));
   const auto bits = static_cast<double>(8 * SizeOf(x.dtype()));
@@ -73,7 +73,7 @@ Values BitShift(const Site& op) {
 }
 
 Values IsInf(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const auto is = [&](absl::string_view attr, double infinity) {
     return With("Equal", x, op.Flag(attr) ? infinity : NAN);
   };
@@ -129,7 +129,7 @@ DType DTypeOfDropout(const TypeSite& op, int64_t port) {
 
 // Between numbers, the cast to the dtype of the output follows by itself.
 Values CastTo(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const DType to = op.output_dtype();
   if (x.dtype() == to || (x.dtype() != DType::kString && to != DType::kString)) return {x};
   if (to != DType::kString)
@@ -141,7 +141,7 @@ Values CastTo(const Site& op) {
 }
 
 Values BitCast(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Ensure(SizeOf(x.dtype()) == SizeOf(op.output_dtype()), x.dtype(), " and ", op.output_dtype(),
          " differ in width");
   const DType to = op.output_dtype() == DType::kBool ? DType::kUInt8 : op.output_dtype();
@@ -237,7 +237,7 @@ std::vector<NativeOp> ElementwiseOps() {
       {"Tanh", As<"Tanh">},
       {"ThresholdedRelu",
        [](S op) {
-         const Value x = op.input(0);
+         const Value& x = op.input(0);
          return Values{Where(With("Greater", x, op.Float("alpha")), x, Scalar(0, x.dtype()))};
        }},
 

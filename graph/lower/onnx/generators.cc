@@ -22,7 +22,7 @@ DType DTypeOfFill(const TypeSite& op, int64_t /*port*/) {
 Values Range(const Site& op) {
   Values ends;
   for (const size_t i : {0, 1, 2}) {
-    const Value end = op.input(i);
+    const Value& end = op.input(i);
     ends.push_back(IsFloat(end.dtype()) ? Scalar(end.Float(), end.dtype()) : Index(end.Int()));
   }
   // TensorFlow refuses a step that leads away from the limit.

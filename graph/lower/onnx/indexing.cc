@@ -32,12 +32,12 @@ Value FromStarts(const Value& indices, const Value& x, int64_t first) {
 }
 
 Values GatherAlong(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return {Gather(x, FromStart(op.input(1), x.dim(op.Int("axis"))), op.Int("axis"))};
 }
 
 Values GatherND(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int64_t batch_dims = op.Int("batch_dims", 0);
   Ensure(batch_dims >= 0 && batch_dims < op.input(1).rank(), "there cannot be ", batch_dims,
          " batch axes");
@@ -52,8 +52,8 @@ Values GatherND(const Site& op) {
 }
 
 Value Scatter(const Site& op, const Value& coordinates) {
-  const Value x = op.input(0);
-  const Value updates = op.input(2);
+  const Value& x = op.input(0);
+  const Value& updates = op.input(2);
   const std::string reduction = op.Has("reduction") ? op.String("reduction") : "none";
   if (updates.size() == 0) return x;
   if (reduction == "mean") {
@@ -87,7 +87,7 @@ Values ScatterElements(const Site& op) {
 Values ScatterND(const Site& op) { return {Scatter(op, FromStarts(op.input(1), op.input(0), 0))}; }
 
 Values TensorScatter(const Site& op) {
-  const Value cache = op.input(0);
+  const Value& cache = op.input(0);
   const Value update = op.input(1).OfRank(cache.rank(), "the update");
   const int axis = cache.Axis(op.Int("axis"));
   Value places = AlongAxis(Iota(update.dim(axis)), axis, cache.rank());
@@ -108,7 +108,7 @@ Values OneHot(const Site& op) {
 }
 
 Values NonZero(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value is_set = x.dtype() == DType::kBool ? x : With("NotEqual", x, 0);
   return {Apply("Transpose", {Apply("Where", {is_set}), IntList({1, 0})})};
 }

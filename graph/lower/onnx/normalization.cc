@@ -47,14 +47,14 @@ Values BatchNormalization(const Site& op) {
 DType DTypeOfBatchNorm(const TypeSite& op, int64_t port) { return op.input(port == 0 ? 0 : 3); }
 
 Values InstanceNormalization(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value y = Moments(x, AxesUpTo(x.rank(), 2), op.Float("epsilon")).Standardized();
   return {y * PerChannel(op.input(1), x) + PerChannel(op.input(2), x)};
 }
 
 // Before opset 21 the scale and the bias are those of the groups.
 Values GroupNormalization(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int64_t groups = op.Int("num_groups");
   Ensure(groups > 0 && x.dim(1) % groups == 0, x.dim(1), " channels do not make ",
          Plural(groups, "group"));
@@ -66,7 +66,7 @@ Values GroupNormalization(const Site& op) {
 }
 
 Values LayerNormalization(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Moments moments(x, AxesUpTo(x.rank(), x.Axis(op.Int("axis"))), op.Float("epsilon"));
   const Value y = moments.Standardized() * op.input(1);
   return {op.optional(2) ? y + op.input(2) : y, moments.mean, moments.factor};
@@ -77,7 +77,7 @@ DType DTypeOfLayerNorm(const TypeSite& op, int64_t port) {
 }
 
 Values RmsNormalization(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value power =
       Reduce("Mean", Apply("Square", {x}), AxesUpTo(x.rank(), x.Axis(op.Int("axis"))));
   return {x * Apply("Rsqrt", {power + op.Float("epsilon")}) * Cast(op.input(1), x.dtype())};
@@ -91,7 +91,7 @@ Values MeanVarianceNormalization(const Site& op) {
 }
 
 Values LpNormalization(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int64_t p = op.Int("p");
   Ensure(p == 1 || p == 2, "p must be 1 or 2, not ", p);
   const Value sum = Reduce("Sum", Apply(p == 1 ? "Abs" : "Square", {x}), {op.Int("axis")});
@@ -99,7 +99,7 @@ Values LpNormalization(const Site& op) {
 }
 
 Values LocalResponseNormalization(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int64_t size = op.Int("size");
   const WindowAxis channels = SamePadded({.input = x.dim(1), .size = size});
   const Value lines =

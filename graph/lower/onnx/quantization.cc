@@ -44,7 +44,7 @@ DType DTypeOfQuantized(const TypeSite& op, int64_t /*port*/) {
 }
 
 Values DequantizeLinear(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return {Centered(x, op.optional(2) ? Spread(op, op.input(2), x) : Value(), DType::kFloat32) *
           Spread(op, op.input(1), x)};
 }
@@ -54,7 +54,7 @@ DType DTypeOfDequantized(const TypeSite& op, int64_t /*port*/) {
 }
 
 Values DynamicQuantizeLinear(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const auto bound = [&](absl::string_view reduction, absl::string_view with_zero) {
     return With(with_zero, Reshape(Reduce(reduction, x, AxesUpTo(x.rank())), {}), 0);
   };
@@ -79,7 +79,7 @@ Value IntegerProduct(const Value& a, const Value& a_zero, const Value& b, const 
 // With channels last.
 Value IntegerConvolution(const Site& op, const Value& x_zero, const Value& weights,
                          const Value& w_zero) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Ensure(MultiplySizes(weights.dim(1), op.Int("group")) == x.dim(1), "weights of shape ",
          weights.shape(), " in ", Plural(op.Int("group"), "group"), " do not suit ", x.shape());
   const Value filter =

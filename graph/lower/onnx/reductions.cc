@@ -36,7 +36,7 @@ Value LogSumExp(const Value& given, const Dims& axes) {
 
 template <Reducer kReduce>
 Values Reducing(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Dims axes = ListIn(op, 1, "axes");
   if (axes.empty() && !op.Flag("noop_with_empty_axes")) axes = AxesUpTo(x.rank());
   const Value reduced = kReduce(x, axes);
@@ -50,14 +50,14 @@ Values GlobalPool(const Site& op) {
 
 Values GlobalLpPool(const Site& op) {
   const auto p = static_cast<double>(op.Int("p"));
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return {
       With("Pow", Reduce("Sum", With("Pow", Apply("Abs", {x}), p), AxesUpTo(x.rank(), 2)), 1 / p)};
 }
 
 template <OpName kOp>
 Values Locate(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int axis = x.Axis(op.Int("axis"));
   const bool from_end = op.Flag("select_last_index");
   Value place = Apply(kOp.view(), {from_end ? Reverse(x, {axis}) : x, Index(axis)});
@@ -86,7 +86,7 @@ Values Cumulative(const Site& op) {
 // Before opset 13 these work on all the axes from `axis` on, as if they were one.
 template <Value (*kWork)(const Value&, int64_t)>
 Values AlongRows(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int axis = x.Axis(op.Int("axis"));
   if (OpsetOf(op) >= 13 || axis == x.rank() - 1) return {kWork(x, axis)};
   return {Reshape(kWork(AsMatrix(x, axis), 1), x.dims())};

@@ -18,7 +18,7 @@ struct ResizedAxis {
 };
 
 std::vector<ResizedAxis> AxesToResize(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const bool is_old = OpsetOf(op) < 11;
   const auto floats = [&](size_t input) {
     return op.optional(input) ? op.input(input).Floats() : std::vector<double>();

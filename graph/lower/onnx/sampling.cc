@@ -124,7 +124,7 @@ Values AffineGrid(const Site& op) {
 
 // The image is sampled at each tap of each window, and the samples are multiplied by the weights.
 Values DeformConv(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value weights = op.input(1).OfRank(x.rank(), "the weights");
   const WindowAxes axes = WindowOf(op, x, DimsFrom(weights, 2));
   const int64_t fields = op.Int("offset_group");

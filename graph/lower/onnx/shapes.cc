@@ -26,7 +26,7 @@ Values ReshapeTo(const Site& op) {
 }
 
 Values Squeeze(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Dims axes = ListIn(op, 1, "axes");
   for (int axis = 0, count = axes.empty() ? x.rank() : 0; axis < count; ++axis) {
     if (x.dim(axis) == 1) axes.push_back(axis);
@@ -66,7 +66,7 @@ Values Join(const Site& op) {
 }
 
 Values SplitUp(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const int64_t whole = x.dim(op.Int("axis"));
   Dims sizes = ListIn(op, 1, "split");
   const int64_t count = op.num_outputs();
@@ -157,7 +157,7 @@ Values PadAxes(const Site& op) {
 }
 
 Values CenterCropPad(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Dims sizes = op.input(1).Ints();
   Take(Shape(sizes).Validate());
   Dims before(x.rank(), 0);
@@ -205,7 +205,7 @@ Values SpaceToDepth(const Site& op) {
 }
 
 Values Trilu(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Value diagonals = Iota(x.dim(-1)) - WithAxis(Iota(x.dim(-2)), 1);
   const Value k = op.optional(1) ? Reshape(op.input(1), {}) : Index(0);
   return {Where(Apply(op.Flag("upper") ? "GreaterEqual" : "LessEqual", {diagonals, k}), x,

@@ -11,7 +11,7 @@ namespace graphkit::lower::onnx {
 namespace {
 
 Values StringSplit(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Tensor texts = x.Elements();
   const std::string delimiter = op.Has("delimiter") ? op.String("delimiter") : "";
   const int64_t most_splits = op.Int("maxsplit", -1);
@@ -44,7 +44,7 @@ Values StringSplit(const Site& op) {
 }
 
 Values StringNormalizer(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Ensure(x.rank() == 1 || (x.rank() == 2 && x.dim(0) == 1), "the input must be one row, not ",
          x.shape());
   Ensure(x.dtype() == DType::kString, "the input must be strings, not ", x.dtype());
@@ -88,7 +88,7 @@ std::map<std::vector<std::string>, int64_t> NgramsOf(const Site& op) {
 }
 
 Values TfIdfVectorizer(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   Ensure(x.rank() == 1 || x.rank() == 2, "the input must have rank 1 or 2, but is ", x.shape());
   std::vector<std::string> tokens;
   if (x.dtype() == DType::kString) tokens = x.Elements().ToVector<std::string>();

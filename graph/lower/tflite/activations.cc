@@ -66,7 +66,7 @@ Values Sigmoidal(const Site& op) {
   int shift = 0;
   const bool is_whole =
       std::abs(std::log2(factor / 3)) < 1e-3 || (kIsTanh && std::abs(std::log2(factor / 6)) < 1e-3);
-  for (; !is_whole && factor <= 32767.0 / 2 && shift <= 30; factor *= 2) ++shift;
+  for (; !is_whole && factor <= 32767.0 / 2 && shift <= 30; ++shift) factor *= 2;
   const int64_t whole =
       is_whole ? std::llround(factor) : static_cast<int64_t>(std::min(factor, 1e9));
   std::array<int64_t, 256> points{};
@@ -91,7 +91,7 @@ Multiplier Rescaling(const Site& op, float factor = 1) {
 // kLeast is 0 or -1, and kMost is 0 where there is no limit.
 template <int kLeast, int kMost>
 Values Limited(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   if (!IsQuantized(op)) return {kMost == 0 ? Apply("Relu", {x}) : Clamp(x, kLeast, kMost)};
   const Encoding to = Encoding::Of(op).Between(kLeast, kMost == 0 ? INFINITY : kMost);
   return {Rescale(Operand::Of(op, 0).Centered(), {Rescaling(op)}, to)};

@@ -35,7 +35,7 @@ Values ReshapeTo(const Site& op) {
 }
 
 Values StridedSlice(const Site& op) {
-  const Value begin = op.input(1);
+  const Value& begin = op.input(1);
   Dims end = op.input(2).Ints();
   for (size_t i = 0; i < end.size() && op.Flag("offset"); ++i) end[i] += begin.Ints().at(i);
   return ApplyAll("StridedSlice", {op.input(0), begin, IntList(end, begin.dtype()), op.input(3)},
@@ -86,14 +86,14 @@ Values OneHot(const Site& op) {
 }
 
 Values SelectRows(const Site& op) {
-  const Value condition = op.input(0);
+  const Value& condition = op.input(0);
   const int rank = op.input(1).rank();
   return {Where(condition.rank() == 1 && rank > 1 ? AlongAxis(condition, 0, rank) : condition,
                 op.input(1), op.input(2))};
 }
 
 Values WhereSet(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return ApplyAll("Where", {x.dtype() == DType::kBool ? x : With("NotEqual", x, 0)});
 }
 

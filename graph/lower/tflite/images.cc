@@ -20,7 +20,7 @@ Values AveragePoolOf(const Site& op) {
 }
 
 Values L2PoolOf(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const WindowAxes axes = PoolWindowOf(op);
   return {Activate(op, Apply("Sqrt", {AveragePool(x * x, axes, Unpadded(axes))}))};
 }

@@ -49,6 +49,7 @@ Value SumsOf(const Layer& layer) {
 std::vector<double> FactorsOf(const Layer& layer, const Encoding& to) {
   const float input = layer.input.scale();
   std::vector<double> factors;
+  factors.reserve(layer.weights.quantization.scales.size());
   for (const float scale : layer.weights.quantization.scales)
     factors.push_back((to.dtype == DType::kUInt8 ? double{input * scale} : double{input} * scale) /
                       to.scale);

@@ -63,7 +63,7 @@ Values Cumsum(const Site& op) {
 
 // An input that is too short is filled with zeros.
 Values Rfft2D(const Site& op) {
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   const Dims lengths = op.input(1).Ints();
   Ensure(lengths.size() == 2, "there must be two lengths");
   Dims after(x.rank(), 0);

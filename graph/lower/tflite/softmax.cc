@@ -103,7 +103,7 @@ Values PlainSoftmax(const Site& op) {
 
 Values PlainL2(const Site& op) {
   constexpr double kLeastNorm = 1e-6;
-  const Value x = op.input(0);
+  const Value& x = op.input(0);
   return {
       Activate(op, x / With("Maximum", Apply("Sqrt", {Reduce("Sum", x * x, {-1})}), kLeastNorm))};
 }

@@ -222,7 +222,7 @@ absl::Status ExpandWithDense(Expansion& e) {
   const Term is_broadcast = e.Add("Equal", {shape, e.Number(1, shape)});
   const Term indices = e.Add("SelectV2", {is_broadcast, e.Number(0, shape), e.input(0)});
   const Term picked = e.Add("GatherNd", {e.Add("Reshape", {dense, shape}), indices});
-  return e.Return({e.Add(scalar::FactsOf(kFunction).name.data(), {e.input(1), picked})});
+  return e.Return({e.Add(std::string(scalar::FactsOf(kFunction).name), {e.input(1), picked})});
 }
 
 absl::StatusOr<Shapes> ToDenseShape(const ShapeContext& c) {

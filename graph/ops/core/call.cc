@@ -250,7 +250,8 @@ absl::StatusOr<Tensors> EvaluateAnywhere(const Call& call, TensorRefs given,
 bool MovesVariants(const Call& call) {
   const Op& op = *call.op;
   return std::ranges::count(call.output_dtypes, DType::kVariant) > 0 && op.traits.moves_elements &&
-         op.traits.kind != OpKind::kCast && op.evaluate == nullptr && !internal::ForwardsInputs(op);
+         op.traits.kind != internal::OpKind::kCast && op.evaluate == nullptr &&
+         !internal::ForwardsInputs(op);
 }
 
 absl::StatusOr<Tensors> Call::Infer(const ShapeContext& c) const {

@@ -65,7 +65,9 @@ absl::StatusOr<Tensors> Expansion::Walk(TensorRefs inputs, RunStep run) const {
   std::vector<int> uses(steps_.size(), 0);
   const auto count = [&](const std::vector<Term>& terms, int change) {
     for (const Term term : terms) {
-      if (term.step != Term::kInput && (uses[term.step] += change) == 0) outputs[term.step].clear();
+      if (term.step == Term::kInput) continue;
+      uses[term.step] += change;
+      if (uses[term.step] == 0) outputs[term.step].clear();
     }
   };
   count(results_, 1);
