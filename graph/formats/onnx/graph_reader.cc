@@ -256,6 +256,8 @@ void GraphReader::AddNode(Fields& node, absl::string_view name) {
   if (domain != kStandardDomain) out_.Set(pending.id, kDomain, std::string(domain));
 
   std::vector<absl::string_view> outputs = node.Texts(NodeProto::kOutputs);
+  Ensure(!pending.inputs.empty() || !outputs.empty(),
+         "has neither an input nor an output, which ONNX does not allow");
   // Only for Split does it matter how many outputs are left out at the end.
   while (!outputs.empty() && outputs.back().empty() && op != "Split") outputs.pop_back();
   Dims absent;

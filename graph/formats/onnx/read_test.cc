@@ -120,6 +120,8 @@ TEST(OnnxReader, NamesTheNodeOfWhatIsWrong) {
   EXPECT_THAT(error(OnnxNode("Neg", {"z"}, {"y"})), AllOf(HasSubstr("\"y\""), HasSubstr("\"z\"")));
   EXPECT_THAT(error(OnnxNode("Neg", {"h"}, {"y"}) + OnnxNode("Neg", {"y"}, {"h"})),
               HasSubstr("cycle"));
+  EXPECT_THAT(error(OnnxNode("Neg", {"x"}, {"y"}) + OnnxNode("Relu", {}, {})),
+              HasSubstr("neither an input nor an output"));
   EXPECT_THAT(ErrorOf(Model::Parse(Scaling(OnnxRaw({1, 2, 3})))),
               AllOf(HasSubstr("\"w\""), HasSubstr("12")));
 }

@@ -75,7 +75,8 @@ class ModelReader {
   native::NativeFrontend::Contents Run() && {
     constexpr uint32_t kSchemaVersion = 3;
     const auto version = root_.Number<uint32_t>(ModelSlots::kVersion);
-    Ensure(version == kSchemaVersion, "has schema version ", version, ", and not ", kSchemaVersion);
+    Ensure(version == kSchemaVersion, "is a TensorFlow Lite file of schema version ", version,
+           ", and not ", kSchemaVersion);
     for (FlatTable& table : root_.Children(ModelSlots::kOpCodes))
       shared_.op_codes.push_back(ReadOpCode(table));
     shared_.has_state = std::ranges::any_of(shared_.op_codes, [](const OpCode& op) {
