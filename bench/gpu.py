@@ -4,6 +4,7 @@
 Its arguments are the command that starts bench_gpu. It runs from the GPU bundle, so it imports nothing from here.
 """
 
+import functools
 import importlib.util
 import statistics
 import subprocess
@@ -16,6 +17,7 @@ ROUNDS = 3
 REPEATS = 20
 # The largest difference from the CPU's result, over the largest value in that.
 TOLERANCES = {"float32": 1e-4, "tf32": 2e-2}
+LAYOUT_DTYPES = "float32", "float16", "int8"
 
 Network = Callable[[Any], Any]
 
@@ -53,38 +55,67 @@ def bert(torch: Any, device: str) -> tuple[Network, Any]:
     return network.eval().to(device), torch.randint(30522, (1, 128))
 
 
-def torch_milliseconds(name: str, precision: str, device: str = "cuda") -> float | None:
+@functools.cache
+def torch_network(name: str) -> tuple[Network, Any]:
+    return {"resnet50": resnet50, "bert": bert}[name](importlib.import_module("torch"), "cuda")
+
+
+def torch_milliseconds(name: str, precision: str) -> float | None:
     if importlib.util.find_spec("torch") is None:
         return None
     torch = importlib.import_module("torch")
-    if device == "cuda" and not torch.cuda.is_available():
+    if not torch.cuda.is_available():
         return None
+    torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
-    network, x = {"resnet50": resnet50, "bert": bert}[name](torch, device)
+    network, x = torch_network(name)
     with torch.inference_mode():
-        times = timeit.repeat(lambda: network(x.to(device)).cpu(), number=REPEATS, repeat=9)
+        times = timeit.repeat(lambda: network(x.cuda()).cpu(), number=REPEATS, repeat=9)
     return statistics.median(times) / REPEATS * 1e3
 
 
 def measure(name: str, precision: str) -> list[float]:
-    command = [*sys.argv[1:], name, precision, str(REPEATS)]
+    command = [*sys.argv[1:], name, precision]
     return [float(word) for word in subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()]
 
 
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_header(*cells: str) -> None:
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def time_model(name: str, precision: str) -> bool:
+    """Prints a row of the table, and says whether the results were right."""
+    rounds = [(measure(name, precision), torch_milliseconds(name, precision)) for _ in range(ROUNDS)]
+    times, errors, launches, firsts = zip(*(ours for ours, _ in rounds), strict=True)
+    pairs = [(ours[0], theirs) for ours, theirs in rounds if theirs is not None]
+    ratios = sorted(theirs / ours for ours, theirs in pairs)
+    print_row(
+        name,
+        precision,
+        f"{statistics.median(times):.2f} ms",
+        f"{statistics.median(theirs for _, theirs in pairs):.2f} ms" if pairs else "not installed",
+        f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f}-{ratios[-1]:.2f})" if pairs else "",
+        f"{max(launches):.0f}",
+        f"{statistics.median(firsts) / 1e3:.1f} s",
+        f"{max(errors):.1e}",
+    )
+    return all(error <= TOLERANCES[precision] for error in errors)
+
+
 def main() -> int:
-    agrees = True
-    print("| Model | Precision | graphkit | Error | Speed-up on PyTorch |\n| --- | --- | --- | --- | --- |")
-    for name in "resnet50", "bert":
-        for precision, tolerance in TOLERANCES.items():
-            rounds = [(measure(name, precision), torch_milliseconds(name, precision)) for _ in range(ROUNDS)]
-            agrees = agrees and all(error <= tolerance for (_, error), _ in rounds)
-            ratios = sorted(theirs / ours for (ours, _), theirs in rounds if theirs is not None)
-            speed_up = f"{statistics.median(ratios):.2f}x ({ratios[0]:.2f}-{ratios[-1]:.2f})" if ratios else "no peer"
-            time, error = statistics.median_low(ours for ours, _ in rounds)
-            print(f"| {name} | {precision} | {time:.2f} ms | {error:.1e} | {speed_up} |", flush=True)
-    there, back, copy = measure("layouts", "float32")
-    print(f"\nNHWC to NCHW runs at {copy / there:.0%} of a copy's speed, and NCHW to NHWC at {copy / back:.0%}.")
-    return 0 if agrees else 1
+    print_header("Model", "Precision", "graphkit", "PyTorch", "Speed-up", "Launches", "First result", "Error")
+    agreements = [time_model(name, precision) for name in ("resnet50", "bert") for precision in TOLERANCES]
+    print()
+    print_header("Dtype", "Copy", "NHWC to NCHW", "NCHW to NHWC")
+    rates = iter(measure("layouts", "float32"))
+    for dtype, there, back, copy in zip(LAYOUT_DTYPES, rates, rates, rates, strict=True):
+        print_row(dtype, f"{copy:.0f} GB/s", f"{there / copy:.0%}", f"{back / copy:.0%}")
+    return 0 if all(agreements) else 1
 
 
 if __name__ == "__main__":

@@ -130,6 +130,14 @@ absl::Status Measure(const RunArguments& args, const Session& session, const Fee
   return absl::OkStatus();
 }
 
+void NoteFailedRecordings(const Device* device) {
+  const int64_t count = device != nullptr ? device->counts().failed_recordings : 0;
+  if (count == 0) return;
+  Note(Cat("note: ", Plural(count, "attempt"),
+           " to make a CUDA Graph failed, so runs were slower: ",
+           device->LastRecordingFailure().message()));
+}
+
 void NoteFallbacks(const std::vector<std::string>& nodes) {
   constexpr size_t kShown = 5;
   if (nodes.empty()) return;
@@ -206,6 +214,7 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));
   HideProgress();
   NoteFallbacks(session.CpuFallbacks());
+  NoteFailedRecordings(FindDevice(args.device).value_or(nullptr));
   if (!args.expected.empty()) {
     GRAPHKIT_ASSIGN_OR_RETURN(report.checked, CheckExpected(args, stored, settings, feeds));
   }

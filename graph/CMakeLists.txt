@@ -257,11 +257,14 @@ graphkit_library(executor
   passes/simplify.cc
   passes/sink_transposes.cc
   passes/verify.cc
+  passes/fuse/attention.cc
   passes/fuse/bags.cc
   passes/fuse/channel_affine.cc
   passes/fuse/convolutions.cc
+  passes/fuse/projections.cc
   passes/fuse/rewriter.cc
   passes/fuse/rows.cc
+  passes/fuse/strided_view.cc
   lower/lower.cc
   lower/numerics.cc
   lower/site.cc

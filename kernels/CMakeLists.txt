@@ -14,6 +14,7 @@ graphkit_library(tensor
   container/homes.cc
   container/matrix_product.cc
   device/device.cc
+  device/loader.cc
   tensor/cast.cc
   tensor/dlpack.cc
   tensor/enqueue.cc
@@ -81,6 +82,7 @@ graphkit_library(cpu
   common/window.cc
   gpu/int8_convolution.cc
   gpu/lines.cc
+  gpu/rows.cc
   gpu/weights.cc
   gpu/windows.cc
   image/bmp.cc

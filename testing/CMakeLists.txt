@@ -46,10 +46,25 @@ target_compile_options(planted_faults PRIVATE -O0)
 target_link_libraries(planted_faults PRIVATE graphkit::testing_main)
 add_dependencies(testing_test planted_faults)
 
+# A module that needs a library which is on no search path, as one from pip is not.
+add_library(graphkit_needed SHARED internal/needed_library.cc)
+add_library(graphkit_needy MODULE internal/needed_library.cc)
+target_link_libraries(graphkit_needy PRIVATE graphkit_needed)
+target_link_options(graphkit_needy PRIVATE LINKER:--no-as-needed)
+set_target_properties(graphkit_needy PROPERTIES SKIP_BUILD_RPATH ON)
+add_dependencies(kernels_test graphkit_needy)
+set_source_files_properties(../kernels/device/loader_test.cc TARGET_DIRECTORY kernels_test PROPERTIES
+  COMPILE_DEFINITIONS
+  "NEEDY_MODULE=\"$<TARGET_FILE:graphkit_needy>\";NEEDED_LIBRARY=\"$<TARGET_FILE:graphkit_needed>\"")
+
 add_library(graphkit_test_device MODULE internal/test_device.cc)
 graphkit_configure(graphkit_test_device)
 set_target_properties(graphkit_test_device PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(graphkit_test_device PRIVATE absl::strings Threads::Threads)
+target_link_libraries(graphkit_test_device PRIVATE absl::strings)
+# Kernels read packs of elements through a cast, as a GPU must. A pack that is not aligned would be
+# a fault there.
+target_compile_options(graphkit_test_device PRIVATE
+  -fno-strict-aliasing -fsanitize=alignment -fsanitize-undefined-trap-on-error)
 
 # One program, which runs on a GPU if there is one, and again on the test device.
 file(GLOB_RECURSE gpu_tests CONFIGURE_DEPENDS ../graph/*_gpu_test.cc ../kernels/*_gpu_test.cc)
@@ -71,7 +86,8 @@ set_tests_properties(gpu_test_on_test_device sparse_test PROPERTIES
 
 if(GRAPHKIT_HAS_CUDA)
   add_dependencies(gpu_test graphkit_cuda)
-  target_sources(gpu_test PRIVATE ../kernels/container/expression_gpu_test.cu)
+  target_sources(gpu_test PRIVATE
+    ../kernels/container/expression_gpu_test.cu ../kernels/cuda/neighbour_gpu_test.cu)
   graphkit_configure_cuda(gpu_test)
 
   add_executable(cudnn_test ../kernels/cuda/descriptors.cc ../kernels/cuda/descriptors_test.cc)

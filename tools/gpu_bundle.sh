@@ -5,7 +5,7 @@
 # Usage: tools/gpu_bundle.sh BUILD_FOLDER
 set -euo pipefail
 build=$1
-archive=$build/graphkit-gpu.tar.gz
+archive=$build/graphkit-gpu.tar.xz
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -17,10 +17,10 @@ ldd "$bundle"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u |
   grep -Ev '/lib(cu|nv|(c|m|dl|rt|pthread)\.so)' | xargs cp -t "$bundle/lib"
 cp -r testdata bench/gpu.py "$bundle"
 cp tools/gpu_bundle_run.sh "$bundle/run"
-tar -C "$work" -czf "$archive" graphkit-gpu
+tar -C "$work" -cf "$archive" -I 'xz -T0 --x86 --lzma2=preset=2' graphkit-gpu
 
 rm -r "$bundle"
-tar -C "$work" -xzf "$archive"
+tar -C "$work" -xf "$archive"
 "$bundle/run" start
 size=$(($(stat -c %s "$archive") / 1000000))
 echo "$archive: $size MB"

@@ -3,13 +3,15 @@
 #include <algorithm>
 
 #include "graphkit/graph/exec/subroutine.h"
-#include "graphkit/kernels/device/backend.h"
 #include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+
+// Another library can spoil a recording by what it does at that moment, so a later run tries again.
+constexpr int kMostRecordingAttempts = 3;
 
 // An error from deep in a recursion names only the innermost of the nodes that it came through.
 absl::Status Blame(const Instruction& instruction, const absl::Status& error) {
@@ -60,7 +62,7 @@ absl::StatusOr<Tensors> Frame::Run(Tensors feeds, const RunState& state) {
   }
   GRAPHKIT_RETURN_IF_ERROR(stop.Check());
   const bool profiles = options.profile != nullptr && state.depth == 0;
-  replayed_end_ = plan_.instructions.data();
+  stretch_end_ = plan_.instructions.data();
   for (const Instruction& instruction : plan_.instructions) {
     if (instruction.guard == kNoSlot || !values_[instruction.guard].is_null()) {
       const Clock::time_point start = profiles ? Clock::now() : Clock::time_point();
@@ -91,35 +93,40 @@ StepProfile Frame::ProfileOf(const Instruction& instruction) const {
 // Execute(), with a GPU. From the second run on, each stretch of repeatable instructions is one
 // launch. A profile needs them apart.
 absl::Status Frame::Advance(const Instruction& instruction, bool profiles) {
-  if (instruction.is_repeatable && has_run_ && !profiles && &instruction >= replayed_end_) {
-    if (!recordings_.contains(&instruction)) recordings_[&instruction] = Record(instruction);
-    if (const Recording& recording = recordings_[&instruction]; recording.replay) {
-      device_->Replay(recording.replay);
-      replayed_end_ = recording.end;
-    }
+  if (instruction.is_repeatable && has_run_ && !profiles && &instruction >= stretch_end_) {
+    Recording& recording = recordings_[&instruction];
+    if (!recording.graph.replay && recording.attempts < kMostRecordingAttempts)
+      Record(instruction, recording);
+    stretch_end_ = recording.end;
+    is_replayed_ = recording.graph.replay != nullptr;
+    if (is_replayed_) device_->Replay(recording.graph.replay, recording.graph.launches);
   }
-  const bool is_done = instruction.is_repeatable && &instruction < replayed_end_;
+  const bool is_done = instruction.is_repeatable && &instruction < stretch_end_ && is_replayed_;
   absl::Status status = is_done ? absl::OkStatus() : Execute(instruction);
   status.Update(profiles ? device_->Synchronize() : device_->TakeError());
   return status;
 }
 
-Frame::Recording Frame::Record(const Instruction& first) {
-  const Instruction* last = &plan_.instructions.back();
-  Recording recording = {.end = std::find_if(&first, last + 1, [](const Instruction& each) {
-                           return !each.is_repeatable &&
-                                  (each.kind != Instruction::Kind::kView || each.guard != kNoSlot);
-                         })};
+void Frame::Record(const Instruction& first, Recording& recording) {
+  ++recording.attempts;
+  recording.end = std::find_if(&first, &plan_.instructions.back() + 1, [](const Instruction& each) {
+    return !each.is_repeatable && (each.kind != Instruction::Kind::kView || each.guard != kNoSlot);
+  });
   absl::Status status;
   device_->Do([&](gpu::Backend& backend) {
-    recording.replay = backend.Record([&] {
-      for (const Instruction* each = &first; each != recording.end && status.ok(); ++each)
+    recording.graph = backend.Record([&] {
+      for (const Instruction* each = &first; each != recording.end && status.ok(); ++each) {
         status = Execute(*each);
+        status.Update(device_->TakeError());
+        if (!status.ok()) status = Blame(*each, status);
+      }
     });
   });
   // A real fault shows again when they are run one by one.
-  if (!device_->TakeError().ok() || !status.ok()) recording.replay = nullptr;
-  return recording;
+  status.Update(device_->TakeError());
+  if (status.ok()) return;
+  recording.graph = {};
+  device_->NoteFailedRecording(status);
 }
 
 absl::StatusOr<Tensors> Frame::TakeResults() {

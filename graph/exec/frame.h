@@ -7,6 +7,7 @@
 #include "graphkit/graph/exec/plan.h"
 #include "graphkit/graph/exec/run_options.h"
 #include "graphkit/kernels/base/stop_condition.h"
+#include "graphkit/kernels/device/backend.h"
 
 namespace graphkit {
 
@@ -45,12 +46,13 @@ class Frame : private Environment {
   // A CUDA Graph of the repeatable instructions from one position up to `end`.
   struct Recording {
     const Instruction* end = nullptr;
-    std::function<void()> replay;  // Null if the device would not record them.
+    gpu::Recording graph;  // Its `replay` is null until an attempt succeeds.
+    int attempts = 0;
   };
 
   Frame(const Plan& plan, Subroutine& owner);
   absl::Status Advance(const Instruction& instruction, bool profiles);
-  Recording Record(const Instruction& first);
+  void Record(const Instruction& first, Recording& recording);
   StepProfile ProfileOf(const Instruction& instruction) const;
   absl::Status Execute(const Instruction& instruction);
   absl::Status Evaluate(const Instruction& instruction);
@@ -74,7 +76,9 @@ class Frame : private Environment {
   Scratch device_scratch_{device_};
   bool has_run_ = false;
   std::map<const Instruction*, Recording> recordings_;
-  const Instruction* replayed_end_ = nullptr;  // Repeatable ones before this are done.
+  // The stretch of repeatable instructions that the run is in: its end, and whether it is done.
+  const Instruction* stretch_end_ = nullptr;
+  bool is_replayed_ = false;
   const RunState* state_ = nullptr;
   const Instruction* current_ = nullptr;
   // Members only so that their memory is reused.

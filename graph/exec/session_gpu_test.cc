@@ -51,6 +51,56 @@ TEST_F(GpuSession, ModelsMoveOnlyTheirInputAndOutput) {
   }
 }
 
+TEST_F(GpuSession, FloatModelsOfOtherFormatsRunThereToo) {
+  const Tensor image = Recorded("formats/image");
+  for (const RunMode mode : {RunMode::kGraph, RunMode::kEager}) {
+    for (const auto& [name, x] : {std::pair{"formats/net.tflite", image},
+                                  {"formats/net.onnx", image.Permute({0, 3, 1, 2})}}) {
+      const Session session = Open(name, {.mode = mode, .device = "gpu", .cpu_fallback = false});
+      for (int run = 0; run < 3; ++run) {
+        EXPECT_THAT(Must(session.RunSignature("serving_default", {{"image", x}})).at("scores"),
+                    TensorNear(Recorded("formats/scores"), kModelTolerance))
+            << name;
+      }
+    }
+  }
+}
+
+TEST_F(GpuSession, AFailedRecordingIsCountedAndTriedAgain) {
+  if (!IsTestDevice()) GTEST_SKIP() << "only the test device can spoil a recording";
+  const Session session = SessionOf([](const Expr& x) { return Softmax(x * x); }, kStrict);
+  const auto run = [&] {
+    const Tensor x = Random({3, 4});
+    EXPECT_THAT(Must(session.Run({{"x", x}}, {"y"}))[0], TensorNear(Softmax(Expr(x) * x)));
+    return gpu_->counts();
+  };
+  const DeviceCounts first = run();
+  setenv("GRAPHKIT_TEST_DEVICE_SPOILS_RECORDINGS", "1", 1);
+  const DeviceCounts second = run();
+  unsetenv("GRAPHKIT_TEST_DEVICE_SPOILS_RECORDINGS");
+  EXPECT_EQ(second.failed_recordings, first.failed_recordings + 1);
+  EXPECT_EQ(second.replays, first.replays);
+  EXPECT_THAT(gpu_->LastRecordingFailure(), FailsWith(HasSubstr("it was spoilt")));
+  EXPECT_EQ(run().replays, first.replays + 1);
+  AllowFailedRecordings();
+}
+
+TEST_F(GpuSession, ThreadsMayComeAndGoWhileOthersRecord) {
+  const Tensor filter = Random({3, 3, 4, 4});
+  const auto body = [&](const Expr& x) { return Relu(Conv2D(x, filter)); };
+  const Session session = SessionOf(body, kStrict);
+  const auto run_thrice = [&](int64_t size, uint64_t seed) {
+    const Tensor x = Random({1, size, 5, 4}, {.seed = seed});
+    for (int run = 0; run < 3; ++run)
+      EXPECT_THAT(Must(session.Run({{"x", x}}, {"y"}))[0],
+                  TensorNear(body(Expr(x)), kModelTolerance));
+  };
+  const std::jthread visitors([&] {
+    for (uint64_t visitor = 0; visitor < 12; ++visitor) std::thread(run_thrice, 3, visitor).join();
+  });
+  for (int64_t size = 4; size < 16; ++size) run_thrice(size, size);
+}
+
 TEST_F(GpuSession, IsComparedWithTheCpu) {
   const Model model = Must(Model::Load("testdata/frozen/mobilenet/frozen.pb"));
   const RunDiff run = *Must(CompareRuns(model, model, {.b = kStrict})).run;

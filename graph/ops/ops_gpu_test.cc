@@ -37,25 +37,47 @@ TEST_F(GpuOps, EachKernelIsReachedByARecordedCase) {
     EXPECT_TRUE(!HasGpuKernel(op) || reached.contains(std::string(op.name))) << op.name;
 }
 
-// Runs `body` on random operands of these shapes, in both float dtypes, with no fallback.
+// Runs `body` on random operands of these shapes, in each float dtype, with no fallback.
 void ExpectSameAsCpu(const std::vector<Shape>& shapes,
                      const std::function<Exprs(const Exprs&)>& body,
                      Location location = Location::current()) {
   const ::testing::ScopedTrace trace(location.file_name(), location.line(), "");
-  for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
     Exprs operands;
     for (const Shape& shape : shapes) operands.push_back(Expr(Random(shape, {.dtype = dtype})));
     const std::vector<Tensor> expected = Must(EvaluateAll(body(operands)));
     const EagerScope on_gpu({.session = {.device = "gpu", .cpu_fallback = false}});
     const Exprs results = body(operands);
     // Sums of a few hundred terms, in another order. A half may then round the other way.
-    const double error = dtype == DType::kFloat16 ? 4e-3 : 5e-5;
+    const double error = dtype == DType::kBFloat16 ? 8e-3 : dtype == DType::kFloat16 ? 4e-3 : 5e-5;
     for (size_t i = 0; i < expected.size(); ++i) {
       EXPECT_THAT(results[i], IsOnDevice("gpu"));
       EXPECT_THAT(results[i], TensorNear(expected[i], {.rtol = error, .atol = error}))
           << ToString(dtype);
     }
   }
+}
+
+// Runs `body` on `x`, which must give exactly what it does on the CPU.
+void ExpectExactlyAsCpu(const Tensor& x, const std::function<Exprs(const Expr&)>& body) {
+  const std::vector<Tensor> expected = Must(EvaluateAll(body(Expr(x))));
+  const EagerScope on_gpu({.session = {.device = "gpu", .cpu_fallback = false}});
+  const Exprs results = body(Expr(x));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    EXPECT_THAT(results[i], IsOnDevice("gpu"));
+    EXPECT_THAT(results[i], TensorEq(expected[i]))
+        << "result " << i << " for " << ToString(x.spec());
+  }
+}
+
+// Small whole numbers, so that many are equal, with a few of each special value.
+Tensor WithTiesAndSpecialValues(const Shape& shape) {
+  const Tensor x =
+      Must(Cast(Random(shape, {.dtype = DType::kInt32, .low = -40, .high = 40}), DType::kFloat32));
+  const absl::Span<float> elements = x.mutable_data<float>();
+  const std::array<float, 4> special = {NAN, -INFINITY, -0.0F, INFINITY};
+  for (size_t i = 0; i < elements.size(); i += 997) elements[i] = special[i % special.size()];
+  return x;
 }
 
 TEST_F(GpuOps, ElementwiseOnesBroadcast) {
@@ -101,11 +123,81 @@ TEST_F(GpuOps, WindowsTakeEachLayoutAndPadding) {
                       });
       ExpectSameAsCpu({volume, {2, 3, 3, 3, 4}},
                       [&](const Exprs& x) { return Conv3D(x[0], x[1], deep); });
+      const Shape shrunk = Conv2D(Expr(Random(image)), Random({3, 3, 8, 4}), flat).shape();
+      ExpectSameAsCpu({shrunk, {3, 3, 8, 4}, {3, 3, 8, 1}, image}, [&](const Exprs& x) {
+        return Exprs{Conv2DTranspose(x[0], x[1], Constant(image.dims()), flat),
+                     DepthwiseConv2D(x[3], x[2], flat)};
+      });
       if (given.dilations[0] > 1) continue;
       ExpectSameAsCpu({image, volume}, [&](const Exprs& x) {
         return Exprs{MaxPool(x[0], {3}, flat), AvgPool(x[0], {3}, flat), MaxPool3D(x[1], {3}, deep),
                      AvgPool3D(x[1], {2}, deep)};
       });
+    }
+  }
+}
+
+TEST_F(GpuOps, MaxPoolIgnoresNanAndNeverGivesMinusInfinity) {
+  for (const int64_t channels : {1, 4}) {
+    const Tensor row =
+        Tensor::Of<float>({1, 1, 8, 1}, {NAN, 1, 2, NAN, NAN, NAN, -INFINITY, -INFINITY});
+    ExpectExactlyAsCpu(Must(row.BroadcastTo({1, 2, 8, channels}).Clone()),
+                       [](const Expr& x) { return MaxPool(x, {2}, {.strides = {2}}); });
+  }
+}
+
+TEST_F(GpuOps, BatchesMayBeLongerThanAGridIsDeep) {
+  ExpectSameAsCpu({{65540, 2, 2, 2}, {2, 2, 2, 1}}, [](const Exprs& x) {
+    return Exprs{MaxPool(x[0], {2}), AvgPool(x[0], {2}), Conv2D(x[0], x[1]),
+                 BatchMatMul(x[0], x[0])};
+  });
+}
+
+TEST_F(GpuOps, ImagesAreResized) {
+  const Tensor images = Random({2, 5, 7, 3});
+  for (const auto& [corners, centers] : {std::pair{false, false}, {true, false}, {false, true}}) {
+    const auto resize = [&](absl::string_view op) {
+      return CallOp(op, {Expr(images), Constant({11, 4})},
+                    {{"align_corners", corners}, {"half_pixel_centers", centers}})[0];
+    };
+    for (const absl::string_view op : {"ResizeBilinear", "ResizeNearestNeighbor"}) {
+      const Tensor expected = Must(Evaluate(resize(op)));
+      const EagerScope on_gpu({.session = {.device = "gpu", .cpu_fallback = false}});
+      EXPECT_THAT(resize(op), TensorNear(expected)) << op;
+    }
+  }
+}
+
+TEST_F(GpuOps, VeryLongLinesAreTakenInPieces) {
+  for (const Shape& shape : {Shape{2, 40001, 1}, Shape{2, 9000, 3}, Shape{1, 600, 70}}) {
+    ExpectSameAsCpu({shape}, [](const Exprs& x) { return Exprs{Mean(x[0], 1), Mean(x[0])}; });
+    ExpectExactlyAsCpu(WithTiesAndSpecialValues(shape), [](const Expr& x) {
+      return Exprs{ArgMax(x, 1), ArgMin(x, 1), Max(x, 1), Min(x)};
+    });
+    ExpectExactlyAsCpu(
+        Random(shape, {.dtype = DType::kInt32, .low = -99, .high = 99}),
+        [](const Expr& x) { return Exprs{Sum(x, 1), Mean(x), ArgMax(x, 1), Max(x)}; });
+  }
+}
+
+TEST_F(GpuOps, TopKSelectsOrSortsAndPutsTheFirstOfEqualsFirst) {
+  for (const int64_t size : {1, 7, 600, 2049, 30000}) {
+    for (const int64_t k : {1, 2, 7, 64, 512, 600}) {
+      if (k > size) continue;
+      const auto top = [k](const Expr& x) { return TopK(x, k); };
+      ExpectExactlyAsCpu(WithTiesAndSpecialValues({2, size}), top);
+      ExpectExactlyAsCpu(
+          Random({size < 20 ? 20 : 1, size}, {.dtype = DType::kInt32, .low = -999, .high = 999}),
+          top);
+    }
+  }
+}
+
+TEST_F(GpuOps, TransposesTakeEachWidthAndAnyRemainder) {
+  for (const DType dtype : {DType::kInt8, DType::kFloat16, DType::kFloat32, DType::kFloat64}) {
+    for (const Shape& shape : {Shape{2, 68, 132}, Shape{2, 67, 132}, Shape{1, 13, 33}}) {
+      ExpectExactlyAsCpu(Random(shape, {.dtype = dtype, .low = -99, .high = 99}),
+                         [](const Expr& x) { return Transpose(x, {0, 2, 1}); });
     }
   }
 }

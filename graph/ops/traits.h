@@ -61,7 +61,9 @@ enum class OpKind : uint8_t {
   kEmbeddingLookup,  // A gather of rows whose indices come before the table.
   kOneHot,
   kListItem,
+  kSelect,  // Whose three inputs broadcast.
   kMean,
+  kSoftmax,
   kBiasAdd,
   kBatchNorm,
   kProduct,
@@ -87,6 +89,7 @@ enum class OpKind : uint8_t {
   kFusedConvolution,
   kExpandedDepthwise,
   kFusedRows,
+  kFusedAttention,
 };
 
 // How an op can follow its images between channels last and channels first.

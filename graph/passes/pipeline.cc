@@ -1,5 +1,6 @@
 #include "graphkit/graph/passes/pipeline.h"
 
+#include "graphkit/graph/passes/fuse/attention.h"
 #include "graphkit/graph/passes/fuse/bags.h"
 #include "graphkit/graph/passes/fuse/convolutions.h"
 #include "graphkit/graph/passes/fuse/rows.h"
@@ -15,6 +16,7 @@ bool Always(const PassContext& /*c*/) { return true; }
 bool Optimizes(const PassContext& c) { return c.level == Inference::kValues; }
 bool Fuses(const PassContext& c) { return Optimizes(c) && c.fuses; }
 bool FusesForCpu(const PassContext& c) { return Fuses(c) && c.placer == nullptr; }
+bool FusesForGpu(const PassContext& c) { return Fuses(c) && c.placer != nullptr; }
 bool FusesForOwnKernels(const PassContext& c) { return FusesForCpu(c) && !c.only_onednn; }
 
 absl::Status InferAndFold(Program& program, const PassContext& c) {
@@ -35,7 +37,8 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"fuse convolutions", Fuses, Plain<FuseConvolutions>},
     {"fuse expansions", FusesForOwnKernels, Plain<FuseExpansions>},
     {"fuse bags", FusesForCpu, Plain<FuseBags>},
-    {"fuse rows", FusesForCpu, Plain<FuseRows>},
+    {"fuse attention", FusesForGpu, Plain<FuseAttention>},
+    {"fuse rows", Fuses, Plain<FuseRows>},
     {"pick kernels", Always, PickKernels},
 });
 

@@ -55,10 +55,15 @@ class Placement {
   absl::Status VisitDynamic(NodeId id) {
     for (int32_t port = 0; port < std::ssize(program_.steps[id].outputs); ++port)
       anywhere_.insert({.node = id, .port = port});
-    if (!HasGpuKernel(*program_.steps[id].call.op)) return absl::OkStatus();
+    const Op& op = *program_.steps[id].call.op;
+    if (!HasGpuKernel(op) && op.traits.expand == nullptr) return absl::OkStatus();
     for (int i = 0; i < InputCount(id); ++i) {
       const Tensor* constant = program_.constant(program_.graph.node(id).inputs[i]);
-      if (constant != nullptr && !IsShapeLike(*constant) &&
+      // An op that is defined by others may read a small or an integer constant as a setting.
+      const auto is_setting = [&] {
+        return op.traits.expand != nullptr && (IsDiscrete(*constant) || constant->size() <= 16);
+      };
+      if (constant != nullptr && !IsShapeLike(*constant) && !is_setting() &&
           !IsHostInput(program_.steps[id].call, i, InputCount(id)))
         GRAPHKIT_RETURN_IF_ERROR(Bring(id, i, placer_.device()));
     }

@@ -48,6 +48,12 @@ absl::StatusOr<Tensor> Window::Pad(const Tensor& input, Scratch& scratch) const 
   return padded;
 }
 
+Tensor Window::WithoutPadding(Tensor padded) const {
+  for (int i = channels_first ? 2 : 1; const WindowAxis& axis : axes)
+    padded = padded.Slice(i++, axis.pad_before, axis.input);
+  return padded;
+}
+
 Tensor Window::ByPosition(const Tensor& image) const {
   const Shape& shape = image.shape();
   if (!channels_first)

@@ -34,6 +34,8 @@ struct Window {
   // device.
   Window Prepadded() const;
   absl::StatusOr<Tensor> Pad(const Tensor& input, Scratch& scratch) const;
+  // A view of the middle of such an input.
+  Tensor WithoutPadding(Tensor padded) const;
 
   // A view of an input or an output as [batch, position, channel].
   Tensor ByPosition(const Tensor& image) const;

@@ -67,6 +67,8 @@ __global__ void UpdateEach(T* out, int64_t pitch, int64_t width, int64_t count, 
 template <int kIndex, typename View, typename E, typename Combine>
 void UpdateAll(GpuAt<kIndex> /*home*/, const View& out, const E& source, Combine combine) {
   constexpr int kThreads = 256;
+  // New memory is allocated in graphkit's stream, and this kernel runs in another.
+  OrThrow(GpuAt<kIndex>::device()->Synchronize());
   const cuda::DeviceScope scope(kIndex);
   const auto blocks = static_cast<unsigned>((out.size() + kThreads - 1) / kThreads);
   UpdateEach<<<blocks, kThreads, 0, cudaStreamPerThread>>>(

@@ -7,6 +7,7 @@ namespace graphkit::cuda {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::SizeIs;
 
 gpu::Sliding Image(DType dtype, bool channels_first) {
   return {.dtype = dtype,
@@ -23,45 +24,42 @@ gpu::Sliding Image(DType dtype, bool channels_first) {
           .pad = {0, 1, 0}};
 }
 
-std::vector<int> StridesOf(const std::shared_ptr<cudnnTensorStruct>& tensor) {
-  std::vector<int> sizes(CUDNN_DIM_MAX);
-  std::vector<int> strides(CUDNN_DIM_MAX);
-  cudnnDataType_t type{};
-  int rank = 0;
-  Check(cudnnGetTensorNdDescriptor(tensor.get(), CUDNN_DIM_MAX, &type, &rank, sizes.data(),
-                                   strides.data()),
-        "strides");
-  strides.resize(rank);
-  return strides;
+std::vector<int64_t> InputStrides(const gpu::Sliding& s) {
+  return OperandOf({s, 1}, 1).Get<int64_t>(CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 8);
 }
 
 TEST(Cudnn, SeesEachLayoutAsWeStoreIt) {
-  const auto strides = [](const gpu::Sliding& s) {
-    return StridesOf(ConvolutionDescriptors({s, 2}, {}).x);
-  };
-  EXPECT_THAT(strides(Image(DType::kFloat32, true)), ElementsAre(504, 63, 7, 1));
-  EXPECT_THAT(strides(Image(DType::kFloat16, false)), ElementsAre(504, 1, 56, 8));
+  EXPECT_THAT(InputStrides(Image(DType::kFloat32, true)), ElementsAre(504, 63, 7, 1));
+  EXPECT_THAT(InputStrides(Image(DType::kFloat16, false)), ElementsAre(504, 1, 56, 8));
   // In vectors of four.
-  EXPECT_THAT(StridesOf(ConvolutionDescriptors({Image(DType::kInt8, true), 1}, {}).x),
-              ElementsAre(126, 63, 7, 1));
+  EXPECT_THAT(InputStrides(Image(DType::kInt8, true)), ElementsAre(126, 63, 7, 1));
   gpu::Sliding volume = Image(DType::kFloat32, false);
   volume.rank = 3;
   volume.input[0] = volume.output[0] = 4;
-  EXPECT_THAT(strides(volume), ElementsAre(2016, 1, 504, 56, 8));
+  EXPECT_THAT(InputStrides(volume), ElementsAre(2016, 1, 504, 56, 8));
+}
+
+TEST(Cudnn, AcceptsEachKindOfConvolution) {
+  for (const bool first : {false, true}) {
+    for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
+      EXPECT_THAT(OperationsOf({Image(dtype, first), 2}), SizeIs(1));
+      EXPECT_THAT(OperationsOf({Image(dtype, first), 2, true}), SizeIs(1));
+    }
+    EXPECT_THAT(OperationsOf({Image(DType::kFloat32, first), 1, false, {true, true, true}}),
+                SizeIs(4));
+  }
+  EXPECT_THAT(OperationsOf({Image(DType::kInt8, true), 1}), SizeIs(1));
 }
 
 TEST(Cudnn, UsesTf32OnlyOnRequest) {
-  for (const bool allowed : {false, true}) {
-    const ConvolutionDescriptors d({Image(DType::kFloat32, true), 1}, {.allow_tf32 = allowed});
-    cudnnMathType_t math{};
-    Check(cudnnGetConvolutionMathType(d.convolution.get(), &math), "math");
-    EXPECT_EQ(math, allowed ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
-  }
+  const std::vector notes = {CUDNN_NUMERICAL_NOTE_TENSOR_CORE};
+  EXPECT_FALSE(IsPreciseEnough(notes, DType::kFloat32, {}));
+  EXPECT_TRUE(IsPreciseEnough(notes, DType::kFloat32, {.allow_tf32 = true}));
+  EXPECT_TRUE(IsPreciseEnough(notes, DType::kFloat16, {}));
 }
 
 TEST(Cudnn, IsGivenOnlyWindowsThatItSizesAsWeDo) {
   gpu::Sliding s = Image(DType::kFloat32, false);
-  s.out_channels = s.in_channels;
   s.dilation[2] = 1;
   s.size[2] = 3;
   s.stride[2] = 2;
@@ -71,10 +69,9 @@ TEST(Cudnn, IsGivenOnlyWindowsThatItSizesAsWeDo) {
     s.pad[2] = s.input[2] % 2;
     ASSERT_EQ(SuitsDnn(s), s.pad[2] == 1);
     if (SuitsDnn(s)) {
-      EXPECT_NO_THROW(PoolingDescriptors({s, true}));
-      EXPECT_NO_THROW(ConvolutionDescriptors({s, 1}, {}));
+      EXPECT_NO_THROW(OperationsOf({s, 1}));
     } else {
-      EXPECT_THROW(PoolingDescriptors({s, true}), std::logic_error);
+      EXPECT_THROW(OperationsOf({s, 1}), std::runtime_error);
     }
   }
 }

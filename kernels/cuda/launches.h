@@ -1,24 +1,23 @@
 // The ways to do a task. All use the current device and the calling thread's own stream.
 #pragma once
 
-#include <optional>
-
-#include "graphkit/kernels/device/backend.h"
+#include "graphkit/kernels/cuda/tuning.h"
 
 namespace graphkit::cuda {
 
-// graphkit's own kernels, for all but the tasks of the next three.
+// graphkit's own kernels, for any task but a sort.
 gpu::Launch OwnLaunch(const gpu::Task& task);
 gpu::Launch SortLaunch(const gpu::SortTask& task);
-gpu::Launch SparseLaunch(const gpu::SparseProductTask& task);
-gpu::Launch BlasLaunch(const gpu::GemmTask& task, const Arithmetic& arithmetic);
-// Nothing if cuDNN does not take it.
-std::optional<gpu::Launch> DnnLaunch(const gpu::ConvolutionTask& task,
-                                     const Arithmetic& arithmetic);
-std::optional<gpu::Launch> DnnLaunch(const gpu::PoolingTask& task);
+// The ways that a library offers, of which there may be none.
+Contest BlasContest(const gpu::GemmTask& task, const Arithmetic& arithmetic);
+Contest DnnContest(const gpu::ConvolutionTask& task, const Arithmetic& arithmetic);
 
-// Make this thread's handle, which cannot be done while a graph is recorded.
-void OpenBlas();
-void OpenDnn();
+// `launch`, which leaves out `finish`, and then a kernel of ours that does it. The output is
+// float32[..., channels, inner].
+gpu::Launch ThenFinish(gpu::Launch launch, const gpu::Finish& finish, int64_t count,
+                       int64_t channels, int64_t inner);
+
+// The transposes are compiled apart, with a limit on their registers.
+void EnqueueTranspose(const gpu::TransposeTask& task, const gpu::Operands& at);
 
 }  // namespace graphkit::cuda

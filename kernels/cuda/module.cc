@@ -1,9 +1,14 @@
-// The Backend of an NVIDIA GPU. CUDA's per-thread stream is each thread's stream.
+// The Backend of an NVIDIA GPU.
 #include <atomic>
+#include <bit>
+#include <map>
+#include <mutex>
+#include <tuple>
 
 #include "graphkit/kernels/cuda/check.h"
+#include "graphkit/kernels/cuda/context.h"
 #include "graphkit/kernels/cuda/launches.h"
-#include "graphkit/kernels/cuda/staging.h"
+#include "graphkit/kernels/cuda/tuning.h"
 
 namespace graphkit::cuda {
 namespace {
@@ -52,34 +57,27 @@ class CudaBackend : public gpu::Backend {
   void* Allocate(int64_t bytes) override {
     const DeviceScope scope(index_);
     void* memory = nullptr;
-    Check(cudaMallocFromPoolAsync(&memory, bytes, pool_, cudaStreamPerThread),
-          "cudaMallocFromPoolAsync");
+    Check(cudaMallocFromPoolAsync(&memory, bytes, pool_, Stream()), "cudaMallocFromPoolAsync");
     return memory;
   }
 
   void Free(void* memory) noexcept override {
-    try {
-      const DeviceScope scope(index_);
-      Check(cudaFreeAsync(memory, cudaStreamPerThread), "cudaFreeAsync");
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // CUDA has shut down, or has an error that lasts and that the next call will report.
-    }
+    Quietly([&] { Check(cudaFreeAsync(memory, Stream()), "cudaFreeAsync"); });
   }
 
   void Upload(void* to, const void* from, int64_t bytes) override {
     const DeviceScope scope(index_);
-    cuda::Upload(to, from, bytes);
+    Context::Current().staging().Upload(to, from, bytes);
   }
 
   void Download(void* to, const void* from, int64_t bytes) override {
     const DeviceScope scope(index_);
-    cuda::Download(to, from, bytes);
+    Context::Current().staging().Download(to, from, bytes);
   }
 
   void CopyFromPeer(void* to, int peer, const void* from, int64_t bytes) override {
     const DeviceScope scope(index_);
-    Check(cudaMemcpyPeerAsync(to, index_, from, peer, bytes, cudaStreamPerThread),
-          "cudaMemcpyPeerAsync");
+    Check(cudaMemcpyPeerAsync(to, index_, from, peer, bytes, Stream()), "cudaMemcpyPeerAsync");
   }
 
   gpu::Launch Prepare(const gpu::Task& task, const Arithmetic& arithmetic) override {
@@ -93,58 +91,85 @@ class CudaBackend : public gpu::Backend {
     return launch;
   }
 
-  std::function<void()> Record(const std::function<void()>& work) override {
+  gpu::Recording Record(const std::function<void()>& work) override {
     const DeviceScope scope(index_);
-    if (uses_blas_) OpenBlas();
-    if (uses_dnn_) OpenDnn();
-    Check(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeThreadLocal),
-          "cudaStreamBeginCapture");
-    work();
-    cudaGraph_t graph = nullptr;
-    Check(cudaStreamEndCapture(cudaStreamPerThread, &graph), "cudaStreamEndCapture");
-    const std::shared_ptr<CUgraph_st> owned(graph, cudaGraphDestroy);
-    cudaGraphExec_t ready = nullptr;
-    Check(cudaGraphInstantiate(&ready, graph, 0), "cudaGraphInstantiate");
-    return [index = index_, ready = std::shared_ptr<CUgraphExec_st>(ready, cudaGraphExecDestroy)] {
+    if (uses_dnn_) Context::Current().dnn();  // It cannot be made during a capture.
+    gpu::Recording recording = Capture(work);
+    recording.replay = [index = index_, replay = std::move(recording.replay)] {
       const DeviceScope inner(index);
-      Check(cudaGraphLaunch(ready.get(), cudaStreamPerThread), "cudaGraphLaunch");
+      replay();
     };
+    return recording;
+  }
+
+  void FollowDefaultStream() noexcept override {
+    Quietly([] {
+      const Event done = MakeEvent(cudaEventDisableTiming);
+      Check(cudaEventRecord(done.get(), cudaStreamLegacy), "cudaEventRecord");
+      Check(cudaStreamWaitEvent(Stream(), done.get()), "cudaStreamWaitEvent");
+    });
   }
 
   void Synchronize() override {
     const DeviceScope scope(index_);
-    Check(cudaStreamSynchronize(cudaStreamPerThread), "cudaStreamSynchronize");
+    Check(cudaStreamSynchronize(Stream()), "cudaStreamSynchronize");
   }
 
  private:
+  template <typename Work>
+  void Quietly(Work work) const noexcept {
+    try {
+      const DeviceScope scope(index_);
+      work();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // CUDA has shut down, or has an error that lasts and that the next call will report.
+    }
+  }
+
   gpu::Launch Choose(const gpu::Task& task, const Arithmetic& arithmetic) {
     if (const auto* sort = std::get_if<gpu::SortTask>(&task)) return SortLaunch(*sort);
-    if (const auto* sparse = std::get_if<gpu::SparseProductTask>(&task))
-      return SparseLaunch(*sparse);
-    if (const auto* product = std::get_if<gpu::GemmTask>(&task)) {
-      uses_blas_ = true;
-      return BlasLaunch(*product, arithmetic);
+    if (const auto* product = std::get_if<gpu::GemmTask>(&task))
+      return Tuned(*product, *product, arithmetic, BlasContest);
+    if (const auto* c = std::get_if<gpu::ConvolutionTask>(&task)) {
+      uses_dnn_ = true;
+      const ConvolutionKey key = {c->sliding, c->groups, c->is_transposed, c->finish,
+                                  std::bit_cast<uint32_t>(c->scale)};
+      return Tuned(*c, key, arithmetic, DnnContest);
     }
-    std::optional<gpu::Launch> launch;
-    if (const auto* convolution = std::get_if<gpu::ConvolutionTask>(&task))
-      launch = DnnLaunch(*convolution, arithmetic);
-    if (const auto* pooling = std::get_if<gpu::PoolingTask>(&task)) launch = DnnLaunch(*pooling);
-    if (!launch) return OwnLaunch(task);
-    uses_dnn_ = true;
-    return *launch;
+    return OwnLaunch(task);
+  }
+
+  using ConvolutionKey = std::tuple<gpu::Sliding, int, bool, gpu::Finish, uint32_t>;
+  using Key = std::variant<gpu::GemmTask, ConvolutionKey>;
+
+  // The choice lasts, so that two models in one process round alike wherever they are alike.
+  template <typename Task>
+  gpu::Launch Tuned(const Task& task, const Key& key, const Arithmetic& arithmetic,
+                    Contest (*contest)(const Task&, const Arithmetic&)) {
+    const std::lock_guard lock(mutex_);
+    const std::tuple whole_key(key, arithmetic.allow_tf32, arithmetic.deterministic);
+    if (const auto found = tuned_.find(whole_key); found != tuned_.end()) return found->second;
+    std::optional<gpu::Launch> winner =
+        Winner(contest(task, arithmetic), !arithmetic.deterministic, *this);
+    if (!winner) {
+      winner = OwnLaunch(task);
+      winner->implementation = gpu::kPlainLoops;
+    }
+    return tuned_[whole_key] = *std::move(winner);
   }
 
   const int index_;
   const std::string name_;
   cudaMemPool_t pool_ = nullptr;
-  std::atomic<bool> uses_blas_ = false;
   std::atomic<bool> uses_dnn_ = false;
+  std::mutex mutex_;
+  std::map<std::tuple<Key, bool, bool>, gpu::Launch> tuned_;
 };
 
 }  // namespace
 }  // namespace graphkit::cuda
 
-extern "C" [[gnu::visibility("default")]] graphkit::gpu::Backend* graphkit_open_device_v1(
+extern "C" [[gnu::visibility("default")]] graphkit::gpu::Backend* graphkit_open_device_v2(
     int index) {
   return new graphkit::cuda::CudaBackend(index);
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cub/device/device_radix_sort.cuh>
 
-#include "graphkit/kernels/cuda/check.h"
+#include "graphkit/kernels/cuda/context.h"
 #include "graphkit/kernels/cuda/launches.h"
 
 namespace graphkit::cuda {
@@ -18,7 +18,7 @@ void Sort(const gpu::SortTask& task, const gpu::Operands& at, const int64_t* pos
   Check(cub::DeviceRadixSort::SortPairs(storage, bytes, static_cast<const uint64_t*>(at[2]),
                                         static_cast<uint64_t*>(at[0]), positions,
                                         static_cast<int64_t*>(at[1]), task.count, 0,
-                                        std::max(task.bits, 1), cudaStreamPerThread),
+                                        std::max(task.bits, 1), Stream()),
         "cub::DeviceRadixSort");
 }
 
@@ -32,7 +32,7 @@ gpu::Launch SortLaunch(const gpu::SortTask& task) {
     constexpr int kThreads = 256;
     auto* positions = static_cast<int64_t*>(workspace);
     const auto blocks = static_cast<unsigned>((task.count + kThreads - 1) / kThreads);
-    CountUp<<<blocks, kThreads, 0, cudaStreamPerThread>>>(positions, task.count);
+    CountUp<<<blocks, kThreads, 0, Stream()>>>(positions, task.count);
     Check(cudaGetLastError(), "a kernel launch");
     size_t bytes = needed;
     Sort(task, at, positions, positions + task.count, bytes);

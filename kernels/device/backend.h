@@ -13,11 +13,20 @@
 
 namespace graphkit::gpu {
 
+// The implementation of a product or a convolution that NVIDIA's libraries decline.
+inline constexpr const char* kPlainLoops = "plain loops";
+
 // A task that is ready to be enqueued, by any thread.
 struct Launch {
   std::function<void(const Operands&, void* workspace)> enqueue;
   const char* implementation = "";
   int64_t workspace_bytes = 0;
+};
+
+// Launches that can be enqueued again, all at once, by any thread.
+struct Recording {
+  std::function<void()> replay;
+  int64_t launches = 0;
 };
 
 class Backend {
@@ -37,14 +46,17 @@ class Backend {
   // From another device of the same module.
   virtual void CopyFromPeer(void* to, int peer, const void* from, int64_t bytes) = 0;
 
+  // The first time that it sees a product or a convolution, it may run and time the ways to do it.
   virtual Launch Prepare(const Task& task, const Arithmetic& arithmetic) = 0;
-  // Runs none of the launches that `work` enqueues, but gives a function that enqueues them all at
-  // once. `work` may do nothing else on the device.
-  virtual std::function<void()> Record(const std::function<void()>& work) = 0;
+  // Runs none of the launches that `work` enqueues. `work` may do nothing else on the device, and
+  // may prepare only tasks that have been prepared before.
+  virtual Recording Record(const std::function<void()>& work) = 0;
+  // Makes this thread's stream wait for what other libraries have put in CUDA's default stream.
+  virtual void FollowDefaultStream() noexcept = 0;
   virtual void Synchronize() = 0;
 };
 
-// A module exports this function as graphkit_open_device_v1. The number changes with this header
+// A module exports this function as graphkit_open_device_v2. The number changes with this header
 // and with tasks.h. It throws if there is no such device. The result lives for ever.
 using OpenDevice = Backend*(int index);
 

@@ -10,6 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "graphkit/kernels/device/backend.h"
+#include "graphkit/kernels/device/loader.h"
 
 namespace graphkit {
 namespace {
@@ -36,10 +37,13 @@ std::string ModulePath() {
 absl::StatusOr<gpu::OpenDevice*> LoadModule() {
   const std::string path = ModulePath();
   if (path.empty()) return absl::UnavailableError("graphkit was built without the CUDA toolkit");
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* open = module != nullptr ? dlsym(module, "graphkit_open_device_v1") : nullptr;
-  if (open == nullptr)
-    return absl::UnavailableError("the CUDA module does not load: " + Printable(dlerror()));
+  GRAPHKIT_ASSIGN_OR_RETURN(void* module, gpu::LoadWithPipLibraries(path),
+                            "the CUDA module does not load");
+  void* open = dlsym(module, "graphkit_open_device_v2");
+  if (open == nullptr) {
+    return absl::UnavailableError(
+        Cat(Printable(path), " is not the CUDA module of this version of graphkit"));
+  }
   return reinterpret_cast<gpu::OpenDevice*>(open);
 }
 
@@ -62,7 +66,9 @@ DeviceCounts Device::counts() const {
           .live_bytes = live_bytes_,
           .uploaded_bytes = uploaded_bytes_,
           .downloaded_bytes = downloaded_bytes_,
-          .replays = replays_};
+          .replays = replays_,
+          .launches = launches_,
+          .failed_recordings = failed_recordings_};
 }
 
 absl::Status Device::Synchronize() {
@@ -106,9 +112,26 @@ void Device::Download(void* to, const void* from, int64_t bytes) {
   downloaded_bytes_ += bytes;
 }
 
-void Device::Replay(absl::FunctionRef<void()> recording) {
+void Device::Launch(absl::FunctionRef<void(gpu::Backend&)> work) {
+  Do(work);
+  ++launches_;
+}
+
+void Device::Replay(absl::FunctionRef<void()> recording, int64_t launches) {
   Do([&](gpu::Backend& /*backend*/) { recording(); });
   ++replays_;
+  launches_ += launches;
+}
+
+void Device::NoteFailedRecording(const absl::Status& cause) {
+  const std::lock_guard lock(mutex_);
+  last_recording_failure_ = cause;
+  ++failed_recordings_;
+}
+
+absl::Status Device::LastRecordingFailure() const {
+  const std::lock_guard lock(mutex_);
+  return last_recording_failure_;
 }
 
 absl::Status Device::TakeError() { return std::exchange(pending_error, absl::OkStatus()); }

@@ -9,6 +9,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -26,6 +27,10 @@ struct DeviceCounts {
   int64_t uploaded_bytes = 0;
   int64_t downloaded_bytes = 0;
   int64_t replays = 0;  // Of CUDA Graphs.
+  // Each node of a CUDA Graph that is replayed, and each kernel or library call outside one.
+  int64_t launches = 0;
+  // Attempts to make a CUDA Graph that failed. The work was then launched piece by piece.
+  int64_t failed_recordings = 0;
 };
 
 // Lives for ever. Thread-safe.
@@ -48,13 +53,19 @@ class Device {
   void Do(absl::FunctionRef<void(gpu::Backend&)> work);
   void Upload(void* to, const void* from, int64_t bytes);
   void Download(void* to, const void* from, int64_t bytes);
-  void Replay(absl::FunctionRef<void()> recording);
+  void Launch(absl::FunctionRef<void(gpu::Backend&)> work);
+  void Replay(absl::FunctionRef<void()> recording, int64_t launches = 0);
   absl::Status TakeError();
+  void NoteFailedRecording(const absl::Status& cause);
+  absl::Status LastRecordingFailure() const;
 
  private:
   const int index_;
   gpu::Backend& backend_;
-  std::atomic<int64_t> live_blocks_, live_bytes_, uploaded_bytes_, downloaded_bytes_, replays_;
+  std::atomic<int64_t> live_blocks_, live_bytes_, uploaded_bytes_, downloaded_bytes_, replays_,
+      launches_, failed_recordings_;
+  mutable std::mutex mutex_;
+  absl::Status last_recording_failure_;
 };
 
 // "cpu", which gives null, "gpu" or "gpu:1". The first call for a GPU loads the CUDA module. If

@@ -45,8 +45,8 @@ absl::StatusOr<Tensor> ConvolveInt8(const Tensor& image, const Tensor& filter,
   GRAPHKIT_REQUIRE(device != nullptr && device == filter.device(),
                    "the image and the filter must be on one GPU, not on ", DeviceName(device),
                    " and ", DeviceName(filter.device()));
-  const gpu::ConvolutionTask task = {
-      .sliding = gpu::SlidingOf(DType::kInt8, window), .groups = 1, .scale = options.scale};
+  GRAPHKIT_ASSIGN_OR_RETURN(const gpu::Sliding sliding, gpu::SlidingOf(DType::kInt8, window));
+  const gpu::ConvolutionTask task = {.sliding = sliding, .groups = 1, .scale = options.scale};
   GRAPHKIT_ASSIGN_OR_RETURN(const gpu::Launch launch, gpu::Prepare(*device, task));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor x, image.Contiguous());
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor weights, filter.Contiguous());

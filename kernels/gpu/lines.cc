@@ -1,4 +1,6 @@
 // Products, reductions and sorts.
+#include "graphkit/kernels/device/own/lines.h"
+
 #include <bit>
 #include <numeric>
 
@@ -22,10 +24,48 @@ ScalarFunction CombinerOf(Reduction kind) {
                           : ScalarFunction::kAdd;
 }
 
+// A long line is cut up, so that many blocks work on it, and so that no thread adds up more than a
+// few dozen floats in turn. The pieces' results are the lines of the next round.
+Lines InPieces(Lines lines) {
+  constexpr int64_t kMostForEachThread = 64;
+  const int64_t longest = LargestTeam(lines) * kMostForEachThread;
+  if (lines.size > longest) lines.pieces = CeilDiv(lines.size, longest / 2);
+  return lines;
+}
+
+absl::StatusOr<Tensor> SortedPositions(const Ranking& ranking, const Tensor& x, Scratch& scratch) {
+  std::array<Tensor, 3> arrays;
+  for (Tensor& array : arrays) {
+    GRAPHKIT_ASSIGN_OR_RETURN(array, scratch.Take(DType::kInt64, {ranking.rows, ranking.size}));
+  }
+  const auto& [keys, sorted, positions] = arrays;
+  Enqueue(RankKeysTask{ranking}, {&keys, &x});
+  const auto bits = static_cast<int>(32 + std::bit_width(static_cast<uint64_t>(ranking.rows - 1)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Launch sort,
+                            Prepare(*x.device(), SortTask{.count = x.size(), .bits = bits}));
+  GRAPHKIT_RETURN_IF_ERROR(Enqueue(sort, {&sorted, &positions, &keys}, scratch));
+  return positions;
+}
+
+// The best k of each piece go on to the next round, until a row has only one piece.
+absl::StatusOr<Tensor> SelectedPositions(const Ranking& ranking, int k, const Tensor& x,
+                                         Scratch& scratch) {
+  Tensor candidates;
+  for (int64_t count = ranking.size; candidates.is_null() || count > k; count = candidates.dim(1)) {
+    const int piece = TeamFor(count, 1, SelectTopTask::kLongestPiece);
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        const Tensor best, scratch.Take(DType::kInt64, {ranking.rows, CeilDiv(count, piece) * k}));
+    Enqueue(SelectTopTask{.ranking = ranking, .candidates = count, .piece = piece, .k = k},
+            {&best, &x, &candidates});
+    candidates = best;
+  }
+  return candidates;
+}
+
 }  // namespace
 
 absl::Status ExpectFloats(DType dtype) {
-  if (dtype == DType::kFloat32 || dtype == DType::kFloat16) return absl::OkStatus();
+  if (IsFloat(dtype) && Computes(dtype)) return absl::OkStatus();
   return Unimplemented("there is no GPU kernel for ", dtype);
 }
 
@@ -36,7 +76,7 @@ absl::StatusOr<Routine> MatMul(DType dtype, const MatrixProduct& product, const 
     return EnqueueProduct(Oriented(a, product.transpose_a), Oriented(b, product.transpose_b), out,
                           target.arithmetic, scratch);
   };
-  return Routine{.run = run, .implementation = "cuBLAS"};
+  return Routine{.run = run, .implementation = "cuBLASLt"};
 }
 
 Lines LinesOf(const Tensor& x, int64_t begin, int64_t end) {
@@ -54,36 +94,44 @@ absl::Status Reduce(Reduction kind, const Tensor& x, absl::Span<const bool> redu
   auto* end = order.end() - (std::find(reduced.rbegin(), reduced.rend(), true) - reduced.rbegin());
   auto* begin =
       std::stable_partition(order.begin(), end, [&](int64_t axis) { return !reduced[axis]; });
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor arranged, scratch.Contiguous(x.Permute(order)));
-  Enqueue(ReduceTask{.lines = LinesOf(arranged, begin - order.begin(), end - order.begin()),
-                     .combine = CombinerOf(kind),
-                     .averages = kind == Reduction::kMean},
-          {&out, &arranged});
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor rest, scratch.Contiguous(x.Permute(order)));
+  Lines lines = InPieces(LinesOf(rest, begin - order.begin(), end - order.begin()));
+  const int64_t divisor = kind == Reduction::kMean ? lines.size : 1;
+  const DType wide = IsFloat(x.dtype()) ? DType::kFloat32 : DType::kInt64;
+  for (; lines.pieces > 1; lines = InPieces(LinesOf(rest, 1, 2))) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor partial,
+                              scratch.Take(wide, {lines.outer, lines.pieces, lines.inner}));
+    Enqueue(ReduceTask{lines, CombinerOf(kind), wide}, {&partial, &rest});
+    rest = partial;
+  }
+  Enqueue(ReduceTask{lines, CombinerOf(kind), out.dtype(), divisor}, {&out, &rest});
   return absl::OkStatus();
 }
 
-// One sort serves all the rows, since a key begins with the number of its row.
-absl::Status TopK(const Tensor& x, const Tensor& values, const Tensor& indices, Scratch& scratch) {
-  const int64_t rows = x.size() / x.dim(-1);
-  std::array<Tensor, 3> arrays;
-  for (Tensor& array : arrays) {
-    GRAPHKIT_ASSIGN_OR_RETURN(array, scratch.Take(DType::kInt64, {x.size()}));
+absl::Status ArgExtreme(bool wants_largest, const Tensor& x, int64_t axis, const Tensor& out,
+                        Scratch& scratch) {
+  Tensor candidates;
+  Lines lines = InPieces(LinesOf(x, axis, axis + 1));
+  for (; lines.pieces > 1; lines = InPieces({x.dtype(), lines.outer, lines.pieces, lines.inner})) {
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        const Tensor best, scratch.Take(DType::kInt64, {lines.outer, lines.pieces, lines.inner}));
+    Enqueue(ArgExtremeTask{lines, x.dim(axis), wants_largest, DType::kInt64},
+            {&best, &x, &candidates});
+    candidates = best;
   }
-  const auto& [keys, sorted, positions] = arrays;
-  Enqueue(RankKeysTask{.dtype = x.dtype(),
-                       .rows = rows,
-                       .size = x.dim(-1),
-                       .nan_is_lowest = values.dim(-1) == 1},
-          {&keys, &x});
-  const auto bits = static_cast<int>(32 + std::bit_width(static_cast<uint64_t>(rows - 1)));
-  GRAPHKIT_ASSIGN_OR_RETURN(const Launch sort,
-                            Prepare(*x.device(), SortTask{.count = x.size(), .bits = bits}));
-  GRAPHKIT_RETURN_IF_ERROR(Enqueue(sort, {&sorted, &positions, &keys}, scratch));
-  Enqueue(TakeTopTask{.dtype = x.dtype(),
-                      .index_dtype = indices.dtype(),
-                      .rows = rows,
-                      .size = x.dim(-1),
-                      .k = values.dim(-1)},
+  Enqueue(ArgExtremeTask{lines, x.dim(axis), wants_largest, out.dtype()}, {&out, &x, &candidates});
+  return absl::OkStatus();
+}
+
+absl::Status TopK(const Tensor& x, const Tensor& values, const Tensor& indices, Scratch& scratch) {
+  const int64_t k = values.dim(-1);
+  const Ranking ranking = {
+      .dtype = x.dtype(), .rows = x.size() / x.dim(-1), .size = x.dim(-1), .nan_is_lowest = k == 1};
+  const bool selects = k <= SelectTopTask::kLongestPiece / 4 && ranking.size <= INT32_MAX;
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor positions,
+                            selects ? SelectedPositions(ranking, static_cast<int>(k), x, scratch)
+                                    : SortedPositions(ranking, x, scratch));
+  Enqueue(TakeTopTask{ranking, indices.dtype(), positions.dim(1), k},
           {&values, &indices, &x, &positions});
   return absl::OkStatus();
 }

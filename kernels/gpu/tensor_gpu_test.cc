@@ -5,6 +5,7 @@
 #include "dlpack/dlpack.h"
 #include "graphkit/kernels/container/container.h"
 #include "graphkit/kernels/gpu/int8_convolution.h"
+#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/layout/layout.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/dlpack.h"
@@ -19,7 +20,7 @@ using ::testing::HasSubstr;
 using GpuTensor = OnGpu;
 
 TEST_F(GpuTensor, GoesThereAndBackWithAnyStrides) {
-  // Larger than both staging buffers.
+  // Larger than all the staging buffers together.
   const Tensor x = Random({3, 700, 601});
   const Tensor there = Must(x.To(gpu_));
   EXPECT_EQ(there.ToVector<float>(), x.ToVector<float>());
@@ -75,6 +76,15 @@ TEST_F(GpuTensor, ConvolvesInt8InVectors) {
   EXPECT_THAT(NCHW_VECT_CToNHWC(result), TensorEq(expected));
   EXPECT_THAT(ConvolveInt8(Must(vectors.To(nullptr)), weights),
               FailsWith(HasSubstr("must be on one GPU")));
+}
+
+TEST_F(GpuTensor, CudnnTakesInt8InVectors) {
+  const WindowAxis axis = {.input = 7, .output = 7, .size = 3, .pad_before = 1, .pad_after = 1};
+  const Window window = {
+      .in_channels = 8, .out_channels = 12, .channels_first = true, .axes = {axis, axis}};
+  const gpu::ConvolutionTask task = {
+      .sliding = Must(gpu::SlidingOf(DType::kInt8, window)), .groups = 1, .scale = 0.5F};
+  EXPECT_STREQ(Must(gpu::Prepare(*gpu_, task)).implementation, "cuDNN");
 }
 
 TEST_F(GpuTensor, AContainerCopiesFillsAndMultipliesWithoutNvcc) {

@@ -37,8 +37,7 @@ absl::StatusOr<Tensor> Gather(const Tensor& x, int axis, const Tensor& positions
                                .limit = x.dim(axis),
                                .picks = positions.size(),
                                .run = x.shape().num_elements(axis + 1, x.rank()),
-                               .width = static_cast<int>(SizeOf(x.dtype())),
-                               .index_dtype = DType::kInt64},
+                               .width = static_cast<int>(SizeOf(x.dtype()))},
                {&out, &x, &positions});
   return out;
 }
@@ -72,9 +71,8 @@ absl::StatusOr<Tensor> StartsOfRuns(const Tensor& indices, Scratch& scratch) {
     gpu::EnqueueMap(ScalarFunction::kAnd, {&later, &equal}, later);
   }
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor total, scratch.Take(DType::kInt64, {}));
-  gpu::Enqueue(
-      gpu::ReduceTask{.lines = {DType::kInt64, 1, count, 1}, .combine = ScalarFunction::kAdd},
-      {&total, &repeats});
+  gpu::Enqueue(gpu::ReduceTask{{DType::kInt64, 1, count, 1}, ScalarFunction::kAdd, DType::kInt64},
+               {&total, &repeats});
   GRAPHKIT_ASSIGN_OR_RETURN(total, total.To(nullptr));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor positions, SortedPositions(repeats, 2, scratch));
   return positions.Slice(0, 0, count - total.data<int64_t>()[0]);
@@ -130,13 +128,12 @@ absl::StatusOr<Tensor> AddOnGpu(const Tensor& dense, const CooTensor& x, const T
 
 absl::StatusOr<Tensor> MultiplyOnGpu(const CooTensor& a, const Tensor& b) {
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor out,
-                            Tensor::Zeros(a.dtype(), {a.shape()[0], b.dim(1)}, a.device()));
+                            Tensor::Allocate(a.dtype(), {a.shape()[0], b.dim(1)}, a.device()));
   if (out.size() == 0) return out;
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor columns, RowOf(a.indices(), 1).Contiguous());
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, b.Contiguous());
   gpu::Enqueue(
-      gpu::SparseProductTask{
-          .dtype = a.dtype(), .m = out.dim(0), .n = out.dim(1), .k = b.dim(0), .nnz = a.nnz()},
+      gpu::SparseProductTask{.dtype = a.dtype(), .m = out.dim(0), .n = out.dim(1), .nnz = a.nnz()},
       {&out, &a.indices(), &columns, &a.values(), &dense});
   GRAPHKIT_RETURN_IF_ERROR(Await(out));
   return out;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "dlpack/dlpack.h"
+#include "graphkit/kernels/device/backend.h"
 #include "graphkit/kernels/device/device.h"
 
 namespace graphkit {
@@ -55,7 +56,12 @@ absl::StatusOr<DLManagedTensor*> ToDLPack(const Tensor& tensor) {
                     .strides = const_cast<int64_t*>(exported->tensor.strides().data()),
                     .byte_offset = 0},
       .manager_ctx = exported,
-      .deleter = [](DLManagedTensor* self) { delete static_cast<Exported*>(self->manager_ctx); }};
+      .deleter = [](DLManagedTensor* self) {
+        const std::unique_ptr<Exported> done(static_cast<Exported*>(self->manager_ctx));
+        // The taker may still have kernels waiting that read the memory.
+        if (Device* device = done->tensor.device())
+          device->Do([](gpu::Backend& backend) { backend.FollowDefaultStream(); });
+      }};
   return &exported->managed;
 }
 

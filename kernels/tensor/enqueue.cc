@@ -9,9 +9,7 @@
 namespace graphkit::gpu {
 namespace {
 
-using TensorList = absl::Span<const Tensor* const>;
-
-Operands AddressesOf(TensorList tensors) {
+Operands AddressesOf(OperandList tensors) {
   Operands addresses{};
   for (size_t k = 0; k < tensors.size(); ++k) {
     GRAPHKIT_CHECK(tensors[k]->is_null() || tensors[k]->device() == tensors[0]->device());
@@ -21,7 +19,7 @@ Operands AddressesOf(TensorList tensors) {
 }
 
 void EnqueueAt(Device& device, const Task& task, const Operands& addresses) {
-  device.Do([&](Backend& backend) { backend.Prepare(task, {}).enqueue(addresses, nullptr); });
+  device.Launch([&](Backend& backend) { backend.Prepare(task, {}).enqueue(addresses, nullptr); });
 }
 
 // Calls visit(grid, addresses) for grids that cover `axes`: just once, unless there are too many.
@@ -66,7 +64,7 @@ int Widen(MergedAxes& axes, int64_t width, const Tensor& to, const Tensor& from)
 }
 
 // Narrow matrices would leave most of each tile empty.
-std::optional<TransposeTask> AsTransposition(MergedAxes axes, int width) {
+std::optional<TransposeTask> AsTransposition(MergedAxes axes, int width, OperandList operands) {
   constexpr int64_t kLeastSide = 12;
   if (width > 8 || axes.size() < 2 || axes.size() > 3) return std::nullopt;
   const int64_t rows = axes[0].size;
@@ -77,10 +75,12 @@ std::optional<TransposeTask> AsTransposition(MergedAxes axes, int width) {
   if (std::min(rows, columns) < kLeastSide || !has(0, 1, columns) || !has(1, rows, 1) ||
       !has(2, rows * columns, rows * columns))
     return std::nullopt;
-  return TransposeTask{.batch = axes.size() == 3 ? axes[2].size : 1,
-                       .rows = rows,
-                       .columns = columns,
-                       .width = width};
+  return TransposeTask{
+      .batch = axes.size() == 3 ? axes[2].size : 1,
+      .rows = rows,
+      .columns = columns,
+      .width = width,
+      .in_fours = WidestWord({rows * width, columns * width}, operands) >= 4 * width};
 }
 
 // BLAS sees a row-major matrix as its transpose. Nothing if neither rows nor columns are
@@ -107,8 +107,9 @@ Tensor Corners(const Tensor& x) {
 
 bool Computes(DType dtype) {
   using enum DType;
-  return std::ranges::count(std::array{kFloat32, kFloat16, kInt32, kInt64, kInt8, kUInt8, kBool},
-                            dtype) > 0;
+  return std::ranges::count(
+             std::array{kFloat32, kFloat16, kBFloat16, kInt32, kInt64, kInt8, kUInt8, kBool},
+             dtype) > 0;
 }
 
 int WidestWord(std::initializer_list<int64_t> byte_counts, OperandList addresses) {
@@ -131,7 +132,8 @@ absl::Status Enqueue(const Launch& launch, OperandList operands, Scratch& scratc
     GRAPHKIT_ASSIGN_OR_RETURN(workspace, scratch.Take(DType::kUInt8, {launch.workspace_bytes}));
   }
   Device& device = *(*operands.begin())->device();
-  device.Do([&](Backend&) { launch.enqueue(AddressesOf(operands), workspace.mutable_bytes()); });
+  device.Launch(
+      [&](Backend&) { launch.enqueue(AddressesOf(operands), workspace.mutable_bytes()); });
   return device.TakeError();
 }
 
@@ -144,7 +146,7 @@ void EnqueueCopy(const Tensor& from, const Tensor& to) {
   if (to.size() == 0) return;
   MergedAxes axes = MergeAxes({&to, from.is_null() ? &to : &from});
   const int width = Widen(axes, SizeOf(to.dtype()), to, from);
-  if (const auto transposition = AsTransposition(axes, width))
+  if (const auto transposition = AsTransposition(axes, width, {&to, &from}))
     return Enqueue(*transposition, {&to, &from});
   ForEachGrid(axes, AddressesOf({&to, &from}), {width, from.is_null() ? 0 : width},
               [&](const Grid& grid, const Operands& addresses) {
@@ -152,7 +154,7 @@ void EnqueueCopy(const Tensor& from, const Tensor& to) {
               });
 }
 
-void EnqueueMap(ScalarFunction function, TensorList inputs, const Tensor& out, float alpha) {
+void EnqueueMap(ScalarFunction function, OperandList inputs, const Tensor& out, float alpha) {
   if (out.size() == 0) return;
   absl::InlinedVector<const Tensor*, Grid::kMaxOperands> operands = {&out};
   operands.insert(operands.end(), inputs.begin(), inputs.end());
@@ -191,16 +193,20 @@ absl::Status EnqueueProduct(const Tensor& a, const Tensor& b, const Tensor& out,
   for (int k = 0; GemmTask::Matrix * matrix : {&task.c, &task.a, &task.b})
     matrix->batch_stride = task.batch == 1 ? 0 : axes[0].stride[k++];
   axes.erase(axes.begin());
+  const int64_t width = SizeOf(out.dtype());
+  int64_t moves = 0;
+  for (const MergedAxis& axis : axes) moves |= axis.stride[0] | axis.stride[1] | axis.stride[2];
+  task.alignment = WidestWord({moves * width}, {&out, &left, &right});
   axes.insert(axes.begin(), Grid::kMaxRank, {.size = 1});
 
   GRAPHKIT_ASSIGN_OR_RETURN(const Launch launch, Prepare(device, task, arithmetic));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor workspace,
                             scratch.Take(DType::kUInt8, {launch.workspace_bytes}));
-  const int64_t width = SizeOf(out.dtype());
-  ForEachGrid(axes, AddressesOf({&out, &right, &left}), {width, width, width},
-              [&](const Grid& /*grid*/, const Operands& addresses) {
-                device.Do([&](Backend&) { launch.enqueue(addresses, workspace.mutable_bytes()); });
-              });
+  ForEachGrid(
+      axes, AddressesOf({&out, &right, &left}), {width, width, width},
+      [&](const Grid& /*grid*/, const Operands& addresses) {
+        device.Launch([&](Backend&) { launch.enqueue(addresses, workspace.mutable_bytes()); });
+      });
   return device.TakeError();
 }
 

@@ -7,7 +7,7 @@
 
 namespace graphkit::gpu {
 
-using OperandList = std::initializer_list<const Tensor*>;
+using OperandList = absl::Span<const Tensor* const>;
 
 // Whether kernels compute with it. Any dtype but string can be copied.
 bool Computes(DType dtype);
@@ -20,8 +20,7 @@ void Enqueue(const Task& task, OperandList operands);
 
 // With any strides, broadcasting to the shape of the output. A null `from` gives zeros.
 void EnqueueCopy(const Tensor& from, const Tensor& to);
-void EnqueueMap(ScalarFunction function, absl::Span<const Tensor* const> inputs, const Tensor& out,
-                float alpha = 0);
+void EnqueueMap(ScalarFunction function, OperandList inputs, const Tensor& out, float alpha = 0);
 
 // out = a x b, for stacks of matrices of a float dtype whose other axes broadcast. Operands may
 // have any strides. The output has contiguous rows, and is not empty.

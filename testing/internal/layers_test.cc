@@ -18,6 +18,7 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     // graphkit::tensor, and the GPU module.
     "kernels/base",
     "kernels/device",
+    "kernels/device/own",
     "kernels/cuda",
     "kernels/tensor",
     "kernels/layout",

@@ -5,26 +5,32 @@
 
 namespace graphkit::test {
 
-// For tests of a GPU or of the test device. Each must free all that it allocates there.
+// For tests of a GPU or of the test device. Each must free all that it allocates there, and no
+// recording may fail.
 class OnGpu : public ::testing::Test {
  protected:
   void SetUp() override {
     const absl::StatusOr<Device*> found = FindDevice("gpu");
     if (!found.ok()) GTEST_SKIP() << "skipped: " << found.status().message();
     gpu_ = *found;
-    live_blocks_ = gpu_->counts().live_blocks;
+    before_ = gpu_->counts();
   }
   void TearDown() override {
     if (gpu_ == nullptr) return;
-    EXPECT_EQ(gpu_->counts().live_blocks, live_blocks_);
+    EXPECT_EQ(gpu_->counts().live_blocks, before_.live_blocks);
+    EXPECT_EQ(gpu_->counts().failed_recordings, before_.failed_recordings)
+        << gpu_->LastRecordingFailure();
   }
+
+  // Those so far.
+  void AllowFailedRecordings() { before_.failed_recordings = gpu_->counts().failed_recordings; }
 
   bool IsTestDevice() const { return gpu_->model() == "graphkit's test device"; }
 
   Device* gpu_ = nullptr;
 
  private:
-  int64_t live_blocks_ = 0;
+  DeviceCounts before_;
 };
 
 }  // namespace graphkit::test

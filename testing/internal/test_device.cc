@@ -1,23 +1,20 @@
-// A module that stands in for the CUDA one, with two devices. It runs the same element and block
-// code, and plain loops in place of cuBLAS, cuSPARSE and CUB. It is as strict as a GPU, or
-// stricter:
+// A module that stands in for the CUDA one, with two devices. It runs the same kernels of our own,
+// and plain loops in place of cuBLASLt, cuDNN and CUB. It is as strict as a GPU, or stricter:
 //
 // - The host cannot read its addresses, and one device cannot use another's.
 // - Work is put off until a thread waits for it, so a missing wait shows.
-// - New memory holds NaNs, a recording takes only launches, and BLAS's arguments are checked.
+// - New memory holds NaNs, a recording takes only launches, and the libraries' terms are checked.
+//
+// While GRAPHKIT_TEST_DEVICE_SPOILS_RECORDINGS is set, each recording fails.
 #include <algorithm>
-#include <barrier>
 #include <cstdlib>
-#include <map>
 #include <numeric>
 #include <stdexcept>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "graphkit/kernels/device/backend.h"
-#include "graphkit/kernels/device/blocks.h"
-#include "graphkit/kernels/device/windows.h"
+#include "graphkit/kernels/device/own/all.h"
 
 namespace graphkit::gpu {
 namespace {
@@ -29,56 +26,53 @@ void Expect(bool condition, const char* fault) {
   if (!condition) throw std::logic_error(fault);
 }
 
-// A block of real threads, whose size is no divisor of anything.
-class Crew {
+// Its threads take turns. They go in the other direction each time, so that one which reads what
+// another writes in the same Each() is likely to be caught.
+class Block {
  public:
-  static constexpr int kSize = 3;
+  template <typename T>
+  using Private = std::array<T, kBlockSize>;
 
-  struct Member {
-    int rank() const { return number; }
-    static int size() { return kSize; }
-    void Wait() const { crew.barrier_.arrive_and_wait(); }
-    template <typename T>
-    T* Shared() const {
-      return reinterpret_cast<T*>(crew.shared_.data());
-    }
-    template <typename T, typename Combine>
-    T Reduce(T value, Combine combine) const {
-      T* values = Shared<T>();
-      values[number] = value;
-      Wait();
-      value = std::accumulate(values + 1, values + kSize, values[0], combine);
-      Wait();
-      return value;
-    }
+  explicit Block(int shared_bytes) : shared_(CeilDiv(shared_bytes, 16), {~0UL, ~0UL}) {
+    Expect(shared_bytes <= kMostSharedBytes, "a block cannot have so much shared memory");
+  }
 
-    Crew& crew;
-    int number;
-  };
+  template <typename Work>
+  void Each(Work work) {
+    goes_down_ = !goes_down_;
+    for (int i = 0; i < kBlockSize; ++i) work(goes_down_ ? kBlockSize - 1 - i : i);
+  }
 
-  template <typename Task>
-  void Do(const Task& task, const Operands& at) {
-    std::array<std::jthread, kSize> threads;
-    for (int number = 0; number < kSize; ++number) {
-      threads[number] = std::jthread([&, number] {
-        Member member = {*this, number};
-        for (int64_t i = 0; i < Parts(task); ++i) Part(task, at, i, member);
-      });
+  template <typename T>
+  T* Shared() {
+    return reinterpret_cast<T*>(shared_.data());
+  }
+
+  template <typename T, typename Combine>
+  static void Reduce(Private<T>& values, int team, Combine combine) {
+    for (int distance = 1; distance < team; distance *= 2) {
+      const Private<T> before = values;
+      for (int i = 0; i < kBlockSize; ++i) values[i] = combine(before[i], before[i ^ distance]);
     }
   }
 
  private:
-  std::barrier<> barrier_{kSize};
-  std::array<Word16, kTile*(kTile + 1) / 2> shared_{};
+  std::vector<Word16> shared_;
+  bool goes_down_ = false;
 };
 
 template <typename Task>
 void Do(const Task& task, const Operands& at) {
-  if constexpr (requires { Parts(task); }) {
-    Crew().Do(task, at);
-  } else {
-    for (int64_t i = Count(task) - 1; i >= 0; --i) Element(task, at, i);
-  }
+  WithForm(task, [&]<typename Form>(const Form& form) {
+    if constexpr (ByElement<Form>) {
+      for (int64_t i = Count(form) - 1; i >= 0; --i) Element(form, at, i);
+    } else {
+      for (int64_t i = Parts(form) - 1; i >= 0; --i) {
+        Block block(SharedBytes(form));
+        Part(form, at, i, block);
+      }
+    }
+  });
 }
 
 void Do(const SortTask& task, const Operands& at) {
@@ -92,43 +86,19 @@ void Do(const SortTask& task, const Operands& at) {
                  [&](int64_t i) { return keys[i]; });
 }
 
-void Do(const GemmTask& task, const Operands& at) {
-  Expect(task.a.ld >= (task.a.is_transposed ? task.k : task.m) &&
-             task.b.ld >= (task.b.is_transposed ? task.n : task.k) && task.c.ld >= task.m &&
-             !task.c.is_transposed,
-         "a leading dimension is too small");
-  const auto offset = [](const GemmTask::Matrix& x, int64_t item, int64_t row, int64_t column) {
-    return item * x.batch_stride + (x.is_transposed ? column + row * x.ld : row + column * x.ld);
-  };
-  const auto load = [&](const void* data, int64_t i) { return Load<double>(task.dtype, data, i); };
-  for (int64_t column = 0; column < task.batch * task.n; ++column) {
-    const int64_t item = column / task.n;
-    const int64_t j = column % task.n;
-    std::vector<double> sums(task.m);
-    for (int64_t k = 0; k < task.k; ++k) {
-      const double factor = load(at[2], offset(task.b, item, k, j));
-      for (int64_t i = 0; i < task.m; ++i)
-        sums[i] += load(at[1], offset(task.a, item, i, k)) * factor;
-    }
-    for (int64_t i = 0; i < task.m; ++i)
-      Store(task.dtype, at[0], offset(task.c, item, i, j), sums[i]);
+// What the real module would call it, and what the real libraries would refuse.
+const char* ImplementationOf(const Task& task) {
+  if (const auto* product = std::get_if<GemmTask>(&task)) {
+    const auto& [a, b, c] = std::tie(product->a, product->b, product->c);
+    Expect(a.ld >= (a.is_transposed ? product->k : product->m) &&
+               b.ld >= (b.is_transposed ? product->n : product->k) && c.ld >= product->m &&
+               !c.is_transposed,
+           "a leading dimension is too small");
+    return "cuBLASLt";
   }
-}
-
-void Do(const SparseProductTask& task, const Operands& at) {
-  const auto* rows = static_cast<const int64_t*>(at[1]);
-  const auto* columns = static_cast<const int64_t*>(at[2]);
-  Expect(std::is_sorted(rows, rows + task.nnz), "the entries are not sorted by row");
-  const auto load = [&](int operand, int64_t i) {
-    return Load<double>(task.dtype, at[operand], i);
-  };
-  for (int64_t i = 0; i < task.nnz; ++i) {
-    for (int64_t x = 0; x < task.n; ++x) {
-      const int64_t place = rows[i] * task.n + x;
-      Store(task.dtype, at[0], place,
-            load(0, place) + load(3, i) * load(4, columns[i] * task.n + x));
-    }
-  }
+  if (const auto* convolution = std::get_if<ConvolutionTask>(&task))
+    return convolution->sliding.IsEvenlyPadded() ? "cuDNN" : kPlainLoops;
+  return std::holds_alternative<SortTask>(task) ? "CUB" : "";
 }
 
 using Queue = std::vector<std::function<void()>>;
@@ -180,28 +150,31 @@ class TestBackend : public Backend {
   }
 
   Launch Prepare(const Task& task, const Arithmetic& /*arithmetic*/) override {
-    const auto* convolution = std::get_if<ConvolutionTask>(&task);
-    Expect(convolution == nullptr || convolution->groups > 1 || convolution->sliding.IsSymmetric(),
-           "cuDNN could not take this convolution");
-    const bool needs_room = convolution != nullptr || std::holds_alternative<GemmTask>(task) ||
-                            std::holds_alternative<SortTask>(task);
+    const char* implementation = ImplementationOf(task);
+    const bool needs_room = *implementation != '\0';
     const auto enqueue = [this, task, needs_room](Operands at, void* workspace) {
       Expect(!needs_room || Real(workspace, index_) != nullptr, "there is no workspace");
       for (void*& address : at) address = Real(address, index_);
       Enqueue([task, at] { std::visit([&](const auto& each) { Do(each, at); }, task); });
     };
-    return {.enqueue = enqueue, .workspace_bytes = needs_room ? 64 : 0};
+    return {.enqueue = enqueue,
+            .implementation = implementation,
+            .workspace_bytes = needs_room ? 64 : 0};
   }
 
-  std::function<void()> Record(const std::function<void()>& work) override {
+  Recording Record(const std::function<void()>& work) override {
     Queue recorded;
     stream().recording = &recorded;
     work();
     stream().recording = nullptr;
-    return [this, recorded] {
+    Expect(std::getenv("GRAPHKIT_TEST_DEVICE_SPOILS_RECORDINGS") == nullptr, "it was spoilt");
+    const auto replay = [this, recorded] {
       for (const auto& each : recorded) Enqueue(each);
     };
+    return {.replay = replay, .launches = std::ssize(recorded)};
   }
+
+  void FollowDefaultStream() noexcept override {}
 
   void Synchronize() override {
     stream().Drain();
@@ -241,7 +214,7 @@ class TestBackend : public Backend {
 }  // namespace
 }  // namespace graphkit::gpu
 
-extern "C" graphkit::gpu::Backend* graphkit_open_device_v1(int index) {
+extern "C" graphkit::gpu::Backend* graphkit_open_device_v2(int index) {
   if (index > 1) throw std::runtime_error("the last is gpu:1");
   return new graphkit::gpu::TestBackend(index);
 }

@@ -122,8 +122,7 @@ absl::Status GatherGpu(const KernelContext& c) {
                       .limit = params.dim(1),
                       .picks = c.shape(1).num_elements(axes.batch_axes, wide.rank()),
                       .run = run_bytes / width,
-                      .width = width,
-                      .index_dtype = DType::kInt64},
+                      .width = width},
       {&c.output(), &params, &indices});
   return absl::OkStatus();
 }

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "graphkit/graph/ops/core/composite.h"
 #include "graphkit/graph/ops/core/placement.h"
 #include "graphkit/graph/ops/core/strings.h"
 #include "graphkit/graph/ops/core/variants.h"
@@ -223,10 +224,42 @@ absl::StatusOr<std::optional<Tensors>> EvaluateOnGpu(const Call& call, Tensors i
   return outputs;
 }
 
+// Each step of an op that is defined by others is placed by itself. The definition cannot read
+// values that are on a GPU, so they come back if it turns out to need them.
+absl::StatusOr<Tensors> EvaluateInSteps(const Call& call, TensorRefs inputs,
+                                        const Workspace& workspace) {
+  Tensors known;
+  for (const Tensor* input : inputs) {
+    const bool is_hidden = input->device() != nullptr && !IsShapeLike(*input) &&
+                           !IsHostInput(call, static_cast<int>(known.size()), std::ssize(inputs));
+    GRAPHKIT_ASSIGN_OR_RETURN(known.emplace_back(), is_hidden ? Tensor::Abstract(input->spec())
+                                                              : input->ContiguousOn(nullptr));
+  }
+  const auto expand = [&] {
+    return Expansion::Of(call.op->traits.expand, call.attrs, RefsTo(known));
+  };
+  absl::StatusOr<Expansion> steps = expand();
+  if (absl::IsUnavailable(steps.status())) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      GRAPHKIT_ASSIGN_OR_RETURN(known[i], inputs[i]->ContiguousOn(nullptr));
+    }
+    steps = expand();
+  }
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensors promised, call.Infer({call.attrs, RefsTo(known)}));
+  GRAPHKIT_RETURN_IF_ERROR(steps.status());
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Tensors results, steps->Evaluate(inputs, {workspace.scratch, workspace.environment, nullptr,
+                                                workspace.placer}));
+  GRAPHKIT_RETURN_IF_ERROR(CheckResults(results, promised));
+  return results;
+}
+
 // Brings the inputs into the form and to the place that the op needs.
 absl::StatusOr<Tensors> EvaluateAnywhere(const Call& call, TensorRefs given,
                                          const Workspace& workspace) {
   const Op& op = *call.op;
+  if (op.traits.expand != nullptr && workspace.placer != nullptr)
+    return EvaluateInSteps(call, given, workspace);
   const int count = static_cast<int>(given.size());
   Tensors inputs(count);
   for (int i = 0; i < count; ++i) {

@@ -1,52 +1,20 @@
-// Resizing NHWC images. Positions are worked out in float32, as TensorFlow does, because its
-// rounding decides which pixel is taken.
+// Resizing NHWC images.
 #include "graphkit/graph/ops/image/resize.h"
-
-#include <cmath>
 
 #include "graphkit/graph/ops/core/families.h"
 #include "graphkit/kernels/base/parallel.h"
+#include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit {
 namespace {
 
-// Maps output positions along one axis to the input.
-class Sampler {
- public:
-  struct Pair {
-    int64_t low;
-    int64_t high;
-    float weight;  // Of `high`.
-  };
-
-  Sampler(const KernelContext& c, int axis)
-      : size_(c.shape(0)[axis]),
-        corners_(c.attr<bool>("align_corners")),
-        centers_(c.attr<bool>("half_pixel_centers")),
-        scale_(ResizeScale(c, axis)) {}
-
-  int64_t Nearest(int64_t i) const {
-    return Clamp(corners_ ? std::round(Scaled(i)) : std::floor(Scaled(i)));
-  }
-
-  Pair Between(int64_t i) const {
-    const float position = Scaled(i) - (centers_ ? 0.5F : 0);
-    const float low = std::floor(position);
-    return {.low = Clamp(low), .high = Clamp(std::ceil(position)), .weight = position - low};
-  }
-
- private:
-  float Scaled(int64_t i) const { return (static_cast<float>(i) + (centers_ ? 0.5F : 0)) * scale_; }
-  int64_t Clamp(float position) const {
-    return std::clamp<int64_t>(static_cast<int64_t>(position), 0, size_ - 1);
-  }
-
-  int64_t size_;
-  bool corners_;
-  bool centers_;
-  float scale_;
-};
+Sampler SamplerOf(const KernelContext& c, int axis) {
+  return {.size = c.shape(0)[axis],
+          .scale = ResizeScale(c, axis),
+          .aligns_corners = c.attr<bool>("align_corners"),
+          .has_half_pixel_centers = c.attr<bool>("half_pixel_centers")};
+}
 
 // Calls visit(image, y, x, offset of that output pixel).
 template <typename Visit>
@@ -68,8 +36,8 @@ int64_t PixelOffset(const Shape& shape, int64_t image, int64_t y, int64_t x) {
 }
 
 absl::Status NearestCpu(const KernelContext& c) {
-  const Sampler rows(c, 1);
-  const Sampler columns(c, 2);
+  const Sampler rows = SamplerOf(c, 1);
+  const Sampler columns = SamplerOf(c, 2);
   const Shape& shape = c.shape(0);
   ForEachPixel(c.output(), [&](int64_t image, int64_t y, int64_t x, int64_t to) {
     CopyRun(c.input(0), PixelOffset(shape, image, rows.Nearest(y), columns.Nearest(x)), c.output(),
@@ -86,8 +54,8 @@ absl::Status BilinearCpu(const KernelContext& c) {
   }
   const float* in = images.data<float>().data();
   float* out = c.output().mutable_data<float>().data();
-  const Sampler rows(c, 1);
-  const Sampler columns(c, 2);
+  const Sampler rows = SamplerOf(c, 1);
+  const Sampler columns = SamplerOf(c, 2);
   const int64_t channels = images.dim(3);
   ForEachPixel(c.output(), [&](int64_t image, int64_t y, int64_t x, int64_t to) {
     const Sampler::Pair row = rows.Between(y);
@@ -100,12 +68,30 @@ absl::Status BilinearCpu(const KernelContext& c) {
     const float* bottom_left = pixel(row.high, column.low);
     const float* bottom_right = pixel(row.high, column.high);
     for (int64_t k = 0; k < channels; ++k) {
-      const float top = top_left[k] + (top_right[k] - top_left[k]) * column.weight;
-      const float bottom = bottom_left[k] + (bottom_right[k] - bottom_left[k]) * column.weight;
-      out[to + k] = top + (bottom - top) * row.weight;
+      out[to + k] = row.Mix(column.Mix(top_left[k], top_right[k]),
+                            column.Mix(bottom_left[k], bottom_right[k]));
     }
   });
   return absl::OkStatus();
+}
+
+template <bool kInterpolates>
+GpuSupport ResizeOnGpu() {
+  const auto prepare = [](const ShapeContext& shapes, const Tensors&,
+                          const Target&) -> absl::StatusOr<Kernel> {
+    // Pixels pass through float32, which holds any byte too.
+    const DType dtype = shapes.dtype(0);
+    if (dtype != DType::kUInt8 && dtype != DType::kInt8)
+      GRAPHKIT_RETURN_IF_ERROR(gpu::ExpectFloats(dtype));
+    return Kernel{.run = [](const KernelContext& c) {
+      const Tensor& out = c.output();
+      gpu::Enqueue(gpu::ResizeTask{c.dtype(0), out.dim(0), out.dim(1), out.dim(2), out.dim(3),
+                                   SamplerOf(c, 1), SamplerOf(c, 2), kInterpolates},
+                   {&out, &c.input(0)});
+      return absl::OkStatus();
+    }};
+  };
+  return {.prepare = prepare, .host_inputs = 0b10};
 }
 
 }  // namespace
@@ -130,8 +116,14 @@ float ResizeScale(const KernelContext& c, int axis) {
 
 std::vector<Op> ResizeOps() {
   return {
-      {.name = "ResizeBilinear", .shape = ResizeShape, .cpu = BilinearCpu},
-      {.name = "ResizeNearestNeighbor", .shape = ResizeShape, .cpu = NearestCpu},
+      {.name = "ResizeBilinear",
+       .shape = ResizeShape,
+       .cpu = BilinearCpu,
+       .gpu = ResizeOnGpu<true>()},
+      {.name = "ResizeNearestNeighbor",
+       .shape = ResizeShape,
+       .cpu = NearestCpu,
+       .gpu = ResizeOnGpu<false>()},
   };
 }
 

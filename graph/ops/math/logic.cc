@@ -114,7 +114,9 @@ std::vector<Op> LogicOps() {
        .shape = BroadcastShape,
        .cpu = SelectV2Cpu,
        .gpu = {.prepare = MapOnGpu<kSelect>},
-       .traits = {.layout = LayoutRule::kBroadcast, .moves_elements = true}},
+       .traits = {.kind = OpKind::kSelect,
+                  .layout = LayoutRule::kBroadcast,
+                  .moves_elements = true}},
   };
 }
 

@@ -124,11 +124,7 @@ absl::Status ArgExtremeCpu(const KernelContext& c) {
 template <bool kLargest>
 absl::Status ArgExtremeGpu(const KernelContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const int64_t axis, c.Axis(1, c.shape(0).rank()));
-  gpu::Enqueue(gpu::ArgExtremeTask{.lines = gpu::LinesOf(c.input(0), axis, axis + 1),
-                                   .wants_largest = kLargest,
-                                   .position_dtype = c.output().dtype()},
-               {&c.output(), &c.input(0)});
-  return absl::OkStatus();
+  return gpu::ArgExtreme(kLargest, c.input(0), axis, c.output(), c.scratch());
 }
 
 absl::StatusOr<Shapes> RunningShape(const ShapeContext& c) {

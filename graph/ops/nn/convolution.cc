@@ -59,10 +59,16 @@ Op TransposedConvolution(absl::string_view name) {
                               ConvolutionWindow(kKind, c.attrs(), outputs[0], c.shape(1)));
     return KernelOf(cpu::TransposedConvolution(c.dtype(1), window), 2, 1);
   };
+  const auto on_gpu = [](const ShapeContext& c, const Tensors& outputs, const Target& target) {
+    const Window window =
+        ConvolutionWindow(kKind, c.attrs(), outputs[0].shape(), c.shape(1)).value();
+    return KernelOf(gpu::TransposedConvolution(c.dtype(1), window, target), 2, 1);
+  };
   return {.name = name,
           .shape = shape,
           .prepare = prepare,
           .widens_half = true,
+          .gpu = {.prepare = on_gpu, .host_inputs = 0b1},
           .traits = {.layout = LayoutRule::kImageAfterSizes}};
 }
 

@@ -6,7 +6,6 @@
 namespace graphkit {
 namespace {
 
-using cpu::RowProgram;
 using Names = std::vector<std::string>;
 
 // The attrs that hold a layer's weights and epilogue.
@@ -31,6 +30,15 @@ constexpr auto kWindowLists = std::to_array<std::pair<const char*, int64_t Windo
     {"dilations", &WindowAxis::dilation},
     {"pad_before", &WindowAxis::pad_before},
     {"pad_after", &WindowAxis::pad_after},
+});
+
+constexpr auto kAttentionSizes = std::to_array<std::pair<const char*, int64_t Attention::*>>({
+    {"outer", &Attention::outer},
+    {"inner", &Attention::inner},
+    {"queries", &Attention::queries},
+    {"keys", &Attention::keys},
+    {"depth", &Attention::depth},
+    {"value_depth", &Attention::value_depth},
 });
 
 // In the order of RowProgram::Extent.
@@ -117,6 +125,27 @@ RowProgram ReadRows(const Attrs& attrs) {
   return program;
 }
 
+// The views are the output's and then the inputs'. Each has an offset and four strides.
+Attention ReadAttention(const Attrs& attrs) {
+  Attention attention = {.q_scale = attrs.Get<float>("q_scale"),
+                         .k_scale = attrs.Get<float>("k_scale")};
+  for (const auto& [name, field] : kAttentionSizes) attention.*field = attrs.Get<int64_t>(name);
+  const auto view = [&](size_t i) {
+    const auto* strides = attrs.Get<Dims>("strides").data() + 4 * i;
+    return Attention::View{attrs.Get<Dims>("offsets")[i], Dims(strides, strides + 4)};
+  };
+  attention.output = view(0);
+  for (size_t i = 1; i < attrs.Get<Dims>("offsets").size(); ++i)
+    attention.inputs.push_back(view(i));
+  for (size_t i = 0; const std::string& function : attrs.Get<Names>("functions")) {
+    attention.adjustments.push_back({FunctionNamed(function),
+                                     attrs.Get<Dims>("keeps_where")[i] != 0,
+                                     attrs.Get<std::vector<float>>("fillers")[i]});
+    ++i;
+  }
+  return attention;
+}
+
 absl::StatusOr<Kernel> PrepareConvolution(const Attrs& attrs, const KernelChoice& choice) {
   const auto [window, filter, epilogue] = ReadLayer(attrs, kOwn);
   const auto on_cpu = choice.only_onednn ? cpu::OneDnnFusedConvolution : cpu::FusedConvolution;
@@ -127,7 +156,7 @@ absl::StatusOr<Kernel> PrepareConvolution(const Attrs& attrs, const KernelChoice
                    : on_cpu(window, filter, epilogue, choice.weights),
                0, epilogue.adds_residual ? 1 : 0));
   kernel.flops = window.flops();
-  kernel.reusable_inputs = epilogue.adds_residual ? 1U << 1 : 0;
+  if (epilogue.adds_residual && choice.target.device == nullptr) kernel.reusable_inputs = 1U << 1;
   return kernel;
 }
 
@@ -140,11 +169,21 @@ absl::StatusOr<Kernel> PrepareExpanded(const Attrs& attrs, const KernelChoice& c
   return kernel;
 }
 
-absl::StatusOr<Kernel> PrepareRows(const Attrs& attrs, const KernelChoice& /*choice*/) {
-  const auto run = [routine = Compile(ReadRows(attrs))](const KernelContext& c) {
+absl::StatusOr<Kernel> PrepareRows(const Attrs& attrs, const KernelChoice& choice) {
+  const auto compile = choice.target.device != nullptr ? gpu::Compile : cpu::Compile;
+  const auto run = [routine = compile(ReadRows(attrs))](const KernelContext& c) {
     return routine(c.inputs(), c.output(), c.scratch());
   };
   return Kernel{.run = run, .implementation = "rows", .reusable_inputs = ~0U};
+}
+
+absl::StatusOr<Kernel> PrepareAttention(const Attrs& attrs, const KernelChoice& choice) {
+  if (choice.target.device == nullptr) return Unimplemented("there is no CPU kernel");
+  const Attention attention = ReadAttention(attrs);
+  const auto run = [attention](const KernelContext& c) {
+    return gpu::Attend(attention, c.inputs(), c.output(), c.scratch());
+  };
+  return Kernel{.run = run, .implementation = "attention", .flops = attention.flops()};
 }
 
 // An op whose kernel has more to choose from than Op::prepare is told.
@@ -169,6 +208,7 @@ constexpr std::array kFusedOps = {
     Fused<PrepareConvolution>("_FusedConvolution", OpKind::kFusedConvolution),
     Fused<PrepareExpanded>("_ExpandedDepthwise", OpKind::kExpandedDepthwise),
     Fused<PrepareRows>("_FusedRows", OpKind::kFusedRows),
+    Fused<PrepareAttention>("_FusedAttention", OpKind::kFusedAttention),
 };
 
 // Null for any other kind.
@@ -222,6 +262,33 @@ Call FusedRowsCall(const RowProgram& program) {
                 {"a", a},
                 {"b", b},
                 {"extents", extents}};
+  return call;
+}
+
+Call FusedAttentionCall(const Attention& attention) {
+  Dims offsets = {attention.output.offset};
+  Dims strides = attention.output.strides;
+  for (const Attention::View& view : attention.inputs) {
+    offsets.push_back(view.offset);
+    strides.insert(strides.end(), view.strides.begin(), view.strides.end());
+  }
+  Names functions;
+  Dims keeps_where;
+  std::vector<float> fillers;
+  for (const Attention::Adjustment& adjustment : attention.adjustments) {
+    functions.push_back(NameOf(adjustment.function));
+    keeps_where.push_back(adjustment.keeps_where);
+    fillers.push_back(adjustment.filler);
+  }
+  Call call = CallOf(OpKind::kFusedAttention);
+  call.attrs = {{"q_scale", attention.q_scale},
+                {"k_scale", attention.k_scale},
+                {"offsets", offsets},
+                {"strides", strides},
+                {"functions", functions},
+                {"keeps_where", keeps_where},
+                {"fillers", fillers}};
+  for (const auto& [name, field] : kAttentionSizes) call.attrs.Add(name, attention.*field);
   return call;
 }
 

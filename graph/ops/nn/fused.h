@@ -6,12 +6,14 @@
 //                                         its Epilogue.
 //   _ExpandedDepthwise(input)             Two of those: a 1x1 one and then a depthwise one.
 //   _FusedRows(inputs...)                 A RowProgram.
+//   _FusedAttention(q, k, v, operands...) An Attention. Only a GPU runs it.
 //
 // All give one float32 tensor. Whoever puts such a call in a graph adds two more attrs: "shape",
 // which is that tensor's, and "fused_ops", such as "Conv2D+BiasAdd+Relu".
 #pragma once
 
 #include "graphkit/graph/ops/core/call.h"
+#include "graphkit/kernels/common/attention.h"
 #include "graphkit/kernels/cpu/convolution.h"
 #include "graphkit/kernels/cpu/row_program.h"
 
@@ -21,7 +23,8 @@ using cpu::ConvolutionLayer;
 
 Call FusedConvolutionCall(const ConvolutionLayer& layer);
 Call ExpandedDepthwiseCall(const ConvolutionLayer& expansion, const ConvolutionLayer& depthwise);
-Call FusedRowsCall(const cpu::RowProgram& program);
+Call FusedRowsCall(const RowProgram& program);
+Call FusedAttentionCall(const Attention& attention);
 
 bool IsFused(const Call& call);
 // Of a _FusedConvolution.
@@ -31,7 +34,7 @@ std::string LabelOf(absl::string_view op, const Call& call);
 
 struct KernelChoice {
   WeightCache& weights;
-  Target target;  // Only a _FusedConvolution runs on a GPU.
+  Target target;
   bool only_onednn = false;
 };
 // As Call::Prepare, but with packed weights that other plans share.

@@ -174,7 +174,8 @@ Op Softmax(absl::string_view name) {
           .shape = SoftmaxShape,
           .cpu = SoftmaxCpu<kLog>,
           .widens_half = true,
-          .gpu = {.prepare = on_gpu}};
+          .gpu = {.prepare = on_gpu},
+          .traits = {.kind = kLog ? OpKind::kOther : OpKind::kSoftmax}};
 }
 
 absl::StatusOr<Shapes> LrnShape(const ShapeContext& c) {

@@ -59,10 +59,10 @@ absl::StatusOr<Kernel> PreparePooling(const ShapeContext& c, const Shapes& /*out
 template <Pool kKind, int kRank>
 Op Pooling(absl::string_view name) {
   const auto on_gpu = [](const ShapeContext& c, const Tensors&,
-                         const Target& target) -> absl::StatusOr<Kernel> {
+                         const Target&) -> absl::StatusOr<Kernel> {
     const absl::StatusOr<Window> window = PoolingWindow(c.attrs(), c.shape(0), kRank);
     if (!window.ok()) return Unimplemented("the GPU kernel does not pool channels");
-    return KernelOf(gpu::Pooling(kKind, c.dtype(0), *window, target), 0, 0);
+    return KernelOf(gpu::Pooling(kKind, c.dtype(0), *window), 0, 0);
   };
   return {.name = name,
           .shape = PoolingShape<kKind, kRank>,

@@ -10,10 +10,8 @@
 namespace graphkit {
 namespace {
 
-using cpu::RowProgram;
 using Extent = RowProgram::Extent;
 
-constexpr size_t kMostOps = 24;
 // A row must repay the calls for it, and fit the cache.
 constexpr int64_t kLeastColumns = 16;
 constexpr int64_t kMostColumns = 1 << 14;
@@ -135,7 +133,7 @@ void FuseRows(Program& program) {
     Group group(program, root);
     // From the last, so that a node's turn comes after that of all its users.
     for (std::set<size_t> pending = {position[root]};
-         !pending.empty() && group.members().size() < kMostOps;) {
+         !pending.empty() && group.members().size() < RowProgram::kMostSteps;) {
       const NodeId id = program.order[pending.extract(std::prev(pending.end())).value()];
       const bool is_private =
           !rewriter.IsObserved(id) && program.steps[id].guard == program.steps[root].guard &&
