@@ -6,7 +6,7 @@ cd "$(dirname "$0")" || exit
 
 # PyTorch keeps to the system's libraries, so only our own programs are given these.
 ours=(env "LD_LIBRARY_PATH=$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")
-model=("${ours[@]}" bin/graphdiff run testdata/frozen/mobilenet/frozen.pb --device gpu --no-fallback)
+model=(bin/graphdiff run testdata/frozen/mobilenet/frozen.pb --device gpu --no-fallback)
 # Some tests make a call fail on purpose.
 sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no)
 logs=$(mktemp -d)
@@ -40,7 +40,7 @@ check_tests() {
 # Only a module that has loaded can say that the driver or the GPU is missing.
 start() {
   local output
-  output=$("${model[@]}" 2>&1) || [[ $output == *"no GPU: the NVIDIA driver"* ]] || {
+  output=$("${ours[@]}" "${model[@]}" 2>&1) || [[ $output == *"no GPU: the NVIDIA driver"* ]] || {
     echo "$output" && return 1
   }
   "${ours[@]}" bin/gpu_test --gtest_list_tests >/dev/null
@@ -52,11 +52,12 @@ for step in "$@"; do
     start) check start 20 bash -c "$(declare -p ours model && declare -f start); start" ;;
     test)
       # Without a GPU this fails and says what is missing, where the tests are only skipped.
-      check "test graphdiff" 90 "${model[@]}"
+      check "test graphdiff" 90 "${ours[@]}" "${model[@]}"
       check_tests test 90 gpu_test 3
       check_tests test 90 sparse_test 1
       ;;
     sanitize)
+      check "memcheck graphdiff" 270 "${ours[@]}" "${sanitizer[@]}" "${model[@]}"
       check_tests memcheck 270 gpu_test 5 "${sanitizer[@]}"
       check_tests memcheck 270 sparse_test 1 "${sanitizer[@]}"
       # The kernels of ours that share memory within a block.

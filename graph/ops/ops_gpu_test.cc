@@ -180,6 +180,11 @@ TEST_F(GpuOps, VeryLongLinesAreTakenInPieces) {
   }
 }
 
+TEST_F(GpuOps, SumsNeitherOverflowNorCancelWhereTheCpusDoNot) {
+  ExpectExactlyAsCpu(Tensor::Of<float>({2, 4}, {3e38, 3e38, 3e38, 3e38, 1e8, 1, -1e8, 1}),
+                     [](const Expr& x) { return Mean(x, 1); });
+}
+
 TEST_F(GpuOps, TopKSelectsOrSortsAndPutsTheFirstOfEqualsFirst) {
   for (const int64_t size : {1, 7, 600, 2049, 30000}) {
     for (const int64_t k : {1, 2, 7, 64, 512, 600}) {

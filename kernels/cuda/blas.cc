@@ -92,6 +92,7 @@ struct Product {
     Set(&layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, matrix.batch_stride);
   }
 
+  // It takes the bias to be aligned to 256 bytes, as one with an allocation of its own is.
   // The likeliest first. With a workspace for each stream, each of them always rounds alike.
   std::vector<cublasLtMatmulHeuristicResult_t> Algorithms() {
     cublasLtMatmulPreferenceOpaque_t wish{};
@@ -182,7 +183,7 @@ Contest BlasContest(const GemmTask& task, const Arithmetic& arithmetic) {
     const auto make = [=] {
       return ThenFinish(LaunchOf(sums, way), task.finish, task.m * task.n, task.m, 1);
     };
-    contest.entries.push_back({NameOf(way.algo) + ", finished apart", make});
+    contest.entries.push_back({NameOf(way.algo), make, true});
   }
   return contest;
 }

@@ -78,9 +78,13 @@ gpu::Recording Capture(const std::function<void()>& work) {
     failure = std::current_exception();  // The stream is of no use until the capture has ended.
   }
   cudaGraph_t graph = nullptr;
-  Check(cudaStreamEndCapture(Stream(), &graph), "cudaStreamEndCapture");
-  const std::shared_ptr<CUgraph_st> owned(graph, cudaGraphDestroy);
-  if (failure) std::rethrow_exception(failure);
+  const cudaError_t ended = cudaStreamEndCapture(Stream(), &graph);
+  const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owned(graph, cudaGraphDestroy);
+  if (failure) {
+    cudaGetLastError();
+    std::rethrow_exception(failure);
+  }
+  Check(ended, "cudaStreamEndCapture");
   size_t nodes = 0;
   Check(cudaGraphGetNodes(graph, nullptr, &nodes), "cudaGraphGetNodes");
   cudaGraphExec_t made = nullptr;

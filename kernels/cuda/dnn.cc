@@ -20,40 +20,44 @@ struct Engine {
   int64_t number;
 };
 
-// The likeliest first. Those that are compiled on demand take seconds each, and are left out.
-std::vector<Engine> EnginesFor(const ConvolutionTask& task, const Arithmetic& arithmetic) {
-  std::vector<Engine> engines;
+// The likeliest first, and none if cuDNN cannot do the task.
+std::vector<Descriptor> Suggestions(const ConvolutionTask& task, cudnnBackendHeurMode_t mode) {
   try {
     Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     graph.Set(CUDNN_ATTR_OPERATIONGRAPH_OPS, OperationsOf(task))
         .Set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, Context::Current().dnn())
         .Finalize();
-    for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-      Descriptor advice(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-      advice.Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
-          .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
-          .Finalize();
-      for (const Descriptor& configuration :
-           advice.Get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-                      kMostSuggestions)) {
-        const Descriptor engine =
-            configuration.Get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
-        const auto numerics = engine.Get<cudnnBackendNumericalNote_t>(
-            CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-            CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
-        const auto behavior = engine.Get<cudnnBackendBehaviorNote_t>(
-            CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
-            CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
-        if (!IsPreciseEnough(numerics, task.sliding.dtype, arithmetic) ||
-            std::ranges::count(behavior, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0)
-          continue;
-        engines.push_back(
-            {configuration,
-             engine.Get<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64).at(0)});
-        if (engines.size() == kMostEngines) return engines;
-      }
+    return Descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
+        .Set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph})
+        .Set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)
+        .Finalize()
+        .Get(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostSuggestions);
+  } catch (const Unsupported&) {
+    return {};
+  }
+}
+
+// Those that are compiled on demand take seconds each, and are left out.
+std::vector<Engine> EnginesFor(const ConvolutionTask& task, const Arithmetic& arithmetic) {
+  std::vector<Engine> engines;
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    for (const Descriptor& configuration : Suggestions(task, mode)) {
+      const Descriptor engine =
+          configuration.Get(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
+      const auto numerics = engine.Get<cudnnBackendNumericalNote_t>(
+          CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+          CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+      const auto behavior = engine.Get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                                                                   CUDNN_TYPE_BEHAVIOR_NOTE,
+                                                                   CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+      if (!IsPreciseEnough(numerics, task.sliding.dtype, arithmetic) ||
+          std::ranges::count(behavior, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) > 0)
+        continue;
+      engines.push_back(
+          {configuration,
+           engine.Get<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64).at(0)});
+      if (engines.size() == kMostEngines) return engines;
     }
-  } catch (const Unsupported&) {  // NOLINT(bugprone-empty-catch): the caller has other ways.
   }
   return engines;
 }
@@ -116,7 +120,7 @@ Contest DnnContest(const ConvolutionTask& task, const Arithmetic& arithmetic) {
       std::optional<gpu::Launch> sums = LaunchOf(bare, engine.configuration);
       return sums ? ThenFinish(*sums, task.finish, count, s.out_channels, inner) : sums;
     };
-    contest.entries.push_back({name(engine) + ", finished apart", make});
+    contest.entries.push_back({name(engine), make, true});
   }
   return contest;
 }

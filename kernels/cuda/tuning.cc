@@ -76,7 +76,8 @@ class Trial {
 void Report(const Contest& contest, const Contest::Entry& entry, const std::string& outcome) {
   static const bool is_wanted = std::getenv("GRAPHKIT_GPU_TUNING") != nullptr;
   if (!is_wanted) return;
-  std::fprintf(stderr, "%s: %s: %s\n", contest.name.c_str(), entry.name.c_str(), outcome.c_str());
+  std::fprintf(stderr, "%s: %s%s: %s\n", contest.name.c_str(), entry.name.c_str(),
+               entry.is_finished_apart ? ", finished apart" : "", outcome.c_str());
 }
 
 }  // namespace
@@ -89,22 +90,30 @@ std::string Sizes(std::initializer_list<int64_t> sizes) {
 
 std::optional<gpu::Launch> Winner(const Contest& contest, bool times, gpu::Backend& memory) {
   if (contest.entries.empty()) return std::nullopt;
-  const Trial trial(contest, memory);
+  std::optional<Trial> trial;
+  try {
+    trial.emplace(contest, memory);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+    // The real operands may fit even so, and then an entry that needs no test will do.
+  }
+  times = times && trial && contest.flops >= kLeastFlopsToTime;
   std::optional<gpu::Launch> winner;
   float best = INFINITY;
-  bool lacked_memory = false;
+  bool lacked_memory = !trial;
   for (const Contest::Entry& entry : contest.entries) {
+    if (!trial && contest.rectifies && !entry.is_finished_apart) continue;
     try {
-      std::optional<gpu::Launch> launch = entry.make();
-      if (!launch || !trial.Passes(*launch)) {
+      const std::optional<gpu::Launch> launch = entry.make();
+      if (!launch || (trial && !trial->Passes(*launch))) {
         Report(contest, entry, launch ? "loses NaN" : "refused");
         continue;
       }
-      if (!times || contest.flops < kLeastFlopsToTime) {
+      if (!winner) winner = launch;  // Whether or not it can be timed.
+      if (!times) {
         Report(contest, entry, "taken");
-        return launch;
+        break;
       }
-      const float time = trial.Microseconds(*launch);
+      const float time = trial->Microseconds(*launch);
       Report(contest, entry, std::to_string(time) + " us");
       // An earlier entry keeps its place against what may be noise.
       if (time < 0.98F * best) std::tie(winner, best) = std::pair(launch, time);

@@ -14,6 +14,7 @@ struct Contest {
     std::string name;
     // Nothing if the library refuses it after all. This can be slow, as it loads kernels.
     std::function<std::optional<gpu::Launch>()> make;
+    bool is_finished_apart = false;  // By a kernel of ours.
   };
 
   std::string name;
@@ -27,7 +28,8 @@ struct Contest {
 std::string Sizes(std::initializer_list<int64_t> sizes);
 
 // The fastest entry that works, or without `times` the first. An entry that rectifies must also
-// pass NaN on, which neither library promises. GRAPHKIT_GPU_TUNING=1 prints what each entry did.
+// pass NaN on, which the libraries' own Relu may not. GRAPHKIT_GPU_TUNING=1 prints what each entry
+// did.
 std::optional<gpu::Launch> Winner(const Contest& contest, bool times, gpu::Backend& memory);
 
 }  // namespace graphkit::cuda

@@ -19,15 +19,19 @@ namespace fs = std::filesystem;
 
 thread_local absl::Status pending_error;
 
-// Beside the program; in the lib folder beside that; where it was to be installed; or else wherever
-// the system looks.
+// Beside the shared library that holds this code, if one does; beside the program; in the lib
+// folder beside that; where it was to be installed; or else wherever the system looks.
 std::string ModulePath() {
   if (const char* chosen = std::getenv("GRAPHKIT_GPU_MODULE"); chosen != nullptr && *chosen != '\0')
     return chosen;
   constexpr const char* kName = "libgraphkit_cuda.so";
   std::error_code ignored;
   const fs::path programs = fs::read_symlink("/proc/self/exe", ignored).parent_path();
-  for (const fs::path& folder : {programs, programs.parent_path() / GRAPHKIT_LIBRARY_FOLDER,
+  Dl_info own{};
+  const bool is_located =
+      dladdr(reinterpret_cast<void*>(&ModulePath), &own) != 0 && own.dli_fname[0] == '/';
+  const fs::path beside = is_located ? fs::path(own.dli_fname).parent_path() : programs;
+  for (const fs::path& folder : {beside, programs, programs.parent_path() / GRAPHKIT_LIBRARY_FOLDER,
                                  fs::path(GRAPHKIT_PREFIX) / GRAPHKIT_LIBRARY_FOLDER}) {
     if (fs::exists(folder / kName, ignored)) return folder / kName;
   }
@@ -68,7 +72,8 @@ DeviceCounts Device::counts() const {
           .downloaded_bytes = downloaded_bytes_,
           .replays = replays_,
           .launches = launches_,
-          .failed_recordings = failed_recordings_};
+          .failed_recordings = failed_recordings_,
+          .declined_tasks = declined_tasks_};
 }
 
 absl::Status Device::Synchronize() {

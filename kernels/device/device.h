@@ -31,6 +31,8 @@ struct DeviceCounts {
   int64_t launches = 0;
   // Attempts to make a CUDA Graph that failed. The work was then launched piece by piece.
   int64_t failed_recordings = 0;
+  // Products and convolutions that NVIDIA's libraries declined, and that got far slower kernels.
+  int64_t declined_tasks = 0;
 };
 
 // Lives for ever. Thread-safe.
@@ -56,6 +58,7 @@ class Device {
   void Launch(absl::FunctionRef<void(gpu::Backend&)> work);
   void Replay(absl::FunctionRef<void()> recording, int64_t launches = 0);
   absl::Status TakeError();
+  void NoteDeclinedTask() { ++declined_tasks_; }
   void NoteFailedRecording(const absl::Status& cause);
   absl::Status LastRecordingFailure() const;
 
@@ -63,7 +66,7 @@ class Device {
   const int index_;
   gpu::Backend& backend_;
   std::atomic<int64_t> live_blocks_, live_bytes_, uploaded_bytes_, downloaded_bytes_, replays_,
-      launches_, failed_recordings_;
+      launches_, failed_recordings_, declined_tasks_;
   mutable std::mutex mutex_;
   absl::Status last_recording_failure_;
 };

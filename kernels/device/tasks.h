@@ -125,7 +125,7 @@ struct Lines {
   int64_t pieces = 1;
 };
 
-// (out[outer, pieces, inner], x). It computes in float32 or in int64.
+// (out[outer, pieces, inner], x). As on the CPU, it computes in float64 or in int64.
 struct ReduceTask {
   Lines lines;
   ScalarFunction combine;  // kAdd, kMul, kMin or kMax.

@@ -24,8 +24,8 @@ ScalarFunction CombinerOf(Reduction kind) {
                           : ScalarFunction::kAdd;
 }
 
-// A long line is cut up, so that many blocks work on it, and so that no thread adds up more than a
-// few dozen floats in turn. The pieces' results are the lines of the next round.
+// A long line is cut up, so that many blocks work on it. The pieces' results are the lines of the
+// next round.
 Lines InPieces(Lines lines) {
   constexpr int64_t kMostForEachThread = 64;
   const int64_t longest = LargestTeam(lines) * kMostForEachThread;
@@ -97,7 +97,7 @@ absl::Status Reduce(Reduction kind, const Tensor& x, absl::Span<const bool> redu
   GRAPHKIT_ASSIGN_OR_RETURN(Tensor rest, scratch.Contiguous(x.Permute(order)));
   Lines lines = InPieces(LinesOf(rest, begin - order.begin(), end - order.begin()));
   const int64_t divisor = kind == Reduction::kMean ? lines.size : 1;
-  const DType wide = IsFloat(x.dtype()) ? DType::kFloat32 : DType::kInt64;
+  const DType wide = IsFloat(x.dtype()) ? DType::kFloat64 : DType::kInt64;
   for (; lines.pieces > 1; lines = InPieces(LinesOf(rest, 1, 2))) {
     GRAPHKIT_ASSIGN_OR_RETURN(const Tensor partial,
                               scratch.Take(wide, {lines.outer, lines.pieces, lines.inner}));

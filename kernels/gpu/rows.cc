@@ -77,10 +77,11 @@ RowRoutine Compile(const RowProgram& program) {
 }
 
 bool CanAttend(const Attention& attention) {
+  constexpr int64_t kMostKeys = 1 << 15;  // One block goes through them all, in float32.
   const auto suits = [](int64_t depth) {
     return depth % 4 == 0 && depth <= AttentionTask::kMostDepth;
   };
-  return suits(attention.depth) && suits(attention.value_depth) &&
+  return attention.keys <= kMostKeys && suits(attention.depth) && suits(attention.value_depth) &&
          attention.adjustments.size() <= AttentionTask::kMostAdjustments;
 }
 

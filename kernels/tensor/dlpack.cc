@@ -44,6 +44,7 @@ absl::StatusOr<DLManagedTensor*> ToDLPack(const Tensor& tensor) {
   GRAPHKIT_REQUIRE(type, "DLPack has no ", tensor.dtype());
   GRAPHKIT_REQUIRE(tensor.has_data() && !tensor.is_read_only(),
                    "the tensor is read-only, or has no elements; pass a Clone()");
+  GRAPHKIT_RETURN_IF_ERROR(Await(tensor));  // Even its allocation is only enqueued.
   auto* exported = new Exported{tensor};
   exported->managed = {
       .dl_tensor = {.data = tensor.mutable_bytes(),
@@ -60,7 +61,8 @@ absl::StatusOr<DLManagedTensor*> ToDLPack(const Tensor& tensor) {
         const std::unique_ptr<Exported> done(static_cast<Exported*>(self->manager_ctx));
         // The taker may still have kernels waiting that read the memory.
         if (Device* device = done->tensor.device())
-          device->Do([](gpu::Backend& backend) { backend.FollowDefaultStream(); });
+          device->Do(
+              [](gpu::Backend& backend) { backend.FollowDefaultStream(), backend.Synchronize(); });
       }};
   return &exported->managed;
 }
@@ -76,6 +78,7 @@ absl::StatusOr<Tensor> FromDLPack(DLManagedTensor* managed) {
                    "the DLPack tensor is neither in the CPU's memory nor in an NVIDIA GPU's");
   GRAPHKIT_ASSIGN_OR_RETURN(
       Device * device, FindDevice(kind == kDLCUDA ? Cat("gpu:", given.device.device_id) : "cpu"));
+  if (device != nullptr) device->Do([](gpu::Backend& backend) { backend.FollowDefaultStream(); });
   const std::optional<DType> dtype = DTypeOf(given.dtype);
   GRAPHKIT_REQUIRE(dtype, "there is no dtype for DLPack's type ", given.dtype.code, " of ",
                    given.dtype.lanes, " x ", given.dtype.bits, " bits");

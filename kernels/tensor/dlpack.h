@@ -12,7 +12,7 @@ namespace graphkit {
 absl::StatusOr<DLManagedTensor*> ToDLPack(const Tensor& tensor);
 
 // Takes `managed` over, even if it fails. It must be in the memory of the CPU or of an NVIDIA GPU,
-// and whatever writes it there must have ended.
+// and whatever writes it there must have ended, or be in CUDA's default stream.
 absl::StatusOr<Tensor> FromDLPack(DLManagedTensor* managed);
 
 }  // namespace graphkit

@@ -123,6 +123,7 @@ absl::StatusOr<Launch> Prepare(Device& device, const Task& task, const Arithmeti
   Launch launch;
   device.Do([&](Backend& backend) { launch = backend.Prepare(task, arithmetic); });
   GRAPHKIT_RETURN_IF_ERROR(device.TakeError());
+  if (absl::string_view(launch.implementation) == kPlainLoops) device.NoteDeclinedTask();
   return launch;
 }
 

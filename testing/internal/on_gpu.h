@@ -5,8 +5,8 @@
 
 namespace graphkit::test {
 
-// For tests of a GPU or of the test device. Each must free all that it allocates there, and no
-// recording may fail.
+// For tests of a GPU or of the test device. Each must free all that it allocates there, no
+// recording may fail, and NVIDIA's libraries must take every product and convolution.
 class OnGpu : public ::testing::Test {
  protected:
   void SetUp() override {
@@ -20,6 +20,7 @@ class OnGpu : public ::testing::Test {
     EXPECT_EQ(gpu_->counts().live_blocks, before_.live_blocks);
     EXPECT_EQ(gpu_->counts().failed_recordings, before_.failed_recordings)
         << gpu_->LastRecordingFailure();
+    EXPECT_EQ(gpu_->counts().declined_tasks, before_.declined_tasks);
   }
 
   // Those so far.

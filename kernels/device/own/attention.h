@@ -126,7 +126,9 @@ class Attender {
     });
   }
 
+  // Each tile is summed by itself first, which keeps the rounding of a long sequence small.
   GRAPHKIT_EVERYWHERE void AddValues(const Job& job) {
+    Rows<kQueries> of_tile{};
     GRAPHKIT_UNROLL_BY_FOUR
     for (int pack = 0; pack < kSide; ++pack) {
       ForEachPack<kQueries>([&](int i, int strip) {
@@ -135,10 +137,13 @@ class Attender {
         for (int j = 0; j < 4; ++j) {
           const Floats<4> values = job.tiles.keys_or_values[4 * pack + j][x_ + strip * kSide];
           GRAPHKIT_UNROLL
-          for (int lane = 0; lane < 4; ++lane) sums_[i][strip][lane] += weights[j] * values[lane];
+          for (int lane = 0; lane < 4; ++lane) of_tile[i][strip][lane] += weights[j] * values[lane];
         }
       });
     }
+    ForEachPack<kQueries>([&](int i, int strip) {
+      sums_[i][strip] = ApplyToLanes<ScalarFunction::kAdd>(sums_[i][strip], of_tile[i][strip]);
+    });
   }
 
   // Of the weights of its own keys.

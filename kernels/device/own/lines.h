@@ -66,11 +66,11 @@ struct Folding : InTeams<Task> {
   }
 };
 
-template <typename Task, typename Visit>
+template <typename Real, typename Task, typename Visit>
 void WithFolding(const Task& task, Visit visit) {
   const InTeams<Task> in_teams = {task, TeamFor(task.lines)};
-  if (task.lines.dtype == DType::kFloat32) return visit(Folding<Task, float, true>{in_teams});
-  if (IsFloating(task.lines.dtype)) return visit(Folding<Task, float, false>{in_teams});
+  if (task.lines.dtype == DType::kFloat32) return visit(Folding<Task, Real, true>{in_teams});
+  if (IsFloating(task.lines.dtype)) return visit(Folding<Task, Real, false>{in_teams});
   visit(Folding<Task, int64_t, false>{in_teams});
 }
 template <typename Task, typename T, bool kIsFloat32>
@@ -84,7 +84,7 @@ int SharedBytes(const Folding<Task, T, kIsFloat32>& /*task*/) {
 
 template <typename Visit>
 void WithForm(const ReduceTask& task, Visit visit) {
-  WithFolding(task, visit);
+  WithFolding<double>(task, visit);
 }
 template <typename T, bool kIsFloat32, typename Block>
 GRAPHKIT_EVERYWHERE void Part(const Folding<ReduceTask, T, kIsFloat32>& task, const Operands& at,
@@ -119,7 +119,7 @@ struct Candidate {
 
 template <typename Visit>
 void WithForm(const ArgExtremeTask& task, Visit visit) {
-  WithFolding(task, visit);
+  WithFolding<float>(task, visit);
 }
 template <typename T, bool kIsFloat32, typename Block>
 GRAPHKIT_EVERYWHERE void Part(const Folding<ArgExtremeTask, T, kIsFloat32>& task,
