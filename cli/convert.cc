@@ -42,7 +42,7 @@ absl::StatusOr<Model> FreezeInterface(const Model& model, const ConvertArguments
   FreezeOptions options = {.checkpoint = args.checkpoint};
   for (const std::string& name : args.outputs) {
     GRAPHKIT_ASSIGN_OR_RETURN(options.keep.emplace_back(),
-                              ResolveName(name, interface.outputs, *meta, args.signature),
+                              inputs::ResolveName(name, interface.outputs, *meta, args.signature),
                               model.name(), ": output ", Quote(name));
   }
   std::string note = "note: the frozen graph has";

@@ -22,29 +22,13 @@
 namespace graphkit::cli {
 namespace {
 
-// NumPy makes float64 and int64 unless told otherwise, and has no bfloat16.
-absl::StatusOr<Tensor> Adapt(const std::string& name, const Tensor& given, DType wanted) {
-  const DType dtype = given.dtype();
-  if (dtype == wanted) return given;
-  if (dtype == StorageType(wanted)) return given.Bitcast(wanted, given.shape());
-  const bool integers = dtype == DType::kInt64 && wanted == DType::kInt32;
-  const bool floats = (dtype == DType::kFloat64 && IsFloat(wanted)) ||
-                      (IsFloat(dtype) && wanted == DType::kBFloat16);
-  if (!integers && !floats) return given;
-  GRAPHKIT_ASSIGN_OR_RETURN(Tensor converted, Cast(given, wanted));
-  GRAPHKIT_REQUIRE(floats || ToInts(converted) == ToInts(given), "the values do not fit in ",
-                   wanted);
-  Note(Cat("note: input ", Quote(name), " was converted from ", dtype, " to ", wanted));
-  return converted;
-}
-
 absl::StatusOr<std::map<NodeId, Shape>> ParseShapes(const InputFlags& flags, const MetaGraph& meta,
                                                     const Signature& interface) {
   std::map<NodeId, Shape> shapes;
   for (const std::string& text : flags.shapes) {
     GRAPHKIT_ASSIGN_OR_RETURN(const auto pair, SplitPair(text, "--shape NAME=1,224,224,3"));
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
-                              ResolveName(pair.first, interface.inputs, meta), "--shape");
+                              inputs::ResolveName(pair.first, interface.inputs, meta), "--shape");
     GRAPHKIT_ASSIGN_OR_RETURN(const Endpoint endpoint, meta.graph().FindTensor(tensor), "--shape");
     GRAPHKIT_ASSIGN_OR_RETURN(shapes[endpoint.node], ParseShape(pair.second));
   }
@@ -174,13 +158,16 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
   GRAPHKIT_ASSIGN_OR_RETURN(auto inputs, ReadInputs(flags));
   for (auto& [name, value] : inputs) {
     GRAPHKIT_ASSIGN_OR_RETURN(const std::string tensor,
-                              ResolveName(name, interface.inputs, meta, signature), "input ",
-                              Quote(name));
-    if (const NodeId id = meta.graph().LocateTensor(tensor).node;
-        id != kNoNode && IsPlaceholder(meta.graph().node(id))) {
-      const Spec declared = meta.PlaceholderSpec(meta.graph().node(id));
-      GRAPHKIT_ASSIGN_OR_RETURN(value, Adapt(name, value, declared.dtype), "input ", Quote(name));
-      GRAPHKIT_ASSIGN_OR_RETURN(value, inputs::FitStrings(value, declared), "input ", Quote(name));
+                              inputs::ResolveName(name, interface.inputs, meta, signature),
+                              "input ", Quote(name));
+    if (const std::optional<Spec> declared = inputs::DeclaredSpec(meta, tensor)) {
+      const DType given = value.dtype();
+      GRAPHKIT_ASSIGN_OR_RETURN(value, inputs::AdaptDType(value, declared->dtype), "input ",
+                                Quote(name));
+      if (StorageType(value.dtype()) != StorageType(given))
+        Note(
+            Cat("note: input ", Quote(name), " was converted from ", given, " to ", value.dtype()));
+      GRAPHKIT_ASSIGN_OR_RETURN(value, inputs::FitStrings(value, *declared), "input ", Quote(name));
     }
     // A signature may have several keys for one tensor.
     if (!feeds.insert_or_assign(tensor, value).second)
@@ -234,21 +221,6 @@ absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Session& sessio
   }
   if (!listed.empty()) Note(Cat("note: using random inputs (seed ", seed, "): ", listed));
   return feeds;
-}
-
-absl::StatusOr<std::string> ResolveName(const std::string& name,
-                                        const std::map<std::string, NamedTensor>& tensors,
-                                        const MetaGraph& meta, const std::string& signature) {
-  if (const auto found = tensors.find(name); found != tensors.end()) return found->second.name;
-  absl::StatusOr<std::string> path = PathToTensor(meta, name, signature);
-  if (!absl::IsNotFound(path.status())) return path;
-  const Graph& graph = meta.graph();
-  std::vector<absl::string_view> keys;
-  for (const auto& [key, tensor] : tensors) {
-    if (graph.LocateTensor(key).node == kNoNode) keys.emplace_back(key);
-  }
-  const std::string near_key = DidYouMean(name, keys);
-  return near_key.empty() ? path.status() : NotFound("there is no such key or node", near_key);
 }
 
 }  // namespace graphkit::cli

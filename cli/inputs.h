@@ -6,6 +6,7 @@
 
 #include "graphkit/cli/command.h"
 #include "graphkit/graph/exec/session.h"
+#include "graphkit/graph/inputs/given.h"
 
 namespace graphkit::cli {
 
@@ -37,10 +38,5 @@ absl::StatusOr<Feeds> ReadFeeds(const InputFlags& flags, const MetaGraph& meta,
 absl::StatusOr<Feeds> MakeUpFeeds(const InputFlags& flags, const Session& session,
                                   const MetaGraph& meta, const Signature& interface,
                                   const std::vector<std::string>& fetches);
-
-// The tensor that `name` stands for: a key of `tensors`, or else itself if it is in the graph.
-absl::StatusOr<std::string> ResolveName(const std::string& name,
-                                        const std::map<std::string, NamedTensor>& tensors,
-                                        const MetaGraph& meta, const std::string& signature = "");
 
 }  // namespace graphkit::cli

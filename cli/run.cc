@@ -61,9 +61,9 @@ absl::StatusOr<std::vector<RunReport::Output>> ChooseOutputs(const RunArguments&
     const size_t equals = std::min(text.find('='), text.size());
     RunReport::Output output{.name = text.substr(0, equals),
                              .file = text.substr(std::min(equals + 1, text.size()))};
-    GRAPHKIT_ASSIGN_OR_RETURN(output.tensor,
-                              ResolveName(output.name, interface.outputs, meta, args.signature),
-                              "output ", Quote(output.name));
+    GRAPHKIT_ASSIGN_OR_RETURN(
+        output.tensor, inputs::ResolveName(output.name, interface.outputs, meta, args.signature),
+        "output ", Quote(output.name));
     outputs.push_back(std::move(output));
   }
   if (!outputs.empty()) return outputs;
@@ -130,12 +130,15 @@ absl::Status Measure(const RunArguments& args, const Session& session, const Fee
   return absl::OkStatus();
 }
 
-void NoteFailedRecordings(const Device* device) {
-  const int64_t count = device != nullptr ? device->counts().failed_recordings : 0;
-  if (count == 0) return;
-  Note(Cat("note: ", Plural(count, "attempt"),
-           " to make a CUDA Graph failed, so runs were slower: ",
-           device->LastRecordingFailure().message()));
+void NoteSlowWays(const Device* device) {
+  if (device == nullptr) return;
+  if (const int64_t count = device->counts().failed_recordings; count > 0) {
+    Note(Cat("note: ", Plural(count, "attempt"),
+             " to make a CUDA Graph failed, so runs were slower: ",
+             device->LastRecordingFailure().message()));
+  }
+  if (device->counts().declined_tasks > 0)
+    Note("note: NVIDIA's libraries declined a product or a convolution, which ran in plain loops");
 }
 
 void NoteFallbacks(const std::vector<std::string>& nodes) {
@@ -214,7 +217,7 @@ absl::StatusOr<Exit> Run(const RunArguments& args) {
   GRAPHKIT_RETURN_IF_ERROR(Measure(args, session, feeds, fetches, report));
   HideProgress();
   NoteFallbacks(session.CpuFallbacks());
-  NoteFailedRecordings(FindDevice(args.device).value_or(nullptr));
+  NoteSlowWays(FindDevice(args.device).value_or(nullptr));
   if (!args.expected.empty()) {
     GRAPHKIT_ASSIGN_OR_RETURN(report.checked, CheckExpected(args, stored, settings, feeds));
   }

@@ -3,7 +3,7 @@
 set(GRAPHKIT_INCLUDE_DIR ${PROJECT_BINARY_DIR}/include)
 set(GRAPHKIT_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${GRAPHKIT_INCLUDE_DIR}/graphkit ${GRAPHKIT_GENERATED_DIR})
-foreach(folder cli graph kernels proto testing)
+foreach(folder cli graph kernels proto python testing)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${GRAPHKIT_INCLUDE_DIR}/graphkit/${folder}
        SYMBOLIC)
 endforeach()
@@ -63,12 +63,19 @@ function(graphkit_optimize_lightly target)
   endif()
 endfunction()
 
+# So that it can be part of one, as of the Python module. Calls within it are still inlined.
+function(graphkit_allow_in_shared_library target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+endfunction()
+
 # graphkit_library(name SOURCES...) makes graphkit::name.
 function(graphkit_library name)
   add_library(graphkit_${name} STATIC ${ARGN})
   add_library(graphkit::${name} ALIAS graphkit_${name})
   graphkit_configure(graphkit_${name})
   graphkit_group_by_folder(graphkit_${name})
+  graphkit_allow_in_shared_library(graphkit_${name})
   target_precompile_headers(graphkit_${name} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
   if(GRAPHKIT_FUZZ)
     target_compile_options(graphkit_${name} PRIVATE -fsanitize=fuzzer-no-link)

@@ -315,6 +315,7 @@ graphkit_library(executor
   exec/tables.cc
   inputs/feed_uses.cc
   inputs/generator.cc
+  inputs/given.cc
   inputs/meaning.cc
   inputs/readers.cc
   inputs/size_finder.cc

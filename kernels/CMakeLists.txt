@@ -50,7 +50,8 @@ target_link_libraries(graphkit_tensor
 set(build_facts
   GRAPHKIT_HAS_CUDA=$<BOOL:${GRAPHKIT_HAS_CUDA}>
   GRAPHKIT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}"
-  GRAPHKIT_PREFIX="${CMAKE_INSTALL_PREFIX}")
+  # A wheel is put together in a temporary folder.
+  GRAPHKIT_PREFIX="$<IF:$<BOOL:${SKBUILD}>,/usr/local,${CMAKE_INSTALL_PREFIX}>")
 set_source_files_properties(device/device.cc PROPERTIES COMPILE_DEFINITIONS "${build_facts}")
 
 if(GRAPHKIT_HAS_CUDA)

@@ -16,6 +16,7 @@ add_custom_target(graphkit_messages DEPENDS ${headers})
 add_library(graphkit_proto STATIC ${sources})
 add_dependencies(graphkit_proto graphkit_messages)
 graphkit_optimize_lightly(graphkit_proto)
+graphkit_allow_in_shared_library(graphkit_proto)
 target_precompile_headers(graphkit_proto PRIVATE <google/protobuf/message.h>
                           <google/protobuf/map_field_inl.h> <google/protobuf/wire_format.h>)
 target_compile_features(graphkit_proto PUBLIC cxx_std_20)

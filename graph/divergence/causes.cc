@@ -104,7 +104,7 @@ class CauseFinder {
 
   TracedRun Start(int side) const {
     return Take(TracedRun::Start(models_[side], side == 0 ? options_.a : options_.b,
-                                 {.deadline = options_.deadline}, feeds_[side],
+                                 internal::LimitsOf(options_), feeds_[side],
                                  experiment_.Fetches(side)));
   }
   TracedRun Finished(int side) const {

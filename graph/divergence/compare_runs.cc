@@ -453,6 +453,7 @@ absl::StatusOr<Diff> CompareRuns(const Model& a, const Model& b, const RunDiffOp
     GRAPHKIT_ASSIGN_OR_RETURN(model, Lower(model));
   }
   divergence::Comparer(models, {Numerics::Of(a), Numerics::Of(b)}, options, diff).Run();
+  GRAPHKIT_RETURN_IF_ERROR(StopCondition{.cancel = options.cancel}.Check());
   for (RunDiff::Cause& cause : diff.run->causes) {
     if (!cause.name.empty()) continue;
     const std::string in_a = divergence::PlainNameOf(cause.a, cause.tensor_a);

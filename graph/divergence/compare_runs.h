@@ -62,7 +62,15 @@ struct RunDiffOptions {
   // Gives the next sample, or nothing at the end. They take the place of the trials, in one
   // signature, and only the worst are kept.
   std::function<absl::StatusOr<std::optional<DataSample>>()> data;
+  // Once this is true, the runs end, and the comparison fails with Cancelled.
+  const std::atomic<bool>* cancel = nullptr;
 };
+
+namespace internal {
+inline RunOptions LimitsOf(const RunDiffOptions& options) {
+  return {.deadline = options.deadline, .cancel = options.cancel};
+}
+}  // namespace internal
 
 // Compare(), with Diff::run filled in. Fails if there is no verdict: no output differs, but a
 // signature did not run, or an output held nothing to compare.

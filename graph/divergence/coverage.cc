@@ -37,7 +37,7 @@ absl::Status Walk(Walker& walker, int side, const std::vector<Trial>& trials,
 absl::Status CoverSide(const Model& model, int side, const RunDiffOptions& options,
                        const std::vector<Trial>& trials, const std::vector<Change>& changes,
                        std::map<size_t, Reach>& reach) {
-  Walker walker(model, side == 0 ? options.a : options.b, {.deadline = options.deadline});
+  Walker walker(model, side == 0 ? options.a : options.b, {options.deadline, options.cancel});
   return Walk(walker, side, trials, [&] {
     bool is_open = false;
     for (auto& [change, so_far] : reach) {
@@ -88,7 +88,7 @@ absl::Status FindCoverage(const Both<Model>& models, const RunDiffOptions& optio
 absl::Status WarnOfUnreached(const Both<Model>& models, const RunDiffOptions& options,
                              const std::vector<Trial>& trials, RunDiff& run) {
   for (const int side : {0, 1}) {
-    Walker walker(models[side], side == 0 ? options.a : options.b, {.deadline = options.deadline});
+    Walker walker(models[side], side == 0 ? options.a : options.b, {options.deadline, options.cancel});
     GRAPHKIT_RETURN_IF_ERROR(Walk(walker, side, trials, [&] { return walker.NotYetRun().empty(); }),
                              models[side].name());
     const std::vector<std::string> names = walker.NotYetRun();

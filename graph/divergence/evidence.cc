@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graphkit/kernels/base/stop_condition.h"
 #include "graphkit/kernels/tensor/cast.h"
 
 namespace graphkit::divergence {
@@ -72,7 +73,7 @@ absl::StatusOr<std::vector<size_t>> ConstantOutputs(const Trials& trials, Experi
     if (!samples.ok() || samples->empty()) break;
     other.samples = *std::move(samples);
     const absl::StatusOr<Values> results = runner.Run(0, other);
-    if (absl::IsDeadlineExceeded(results.status())) break;
+    if (IsStop(results.status())) break;
     if (results.ok()) GRAPHKIT_RETURN_IF_ERROR(keep_same(*results));
     has_varied = has_varied || results.ok();
   }

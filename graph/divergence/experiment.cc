@@ -109,7 +109,7 @@ absl::Status StudyUses(const Model& model, int side, const RunDiffOptions& optio
   const auto read_table = [&](const std::string& tensor) -> absl::StatusOr<Tensors> {
     if (!session) session = Session::Create(model, side == 0 ? options.a : options.b);
     GRAPHKIT_RETURN_IF_ERROR(session->status());
-    return ExportTable(**session, tensor, {.deadline = options.deadline});
+    return ExportTable(**session, tensor, internal::LimitsOf(options));
   };
   Request request = {.fetches = experiment.Fetches(side)};
   absl::flat_hash_map<std::string, size_t> feeds;
@@ -119,7 +119,7 @@ absl::Status StudyUses(const Model& model, int side, const RunDiffOptions& optio
       request.feeds.push_back(tensor);
   }
   Program& program = experiment.programs[side];
-  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(*meta, request, {options.deadline}));
+  GRAPHKIT_ASSIGN_OR_RETURN(program, Prune(*meta, request, {options.deadline, options.cancel}));
   experiment.feeds[side] = std::move(request.feeds);
   const std::vector<inputs::FeedUse> uses = inputs::FindUses(*meta, program);
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -51,7 +51,7 @@ class RecordingComparer {
     ChooseInputs(session, fed);
     const Feeds feeds = FeedsOf(fed);
     const std::vector<Tensor> results =
-        Take(session.Run(feeds, Fetches(), {.deadline = options_.deadline}));
+        Take(session.Run(feeds, Fetches(), internal::LimitsOf(options_)));
     for (size_t i = 0; i < inputs_.size(); ++i) {
       if (feeds.contains(inputs_[i].tensor))
         run_.inputs.push_back(
@@ -209,7 +209,7 @@ class RecordingComparer {
 
   double Nearness(const Session& session, const std::vector<std::string>& fed) const {
     const Tensor result =
-        Take(session.Run(FeedsOf(fed), {outputs_[0].tensor}, {.deadline = options_.deadline}))[0];
+        Take(session.Run(FeedsOf(fed), {outputs_[0].tensor}, internal::LimitsOf(options_)))[0];
     double best = -INFINITY;
     for (const auto& [name, value] : arrays_) {
       if (value.size() != result.size() || std::ranges::count(fed, name) > 0) continue;
@@ -286,8 +286,8 @@ class RecordingComparer {
              const std::vector<bool>& differs) {
     if (options_.progress) options_.progress("tracing");
     const ThreadCountScope threads(options_.a.threads);
-    const TracedRun traced = Take(
-        TracedRun::Start(model_, options_.a, {.deadline = options_.deadline}, feeds, Fetches()));
+    const TracedRun traced =
+        Take(TracedRun::Start(model_, options_.a, internal::LimitsOf(options_), feeds, Fetches()));
     Replay replay(traced, numerics_);
     std::map<std::string, Endpoint> by_name;
     for (const NodeId id : replay.order()) {
@@ -410,6 +410,7 @@ absl::StatusOr<Diff> CompareWithRecording(const Model& model, const Recording& r
   GRAPHKIT_RETURN_IF_ERROR(
       Attempt([&] { divergence::RecordingComparer(model, recording, options, *diff.run).Run(); }),
       diff.b);
+  GRAPHKIT_RETURN_IF_ERROR(StopCondition{.cancel = options.cancel}.Check());
   return diff;
 }
 

@@ -17,8 +17,8 @@ bool AreDrawnAlike(const inputs::Sample& a, const inputs::Sample& b) {
 
 // Whether other inputs could make this error go away.
 bool DependsOnInputs(const absl::Status& error) {
-  return !absl::IsUnimplemented(error) && !absl::IsDeadlineExceeded(error) &&
-         !absl::IsDataLoss(error) && !absl::IsFailedPrecondition(error);
+  return !absl::IsUnimplemented(error) && !IsStop(error) && !absl::IsDataLoss(error) &&
+         !absl::IsFailedPrecondition(error);
 }
 
 absl::Status WithRemark(const absl::Status& error, const std::string& remark) {
@@ -81,7 +81,7 @@ absl::StatusOr<Values> TrialRunner::Run(int side, const Trial& trial) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Feeds feeds, trial.experiment->FeedsOf(side, trial.samples),
                             model.name());
   const Clock::time_point start = Clock::now();
-  RunOptions run = {.deadline = options_.deadline};
+  RunOptions run = internal::LimitsOf(options_);
   if (trial.is_harder) {
     run.deadline = std::min(start + kLeastPatience + kPatienceFactor * slowest_[side],
                             options_.deadline.value_or(Clock::time_point::max()));

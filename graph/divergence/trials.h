@@ -5,6 +5,7 @@
 
 #include "graphkit/graph/divergence/experiment.h"
 #include "graphkit/graph/divergence/recipes.h"
+#include "graphkit/kernels/base/stop_condition.h"
 
 namespace graphkit::divergence {
 
@@ -58,7 +59,9 @@ class TrialRunner {
   absl::StatusOr<Trial> RunFirstThatWorks(Experiment& experiment, const Choices& choices,
                                           bool is_harder);
   void Replay(int side, std::vector<Series>& round, std::vector<Trial>& trials);
-  bool IsOutOfTime() const { return options_.deadline && Clock::now() >= *options_.deadline; }
+  bool IsOutOfTime() const {
+    return !StopCondition{options_.deadline, options_.cancel}.Check().ok();
+  }
 
   const Both<Model>& models_;
   const RunDiffOptions& options_;

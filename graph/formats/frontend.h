@@ -38,7 +38,8 @@ struct ModelParts {
   std::string skipped_field;
   std::vector<MetaGraph> meta_graphs;
   bool is_edited = false;
-  // Only for a model that has no path, or whose one file holds them.
+  bool is_snapshot = false;
+  // Only for a snapshot, a model that has no path, or one whose one file holds them.
   std::optional<Checkpoint> checkpoint;
   std::map<std::string, Bytes> assets;
   std::vector<std::filesystem::path> data_files;  // Those that its nodes point into.

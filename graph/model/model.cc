@@ -36,9 +36,18 @@ absl::StatusOr<Model> Model::Load(const fs::path& path, const LoadOptions& optio
   for (const Frontend* frontend : internal::Frontends())
     GRAPHKIT_RETURN_IF_ERROR(frontend->Locate(parts));
   if (!options.name.empty()) parts.name = Printable(options.name);
+  const CopyFilesScope copying(options.snapshot);
   GRAPHKIT_ASSIGN_OR_RETURN(parts.bytes, ReadFile(parts.path));
   if (parts.path == "-") parts.path.clear();
-  return internal::Storage::Read(std::move(parts), internal::Frontends(), options);
+  GRAPHKIT_ASSIGN_OR_RETURN(
+      Model model, internal::Storage::Read(std::move(parts), internal::Frontends(), options));
+  if (!options.snapshot) return model;
+  // Nothing else has seen the model yet.
+  auto& whole = const_cast<ModelParts&>(*model.data_);
+  GRAPHKIT_ASSIGN_OR_RETURN(whole.checkpoint, model.OpenCheckpoint());
+  GRAPHKIT_ASSIGN_OR_RETURN(whole.assets, model.ReadAssets());
+  whole.is_snapshot = true;
+  return model;
 }
 
 absl::StatusOr<Model> Model::Parse(std::string content, absl::string_view name,
@@ -67,7 +76,7 @@ absl::StatusOr<Model> internal::Storage::Read(ModelParts parts,
 
 Model internal::Storage::ModelOf(ModelParts parts) { return Model(std::move(parts)); }
 
-Model::Model(ModelParts parts) : data_(std::make_shared<const ModelParts>(std::move(parts))) {
+Model::Model(ModelParts parts) : data_(std::make_shared<ModelParts>(std::move(parts))) {
   Census::Count(data_, [&] { return Cat("model ", Quote(name())); });
 }
 
@@ -77,6 +86,7 @@ absl::StatusOr<Model> Model::WithBinary(Bytes content) const {
   data.name = name();
   data.path = path();
   data.is_edited = data_->is_edited;
+  data.is_snapshot = data_->is_snapshot;
   data.checkpoint = data_->checkpoint;
   data.assets = data_->assets;
   return Model(std::move(data));
@@ -110,12 +120,13 @@ const std::string& Model::skipped_field() const { return data_->skipped_field; }
 const std::vector<MetaGraph>& Model::meta_graphs() const { return data_->meta_graphs; }
 
 absl::StatusOr<std::optional<Checkpoint>> Model::OpenCheckpoint() const {
-  return path().empty() ? data_->checkpoint : Frontend::Of(*this).OpenCheckpoint(*this);
+  if (path().empty() || data_->is_snapshot) return data_->checkpoint;
+  return Frontend::Of(*this).OpenCheckpoint(*this);
 }
 
 absl::StatusOr<std::map<std::string, Bytes>> Model::ReadAssets() const {
-  return path().empty() || !data_->assets.empty() ? data_->assets
-                                                  : Frontend::Of(*this).ReadAssets(*this);
+  if (path().empty() || data_->is_snapshot || !data_->assets.empty()) return data_->assets;
+  return Frontend::Of(*this).ReadAssets(*this);
 }
 
 absl::StatusOr<const MetaGraph*> Model::MainGraph() const {

@@ -25,6 +25,10 @@ struct LoadOptions {
   std::vector<std::string> tags;
   // What messages and reports call a model that is loaded from a path. By default, that path.
   std::string name;
+  // Copies all the model's files into memory now, so that nothing that later happens to them can
+  // change it. By default they are mapped, and variables and assets are opened when they are
+  // needed.
+  bool snapshot = false;
 };
 
 // A GraphDef, a MetaGraphDef or a SavedModel, in binary or text; a checkpoint on its own, which has

@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -20,8 +21,11 @@ absl::Status LastError(const fs::path& path) {
   return FileError(path, {errno, std::generic_category()});
 }
 
-absl::StatusOr<Bytes> ReadToEnd(int descriptor, const fs::path& path) {
+thread_local bool copies_files = false;
+
+absl::StatusOr<Bytes> ReadToEnd(int descriptor, const fs::path& path, size_t likely_size = 0) {
   std::string content;
+  content.reserve(likely_size);
   std::array<char, 1 << 16> chunk{};
   while (const ssize_t count = read(descriptor, chunk.data(), chunk.size())) {
     if (count > 0) content.append(chunk.data(), count);
@@ -57,6 +61,7 @@ absl::StatusOr<Bytes> ReadFile(const fs::path& path) {
   struct stat info{};
   if (fstat(descriptor, &info) == 0 && S_ISREG(info.st_mode) && info.st_size > 0) {
     const auto size = static_cast<size_t>(info.st_size);
+    if (copies_files) return ReadToEnd(descriptor, path, size);
     void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
     if (data != MAP_FAILED) {
       return Bytes{.view = {static_cast<const char*>(data), size},
@@ -65,6 +70,9 @@ absl::StatusOr<Bytes> ReadFile(const fs::path& path) {
   }
   return ReadToEnd(descriptor, path);
 }
+
+CopyFilesScope::CopyFilesScope(bool copies) : previous_(std::exchange(copies_files, copies)) {}
+CopyFilesScope::~CopyFilesScope() { copies_files = previous_; }
 
 absl::Status WriteFile(const fs::path& path, absl::string_view content) {
   if (path == "-") return WriteAll(STDOUT_FILENO, content) ? absl::OkStatus() : LastError("output");

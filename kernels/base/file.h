@@ -13,6 +13,18 @@ namespace graphkit {
 // Maps a regular file, and reads anything else (a pipe; "-" for standard input) to its end.
 absl::StatusOr<Bytes> ReadFile(const std::filesystem::path& path);
 
+// While one lives, ReadFile() on this thread copies a file instead of mapping it.
+class CopyFilesScope {
+ public:
+  explicit CopyFilesScope(bool copies);
+  CopyFilesScope(const CopyFilesScope&) = delete;
+  CopyFilesScope& operator=(const CopyFilesScope&) = delete;
+  ~CopyFilesScope();
+
+ private:
+  bool previous_;
+};
+
 // Writes beside `path` and renames, so that a failure leaves the old file whole, and so that
 // `content` may be a mapping of the old file. Devices, pipes and "-" are written directly.
 absl::Status WriteFile(const std::filesystem::path& path, absl::string_view content);

@@ -20,4 +20,9 @@ struct StopCondition {
   const std::atomic<bool>* cancel = nullptr;
 };
 
+// Whether this is what StopCondition::Check() gives.
+inline bool IsStop(const absl::Status& status) {
+  return absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
+}
+
 }  // namespace graphkit

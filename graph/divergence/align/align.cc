@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "graphkit/graph/divergence/measure.h"
+#include "graphkit/kernels/base/stop_condition.h"
 #include "graphkit/kernels/base/throwing.h"
 
 namespace graphkit::divergence {
@@ -411,7 +412,7 @@ class Aligner {
     // With values that do not belong there, a node may well refuse to run.
     const absl::StatusOr<Healing> healing = Attempt([&] { return Follow(candidate.tensor, in_b); });
     b_.Replace(in_b, nullptr);
-    if (absl::IsDeadlineExceeded(healing.status())) Throw(healing.status());
+    if (IsStop(healing.status())) Throw(healing.status());
     return healing.value_or(Healing::kNone);
   }
 

@@ -70,7 +70,9 @@ absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding enc
   GRAPHKIT_REQUIRE(model.kind() == ModelKind::kSavedModel, model.name(), ": a ", model.kind(),
                    " is saved as a file, and ", DisplayName(folder), " is a folder");
   const char* name = encoding == Encoding::kText ? "saved_model.pbtxt" : "saved_model.pb";
-  if (std::error_code ignored; model.path().stem() == "saved_model" &&
+  // A snapshot's folder may hold another model by now.
+  const bool has_files = !model.path().empty() && !internal::Storage::PartsOf(model).is_snapshot;
+  if (std::error_code ignored; has_files && model.path().stem() == "saved_model" &&
                                fs::equivalent(folder, model.path().parent_path() / ".", ignored)) {
     GRAPHKIT_RETURN_IF_ERROR(ReplaceGraph(model, folder / name, encoding));
     return RemoveStaleFiles(model, folder);
@@ -78,7 +80,7 @@ absl::Status SaveFolder(const Model& model, const fs::path& folder, Encoding enc
   GRAPHKIT_RETURN_IF_ERROR(Frontend::Of(model).ExpectNoDataAt(folder, model));
   return WriteFolder(folder, [&](const fs::path& draft) {
     GRAPHKIT_RETURN_IF_ERROR(SaveFile(model, draft / name, encoding));
-    if (model.path().empty()) return WriteParts(model, draft);
+    if (!has_files) return WriteParts(model, draft);
     GRAPHKIT_RETURN_IF_ERROR(CopyParts(model.path().parent_path(), draft));
     return RemoveStaleFiles(model, draft);
   });

@@ -1,0 +1,183 @@
+"""Recording one run in another runtime, to compare a model with."""
+
+import importlib
+import inspect
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from graphkit._model import Model, load, only_input
+from graphkit._objects import is_instance
+from graphkit._options import StrPath
+
+
+class Recording(dict[str, Any]):
+    """The arrays of one run, by name: its inputs, its outputs and any inner tensors."""
+
+    name = "recording"
+    """What reports call it."""
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Recording":
+        """Reads a .npz file."""
+        with np.load(path) as arrays:
+            return _named(os.fspath(path), arrays)
+
+    def save(self, path: StrPath) -> None:
+        """Writes a .npz file, which `graphdiff MODEL FILE.npz --run` takes too."""
+        import zipfile
+
+        # np.savez() takes the names as keywords, among which are some of its own.
+        with zipfile.ZipFile(path, "w") as archive:
+            for name, value in self.items():
+                array = np.asarray(value)
+                if array.dtype == object:
+                    array = np.array(
+                        [each.encode() if isinstance(each, str) else each for each in array.flat], "S"
+                    ).reshape(array.shape)
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.lib.format.write_array(file, array, allow_pickle=False)
+
+
+def record(source: Any, inputs: Mapping[str, Any] | Any, *, inner: bool = True, **options: Any) -> Recording:
+    """Runs a model once in its own runtime, and keeps the arrays for `compare(model, recording, run=True)`.
+
+    Args:
+        source: A PyTorch module; an ONNX model, for ONNX Runtime; or a TensorFlow Lite model, for LiteRT. A model is a
+            path, bytes or an onnx.ModelProto.
+        inputs: Arrays by name, or one array for a model with one input. A module gets them as keywords if `forward`
+            has those names, and else in order.
+        inner: Whether to keep the inner tensors, which show where a fault is. A runtime then fuses less.
+        **options: For onnxruntime.InferenceSession, such as providers; for LiteRT's Interpreter, such as
+            experimental_delegates; or for the module's `forward`.
+    """
+    if is_instance(source, "torch", "nn.Module"):
+        arrays = dict(inputs) if isinstance(inputs, Mapping) else {"input": inputs}
+        return _named("PyTorch", _record_torch(source, arrays, inner, options))
+    model = load(source, copy=False)
+    if model.kind not in ("onnx", "tflite") or isinstance(source, Model):
+        raise TypeError("record() takes a PyTorch module, or the path or the bytes of an ONNX or TFLite model")
+    arrays = dict(inputs) if isinstance(inputs, Mapping) else {only_input(model, ""): inputs}
+    if model.kind == "onnx":
+        return _named("ONNX Runtime", _record_onnx(source, model, arrays, inner, options))
+    return _named("LiteRT", _record_litert(source, model, arrays, inner, options))
+
+
+def _named(name: str, arrays: Mapping[str, Any]) -> Recording:
+    recording = Recording(arrays)
+    recording.name = name
+    return recording
+
+
+def _needed(module: str, distribution: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"to record this model, pip install {distribution}", name=error.name) from error
+
+
+def _copy_as(value: Any, dtype: Any) -> Any:
+    """NumPy makes float64 and int64 unless told otherwise. Any other dtype is left for the runtime to refuse."""
+    array = np.array(value)
+    is_default = (array.dtype.name, str(dtype)) in (("float64", "float32"), ("float64", "float16"), ("int64", "int32"))
+    return array.astype(dtype) if is_default else array
+
+
+def _record_onnx(source: Any, model: Model, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
+    onnx, runtime = _needed("onnx", "onnx"), _needed("onnxruntime", "onnxruntime")
+    if isinstance(source, str | os.PathLike):
+        proto = onnx.load(os.fspath(source))
+    else:
+        proto = onnx.load_from_string(source.SerializeToString() if hasattr(source, "graph") else bytes(source))
+    specs = model.inputs
+    inputs = {name: _copy_as(value, specs[name].dtype if name in specs else None) for name, value in inputs.items()}
+    names = [output.name for output in proto.graph.output]
+    varying = set(inputs)
+    for node in proto.graph.node if inner else ():
+        if varying.intersection(node.input):
+            varying.update(name for name in node.output if name)
+            proto.graph.output.extend(
+                onnx.ValueInfoProto(name=name) for name in node.output if name not in ("", *names)
+            )
+    session = runtime.InferenceSession(proto.SerializeToString(), **options)
+    results = zip(proto.graph.output, session.run(None, inputs), strict=True)
+    return inputs | {output.name: value for output, value in results if isinstance(value, np.ndarray)}
+
+
+def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
+    litert = _needed("ai_edge_litert.interpreter", "ai-edge-litert")
+    # A delegate does not write the tensors within its part of the graph.
+    inner = inner and not options.get("experimental_delegates")
+    is_path = isinstance(source, str | os.PathLike)
+    content = {"model_path": os.fspath(source)} if is_path else {"model_content": bytes(source)}
+    interpreter = litert.Interpreter(**content, experimental_preserve_all_tensors=inner, **options)
+    slots = {each["name"]: each for each in interpreter.get_input_details()}
+    keyed = dict(slots)
+    if len(interpreter.get_signature_list()) == 1:
+        keyed |= interpreter.get_signature_runner().get_input_details()
+    if not inputs.keys() <= keyed.keys() or {keyed[name]["name"] for name in inputs} != slots.keys():
+        raise ValueError(f"{model.name} has the inputs {list(model.inputs)}, not {list(inputs)}")
+    inputs = {keyed[name]["name"]: _copy_as(value, np.dtype(keyed[name]["dtype"])) for name, value in inputs.items()}
+    for name, value in inputs.items():
+        interpreter.resize_tensor_input(slots[name]["index"], value.shape)
+    interpreter.allocate_tensors()
+    for name, value in inputs.items():
+        interpreter.set_tensor(slots[name]["index"], value)
+    interpreter.invoke()
+    computed = {name for name, op in model.nodes.items() if op.isupper()} if inner else set()
+    tensors = interpreter.get_tensor_details()
+    copies = Counter(each["name"] for each in tensors)
+    kept = [each for each in tensors if each["name"] in computed and copies[each["name"]] == 1]
+    kept = [each for each in kept if each["shape"].all() and np.dtype(each["dtype"]).kind in "biufc"]
+    kept += interpreter.get_output_details()
+    return inputs | {each["name"]: interpreter.get_tensor(each["index"]) for each in kept}
+
+
+def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
+    torch = sys.modules["torch"]
+    arrays: dict[str, Any] = {}
+
+    def keep(name: str, value: Any) -> None:
+        for path, tensor in _tensors_in(value, name, torch):
+            # A copy, since the next layer may work in place. NumPy has no bfloat16.
+            copy = tensor.detach().to("cpu", torch.float32 if tensor.dtype == torch.bfloat16 else None, copy=True)
+            unique = next(
+                each for each in (path, *(f"{path}#{i}" for i in range(2, len(arrays) + 3))) if each not in arrays
+            )
+            arrays[unique] = copy.numpy()
+
+    weight = next(module.parameters(), torch.zeros(()))
+    tensors = {name: torch.as_tensor(value, device=weight.device).clone() for name, value in inputs.items()}
+    tensors = {name: each.to(weight.dtype) if each.dtype == torch.float64 else each for name, each in tensors.items()}
+    keep("", tensors)
+    by_keyword = tensors.keys() <= inspect.signature(module.forward).parameters.keys()
+    modes = {each: each.training for each in module.modules()}
+    leaves = [
+        (name, each)
+        for name, each in module.named_modules()
+        if inner and name and not any(True for _ in each.children())
+    ]
+    hooks = [each.register_forward_hook(lambda _, __, result, name=name: keep(name, result)) for name, each in leaves]
+    try:
+        with torch.no_grad():
+            module.eval()
+            result = module(**tensors, **options) if by_keyword else module(*tensors.values(), **options)
+    finally:
+        for hook in hooks:
+            hook.remove()
+        for each, mode in modes.items():
+            each.training = mode
+    keep("" if isinstance(result, Mapping) else "output", result)
+    return arrays
+
+
+def _tensors_in(value: Any, path: str, torch: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, torch.Tensor):
+        yield path, value
+    elif isinstance(value, Mapping | list | tuple):
+        for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from _tensors_in(item, f"{path}.{key}" if path else str(key), torch)
