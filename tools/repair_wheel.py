@@ -8,6 +8,8 @@ protobuf, Abseil, oneDNN or OpenMP with RTLD_GLOBAL, as PyTorch does with OpenMP
 symbol that those libraries define gets a prefix.
 """
 
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,6 +43,16 @@ def hide_symbols(root: Path, renames: Path) -> None:
         output_of("patchelf", "--rename-dynamic-symbols", renames, file)
 
 
+def add_licenses(root: Path) -> None:
+    """Those of the Debian packages that auditwheel says the libraries came from."""
+    [info] = root.glob("*.dist-info")
+    for bill in info.glob("sboms/*.json"):
+        for component in json.loads(bill.read_text())["components"]:
+            if component["purl"].startswith("pkg:deb/"):
+                name = component["name"]
+                shutil.copyfile(f"/usr/share/doc/{name}/copyright", info / "licenses" / f"{name}.txt")
+
+
 def main(wheel: str, folder: str) -> int:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
@@ -56,6 +68,7 @@ def main(wheel: str, folder: str) -> int:
         output_of("wheel", "unpack", "--dest", work / "unpacked", repaired)
         [root] = (work / "unpacked").iterdir()
         hide_symbols(root, work / "renames.txt")
+        add_licenses(root)
         Path(folder).mkdir(parents=True, exist_ok=True)
         output_of("wheel", "pack", "--dest-dir", folder, root)
     result = Path(folder) / repaired.name

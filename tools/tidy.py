@@ -59,7 +59,9 @@ def main() -> int:
     version = subprocess.run([CLANG_TIDY, "--version"], capture_output=True, text=True, check=True).stdout
     settings = version + (ROOT / ".clang-tidy").read_text()
     commands = json.loads((build / "compile_commands.json").read_text())
-    ours = {pathlib.Path(c["file"]): c["command"] for c in commands if build not in pathlib.Path(c["file"]).parents}
+    # Generated code and nanobind's lie under build/.
+    sources = {pathlib.Path(c["file"]): c["command"] for c in commands}
+    ours = {source: command for source, command in sources.items() if build.parent not in source.parents}
     # This Clang cannot read the toolkit's device headers, so nvcc's warnings have to do for .cu files.
     ours = {source: command for source, command in ours.items() if source.suffix != ".cu"}
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:

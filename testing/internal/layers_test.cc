@@ -86,6 +86,7 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     "testing/detail",
     "testing/*.cc",
     "cli",
+    "python/core",
 });
 
 std::ptrdiff_t LayerOf(const fs::path& file) {
@@ -117,7 +118,7 @@ std::vector<fs::path> IncludesOf(const fs::path& file) {
 
 TEST(Layers, IncludesPointOneWay) {
   int checked = 0;
-  for (const char* root : {"kernels", "graph", "testing", "cli"}) {
+  for (const char* root : {"kernels", "graph", "testing", "cli", "python"}) {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root)) {
       const fs::path& file = entry.path();
       if (!IsProductCode(file)) continue;
