@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import itertools
+import math
 import os
 import pathlib
 import platform
@@ -90,9 +92,16 @@ def error_over_tolerance(actual: Floats, expected: Floats, rtol: float = 1e-3, a
 
 
 def speed_up(ours: list[float], theirs: list[float]) -> str:
-    """The median ratio of times that were taken in turns, with its range."""
-    ratios = [peer / own for own, peer in zip(ours, theirs, strict=True)]
-    return f"{statistics.median(ratios):.2f}x ({min(ratios):.2f}-{max(ratios):.2f})"
+    """The median ratio of times that were taken in turns, with the sign test's 95% interval for it.
+
+    With fewer than nine rounds that is their whole range.
+    """
+    ratios = sorted(peer / own for own, peer in zip(ours, theirs, strict=True))
+    tails = itertools.accumulate(math.comb(len(ratios), below) / 2 ** len(ratios) for below in range(len(ratios)))
+    skipped = max(sum(tail <= 0.025 for tail in tails) - 1, 0)
+    low, high = ratios[skipped], ratios[-1 - skipped]
+    middle = "level" if low <= 1 <= high else f"{statistics.median(ratios):.2f}x"
+    return f"{middle} ({low:.2f}-{high:.2f})"
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

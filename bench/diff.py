@@ -73,6 +73,14 @@ def checkpoint_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
     return ["3 GB checkpoint, last element changed", f"{ours:.2f} s", heap([binary, *pair]), against]
 
 
+def retrained_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
+    pair = diff_pairs.retrained(folder)
+    data = f"{pair[0]}.data-00000-of-00001"
+    ours, cmp = seconds([binary, *pair], 7, status=1), seconds(["cmp", data, shutil.copy(data, folder / "copy")], 7)
+    against = f"{ours / cmp:.2f}x the time of cmp on equal files"
+    return ["512 MB checkpoint, all values moved", f"{ours:.2f} s", heap([binary, *pair]), against]
+
+
 def small_row(binary: pathlib.Path, folder: pathlib.Path) -> list[str]:
     pair = diff_pairs.synthetic(folder, 20)
     ours, idle = seconds([binary, *pair], 101), seconds([binary, "--version"], 101)
@@ -89,6 +97,7 @@ def main() -> None:
         *converted_rows(*where),
         *million_rows(*where),
         checkpoint_row(*where),
+        retrained_row(*where),
         small_row(*where),
     ]
     print(f"{common.machine()}\n")

@@ -56,6 +56,19 @@ def resnet(folder: pathlib.Path) -> Pair:
     return original, shuffled
 
 
+def retrained(folder: pathlib.Path) -> Pair:
+    """Two checkpoints of 512 MB, in which every value has moved."""
+    a, b = folder / "retrained.a", folder / "retrained.b"
+    if not (folder / "retrained.b.index").exists():
+        rng = np.random.default_rng(0)
+        tensors = [rng.standard_normal((2000, 2000), dtype=np.float32) for _ in range(32)]
+        for prefix in (a, b):
+            names = [f"layer_{i}/kernel" for i in range(len(tensors))]
+            tf.raw_ops.SaveV2(prefix=str(prefix), tensor_names=names, shape_and_slices=[""] * 32, tensors=tensors)
+            tensors = [tensor + rng.standard_normal(tensor.shape, dtype=np.float32) / 100 for tensor in tensors]
+    return a, b
+
+
 def checkpoints(folder: pathlib.Path) -> Pair:
     """Two of 3 GB that differ in their very last element."""
     a, b = folder / "large.a", folder / "large.b"

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Checks and times Keras models in graphkit, TensorFlow, OpenVINO and ONNX Runtime, in turns.
+"""Checks and times models in graphkit and in its peers, in turns.
 
-MODELS in the environment picks some of them, as in MODELS=resnet50,lstm.
+MODELS in the environment picks some of them, as in MODELS=resnet50,lstm. ONEDNN_MAX_CPU_ISA=AVX2 holds graphkit,
+OpenVINO and TensorFlow's oneDNN to AVX2. The others have no such switch.
 """
 
 import contextlib
@@ -9,52 +10,29 @@ import importlib.metadata
 import json
 import os
 import pathlib
+import signal
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+import cases
 import common
-import keras_models
 import peers
 
-ROUNDS = 5
-CASES = [("resnet50", 1), ("resnet50", 8), ("mobilenet_v2", 1), ("bert_base", 1), ("efficientnet_b0", 1)]
-CASES += [("unet_3d", 1), ("lstm", 1), ("mlp", 1)]
-STARTED_COLD = [("resnet50", 1), ("bert_base", 1)]
+ROUNDS = 12
+OURS = "graphkit", "graphkit with oneDNN"
+COLUMNS = *OURS, "TensorFlow", "TensorFlow with oneDNN", "OpenVINO", "ONNX Runtime", "LiteRT"
+STARTED_COLD = "resnet50", "bert_base"
+PACKAGES = "tensorflow-cpu", "openvino", "onnxruntime", "ai-edge-litert"
 
 
-@dataclass
-class Case:
-    binary: pathlib.Path
-    model: pathlib.Path
-    folder: pathlib.Path
+class Engine(contextlib.AbstractContextManager["Engine"]):
+    """A process that is stopped between its rounds, so that its threads do not spin in another's."""
 
-    def command(self, *flags: str, x: str = "x.npy") -> common.Command:
-        files = ["--input", f"x={self.folder / x}", "--output", f"output_0={self.folder / 'graphkit.npy'}"]
-        return [self.binary, "run", self.model, *files, "--threads", str(peers.THREADS), "--format", "json", *flags]
-
-    def run(self, *flags: str) -> Any:
-        return json.loads(subprocess.run(self.command(*flags), check=True, stdout=subprocess.PIPE).stdout)
-
-    def error(self, engine: str) -> float:
-        results = (np.load(self.folder / f"{name}.npy") for name in (engine, "TensorFlow"))
-        return common.error_over_tolerance(*results)
-
-    def error_on_another_input(self) -> float:
-        """Shows that the check can fail."""
-        np.save(self.folder / "flipped.npy", np.flip(np.load(self.folder / "x.npy")))
-        subprocess.run(self.command(x="flipped.npy"), check=True, stdout=subprocess.DEVNULL)
-        return self.error("graphkit")
-
-
-class Peer(contextlib.AbstractContextManager["Peer"]):
-    def __init__(self, name: str, case: Case) -> None:
-        command = [sys.executable, peers.__file__, name, str(case.folder)]
+    def __init__(self, command: common.Command) -> None:
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, bufsize=0)
         self.first_seconds = self.read()
@@ -65,42 +43,75 @@ class Peer(contextlib.AbstractContextManager["Peer"]):
 
     def read(self) -> float:
         assert self.process.stdout
-        return float(self.process.stdout.readline())
+        figure = float(self.process.stdout.readline())
+        self.process.send_signal(signal.SIGSTOP)
+        return figure
 
     def milliseconds(self) -> float:
         assert self.process.stdin
+        self.process.send_signal(signal.SIGCONT)
         self.process.stdin.write(b"\n")
-        result = self.read()
-        time.sleep(0.25)  # Until its threads stop spinning.
+        return self.read()
+
+
+@dataclass
+class Race:
+    binary: pathlib.Path
+    case: cases.Case
+    folder: pathlib.Path
+
+    def start(self, engine: str) -> Engine:
+        if engine not in OURS:
+            return Engine([sys.executable, peers.__file__, engine, self.folder])
+        settings = str(peers.THREADS), str(peers.ROUND_SECONDS)
+        return Engine([self.binary.with_name("bench_model"), self.folder, engine, *settings])
+
+    def run(self) -> tuple[dict[str, list[float]], dict[str, float]]:
+        """Each engine's milliseconds in each round, and its seconds to its first result."""
+        with contextlib.ExitStack() as stack:
+            engines = {name: stack.enter_context(self.start(name)) for name in (*OURS, *self.case.peers)}
+            if self.case.oracle not in engines:
+                stack.enter_context(self.start(self.case.oracle))
+            rounds = [[engine.milliseconds() for engine in engines.values()] for _ in range(ROUNDS)]
+        times = dict(zip(engines, map(list, zip(*rounds, strict=True)), strict=True))
+        return times, {name: engine.first_seconds for name, engine in engines.items()}
+
+    def inputs(self) -> dict[str, pathlib.Path]:
+        return {file.stem: file for file in (self.folder / "inputs").iterdir()}
+
+    def command(self, *flags: str) -> common.Command:
+        inputs = [f"--input={name}={file}" for name, file in self.inputs().items()]
+        return [self.binary, "run", self.folder / "model", *inputs, "--threads", str(peers.THREADS), *flags]
+
+    def result(self, engine: str) -> common.Floats:
+        result: common.Floats = np.load(self.folder / f"{engine}.npy")
         return result
 
+    def error(self, engine: str) -> float:
+        return common.error_over_tolerance(self.result(engine), self.result(self.case.oracle))
 
-def prepare(binary: pathlib.Path, name: str, batch: int, folder: pathlib.Path) -> Case:
-    case = Case(binary, keras_models.export(name, folder), folder / f"{name}.batch{batch}")
-    if not (case.folder / "x.npy").exists():
-        examples = np.load(folder / f"{name}.examples.npy")
-        peers.convert(case.model, examples[np.arange(batch) % len(examples)], case.folder)
-    return case
+    def error_on_another_input(self) -> float:
+        """Shows that the check can fail."""
+        flipped = {name: np.flip(np.load(file)) for name, file in self.inputs().items()}
+        actual = common.run_graphkit(self.binary, self.folder / "model", flipped, self.case.output)
+        return common.error_over_tolerance(actual, self.result(self.case.oracle))
 
+    def flops(self) -> float:
+        report = subprocess.run(self.command("--profile", "--format", "json"), check=True, stdout=subprocess.PIPE)
+        return float(sum(step["flops"] for step in json.loads(report.stdout)["profile"]))
 
-def race(case: Case) -> tuple[dict[str, list[float]], dict[str, float]]:
-    """Each engine's milliseconds in each round, and each peer's seconds to its first result."""
-    with contextlib.ExitStack() as stack:
-        others = {name: stack.enter_context(Peer(name, case)) for name in peers.PEERS}
-        repeats = max(3, int(1000 * peers.ROUND_SECONDS / case.run("--repeat", "3")["timing"]["median_ms"]))
-        times: dict[str, list[float]] = {name: [] for name in ("graphkit", *others)}
-        for _ in range(ROUNDS):
-            times["graphkit"].append(case.run("--repeat", str(repeats))["timing"]["median_ms"])
-            for name, peer in others.items():
-                times[name].append(peer.milliseconds())
-        return times, {name: peer.first_seconds for name, peer in others.items()}
+    def start_row(self, first_seconds: dict[str, float]) -> list[str]:
+        ours = common.seconds(self.command(), 5)
+        weights = (self.folder / "frozen.pb").stat().st_size / 1e6
+        speed_ups = [f"{first_seconds[peer] / ours:.1f}x" for peer in self.case.peers]
+        return [f"{ours:.2f} s", *speed_ups, f"{common.peak_memory(self.command()).heap:.0f} MB", f"{weights:.0f} MB"]
 
 
-def start_row(case: Case, theirs: dict[str, float]) -> list[str]:
-    ours = common.seconds(case.command(), 5)
-    weights = (case.folder / "frozen.pb").stat().st_size / 1e6
-    speed_ups = [f"{seconds / ours:.1f}x" for seconds in theirs.values()]
-    return [f"{ours:.2f} s", *speed_ups, f"{common.peak_memory(case.command()).heap:.0f} MB", f"{weights:.0f} MB"]
+def time_new_lengths(binary: pathlib.Path, folder: pathlib.Path) -> str:
+    command: common.Command = [binary.with_name("bench_lengths"), folder / "model", folder / "inputs/x.npy"]
+    rounds = [subprocess.check_output([*command, str(peers.THREADS)]).split() for _ in range(9)]
+    fresh, repeated = (list(map(float, each)) for each in zip(*rounds, strict=True))
+    return f"DistilBERT at a new length takes {common.speed_up(repeated, fresh)} the time of a repeated one."
 
 
 def main() -> int:
@@ -108,36 +119,39 @@ def main() -> int:
     binary = arguments.graphdiff
     probe = [binary.with_name("bench_peak"), str(peers.THREADS)]
     peak, onednn = subprocess.run(probe, check=True, capture_output=True, text=True).stdout.split()
-    versions = [f"{name} {importlib.metadata.version(name)}" for name in ("tensorflow-cpu", "openvino", "onnxruntime")]
+    versions = [f"{name} {importlib.metadata.version(name)}" for name in PACKAGES]
     print(f"{common.machine()}; peak {peak} GFLOP/s on {peers.THREADS} threads; oneDNN {onednn}", *versions, sep="; ")
 
-    rows, starts, agree = [], [], True
-    for name, batch in CASES:
-        if name not in os.environ.get("MODELS", name).split(","):
-            continue
-        case = prepare(binary, name, batch, arguments.folder)
-        times, first_seconds = race(case)
+    speeds, checks, starts, notes, agree = [], [], [], [], True
+    for name in os.environ.get("MODELS", ",".join(cases.CASES)).split(","):
+        race = Race(binary, cases.CASES[name], cases.prepare(name, arguments.folder))
+        times, first_seconds = race.run()
         medians = {engine: statistics.median(each) for engine, each in times.items()}
-        agree = agree and all(case.error(engine) <= 1 for engine in times)
-        fastest = (min(among, key=medians.__getitem__) for among in (peers.PEERS, list(peers.PEERS)[:2]))
-        flops = sum(step["flops"] for step in case.run("--profile")["profile"])
-        row = [f"{name}, batch {batch}", *(f"{median:.3g}" for median in medians.values())]
-        row += [common.speed_up(times["graphkit"], times[peer]) for peer in fastest]
-        row += [f"{flops / medians['graphkit'] / 1e6 / float(peak):.0%}"]
-        row += [f"{case.error('graphkit'):.2f}", f"{max(map(case.error, peers.PEERS)):.2f}"]
-        control = case.error_on_another_input()
-        agree = agree and control > 1
-        rows.append([*row, f"{control:.0f}"])
-        if (name, batch) in STARTED_COLD:
-            starts.append([name, *start_row(case, first_seconds)])
-    ratios = ["On the best peer", "On TensorFlow", "Of peak", "Error / tolerance"]
-    ratios += ["Worst peer's error / tolerance", "Error / tolerance on a wrong input"]
-    print()
-    common.print_table(["Milliseconds", "graphkit", *peers.PEERS, *ratios], rows)
-    print()
-    common.print_table(
-        ["To the first result", "graphkit", *(f"On {p}" for p in peers.PEERS), "Heap", "Weights"], starts
-    )
+        best = min(race.case.peers, key=medians.__getitem__)
+        cells = [f"{medians[engine]:.3g}" if engine in medians else "" for engine in COLUMNS]
+        speeds.append([name, *cells, common.speed_up(times["graphkit"], times[best])])
+        print(*speeds[-1], sep=" | ", file=sys.stderr)
+
+        error, control = max(map(race.error, OURS)), race.error_on_another_input()
+        agree = agree and error <= 1 < control
+        flops = race.flops()
+        share = f"{flops / medians['graphkit'] / 1e6 / float(peak):.0%}" if flops > 1e5 else ""
+        checks.append([name, share, f"{error:.2f}", f"{max(map(race.error, race.case.peers)):.2f}", f"{control:.0f}"])
+        if name in STARTED_COLD:
+            starts.append([name, *race.start_row(first_seconds)])
+        if name == "distilbert_512":
+            notes.append(time_new_lengths(binary, race.folder))
+
+    errors = ["Error / tolerance", "The worst peer's", "On a wrong input"]
+    cold = [f"On {peer}" for peer in cases.CASES[STARTED_COLD[0]].peers]
+    for header, rows in (
+        (["Milliseconds", *COLUMNS, "On the best peer"], speeds),
+        (["Model", "Of peak", *errors], checks),
+        (["To the first result", "graphkit", *cold, "Heap", "Weights"], starts),
+    ):
+        print()
+        common.print_table(header, rows)
+    print("", *notes, sep="\n")
     return 0 if agree else 1
 
 

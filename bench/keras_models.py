@@ -80,9 +80,14 @@ def bert_base() -> Any:
     return keras.Model(tokens, keras.layers.Dense(16)(x[:, 0]))
 
 
-def lstm() -> Any:
-    layers = [keras.layers.LSTM(256, return_sequences=True), keras.layers.LSTM(256), keras.layers.Dense(10)]
-    return keras.Sequential([keras.Input((SEQUENCE_LENGTH, 64)), *layers])
+def recurrent(layer: Callable[..., Any]) -> Callable[[], Any]:
+    return lambda: keras.Sequential(
+        [keras.Input((SEQUENCE_LENGTH, 64)), layer(256, return_sequences=True), layer(256), keras.layers.Dense(10)]
+    )
+
+
+def bidirectional(units: int, return_sequences: bool = False) -> Any:
+    return keras.layers.Bidirectional(keras.layers.LSTM(units, return_sequences=return_sequences))
 
 
 def unet_3d() -> Any:
@@ -131,7 +136,9 @@ EXPORTED: dict[str, tuple[Callable[[], Any], Callable[[np.random.Generator, int]
     "efficientnet_b0": (classifier(keras.applications.EfficientNetB0), pixels),
     "convnext_tiny": (classifier(keras.applications.ConvNeXtTiny), pixels),
     "bert_base": (bert_base, lambda rng, count: rng.integers(0, 30522, (count, SEQUENCE_LENGTH), np.int32)),
-    "lstm": (lstm, noise(SEQUENCE_LENGTH, 64)),
+    "lstm": (recurrent(keras.layers.LSTM), noise(SEQUENCE_LENGTH, 64)),
+    "gru": (recurrent(keras.layers.GRU), noise(SEQUENCE_LENGTH, 64)),
+    "bidirectional": (recurrent(bidirectional), noise(SEQUENCE_LENGTH, 64)),
     "unet_3d": (unet_3d, noise(*VOLUME_SHAPE)),
     "mlp": (mlp, noise(784)),
 }

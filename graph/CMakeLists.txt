@@ -257,10 +257,12 @@ graphkit_library(executor
   passes/simplify.cc
   passes/sink_transposes.cc
   passes/verify.cc
+  passes/fuse/activations.cc
   passes/fuse/attention.cc
   passes/fuse/bags.cc
   passes/fuse/channel_affine.cc
   passes/fuse/convolutions.cc
+  passes/fuse/list_products.cc
   passes/fuse/projections.cc
   passes/fuse/rewriter.cc
   passes/fuse/rows.cc
@@ -295,6 +297,7 @@ graphkit_library(executor
   lower/tflite/arithmetic.cc
   lower/tflite/arrays.cc
   lower/tflite/constants.cc
+  lower/tflite/eight_bits.cc
   lower/tflite/images.cc
   lower/tflite/layers.cc
   lower/tflite/quantization.cc
@@ -349,7 +352,7 @@ graphkit_library(executor
   divergence/align/recorded.cc
   divergence/align/replay.cc
   divergence/align/tie.cc)
-foreach(folder divergence inputs passes lower lower_onnx lower_tflite)
+foreach(folder divergence inputs lower lower_onnx lower_tflite)
   graphkit_optimize_lightly(graphkit_executor ${folder})
 endforeach()
 target_precompile_headers(graphkit_executor PRIVATE <google/protobuf/message.h>

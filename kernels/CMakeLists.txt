@@ -17,6 +17,7 @@ graphkit_library(tensor
   device/loader.cc
   tensor/cast.cc
   tensor/dlpack.cc
+  tensor/drift.cc
   tensor/enqueue.cc
   tensor/format.cc
   tensor/memory.cc
@@ -60,6 +61,7 @@ endif()
 
 # Part of graphkit::runtime.
 graphkit_library(cpu
+  cpu/attention.cc
   cpu/convolution.cc
   cpu/fixed_point.cc
   cpu/integer_convolution.cc
@@ -73,10 +75,13 @@ graphkit_library(cpu
   cpu/matmul.cc
   cpu/onednn.cc
   cpu/pooling.cc
+  cpu/quantized.cc
+  cpu/quantized_direct.cc
   cpu/reduce.cc
   cpu/row_program.cc
   cpu/special.cc
   cpu/vector_math.cc
+  cpu/window_rows.cc
   cpu/winograd.cc
   cpu/winograd_guard.cc
   common/weight_cache.cc

@@ -78,7 +78,7 @@ absl::StatusOr<Tensors> Frame::Run(Tensors feeds, const RunState& state) {
     for (const SlotId slot : instruction.releases) values_[slot] = {};
   }
   has_run_ = true;
-  return TakeResults();
+  return TakeResults(std::move(feeds));
 }
 
 StepProfile Frame::ProfileOf(const Instruction& instruction) const {
@@ -129,12 +129,13 @@ void Frame::Record(const Instruction& first, Recording& recording) {
   device_->NoteFailedRecording(status);
 }
 
-absl::StatusOr<Tensors> Frame::TakeResults() {
-  Tensors results(plan_.fetches.size());
+// A loop's state goes round in the memory of one list, `room`.
+absl::StatusOr<Tensors> Frame::TakeResults(Tensors room) {
+  Tensors results = std::move(room);
+  results.resize(plan_.fetches.size());
   for (size_t i = 0; i < results.size(); ++i) {
     const Tensor& value = values_[plan_.fetches[i]];
-    if (value.is_null()) continue;
-    GRAPHKIT_ASSIGN_OR_RETURN(results[i], value.Owned());
+    GRAPHKIT_ASSIGN_OR_RETURN(results[i], value.is_null() ? value : value.Owned());
   }
   // An idle frame holds on to nothing of the caller's.
   for (const SlotIds* slots : {&plan_.feeds, &plan_.fetches}) {

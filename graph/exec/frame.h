@@ -56,7 +56,7 @@ class Frame : private Environment {
   StepProfile ProfileOf(const Instruction& instruction) const;
   absl::Status Execute(const Instruction& instruction);
   absl::Status Evaluate(const Instruction& instruction);
-  absl::StatusOr<Tensors> TakeResults();
+  absl::StatusOr<Tensors> TakeResults(Tensors room);
   Memo& CurrentMemo() const { return *memos_[current_ - plan_.instructions.data()]; }
 
   Resources& resources() const override;

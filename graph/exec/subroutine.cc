@@ -5,6 +5,7 @@
 #include "graphkit/graph/ops/state/elements.h"
 #include "graphkit/graph/passes/print.h"
 #include "graphkit/graph/passes/prune.h"
+#include "graphkit/graph/passes/simplify.h"
 #include "graphkit/kernels/base/float_mode.h"
 #include "graphkit/kernels/base/parallel.h"
 
@@ -102,6 +103,10 @@ absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
     variants_.splice(variants_.begin(), variants_, found);
     return variants_.front();
   }
+  if (groundwork_ && groundwork_->epoch != epoch) groundwork_.reset();
+  if (!groundwork_ && !variants_.empty() && caller_ == nullptr &&
+      executor_.level == Inference::kValues)
+    LayGroundwork(epoch, options).IgnoreError();  // A real fault shows again in the plan.
   Tensors feeds = FeedsFor(arguments);
   Shapes items;
   for (const Tensor& argument : arguments)
@@ -117,6 +122,26 @@ absl::StatusOr<std::shared_ptr<Subroutine::Variant>> Subroutine::FindVariant(
 // A loop whose shapes keep changing gets one plan for them all, and not one for each round.
 bool Subroutine::Generalizes() const {
   return caller_ != nullptr && std::ssize(variants_) >= executor_.max_plans;
+}
+
+absl::Status Subroutine::LayGroundwork(int64_t epoch, const RunOptions& options) {
+  Groundwork groundwork = {.program = program_, .epoch = epoch};
+  Program& program = groundwork.program;
+  Tensors feeds;
+  for (size_t i = 0; const Tensor& seen : variants_.front()->feeds) {
+    const std::optional<Spec>& accepts = program.feeds[i++].accepts;
+    feeds.push_back(Tensor::Abstract(accepts.value_or(Spec{seen.dtype(), Shape::UnknownRank()})));
+  }
+  GRAPHKIT_RETURN_IF_ERROR(Infer(Inference::kValues, feeds, program, StopConditionOf(options)));
+  BypassIdentities(program);
+  program.Compact();
+  for (const NodeId id : program.order) {
+    if (program.steps[id].kind != Step::Kind::kConstant) continue;
+    for (const Tensor& constant : program.steps[id].outputs)
+      groundwork.pins.push_back(executor_.weights.Pin(constant));
+  }
+  groundwork_ = std::move(groundwork);
+  return absl::OkStatus();
 }
 
 Tensors Subroutine::FeedsFor(const Tensors& arguments) {
@@ -136,7 +161,14 @@ Tensors Subroutine::FeedsFor(const Tensors& arguments) {
 
 absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds, const Shapes& items,
                                           const RunOptions& options) const {
-  Program program = program_;
+  // An op is bound for its inputs' dtypes, which a feed without a declared one can change.
+  const bool builds_on_groundwork =
+      groundwork_ && std::ranges::equal(groundwork_->program.feeds, feeds,
+                                        [&](const Program::Feed& feed, const Tensor& value) {
+                                          return groundwork_->program.value({feed.node})->dtype() ==
+                                                 value.dtype();
+                                        });
+  Program program = builds_on_groundwork ? groundwork_->program : program_;
   for (size_t i = 0; i < std::min(items.size(), program.feeds.size()); ++i)
     program.feeds[i].item = items[i];
   const StopCondition stop = StopConditionOf(options);

@@ -60,9 +60,18 @@ class Subroutine {
  private:
   struct Variant;
 
+  // The program with all inferred and folded that holds for any shapes. It is made when a request
+  // meets its second set of shapes, so that the weights of one that never does are not kept.
+  struct Groundwork {
+    Program program;
+    int64_t epoch;
+    std::vector<std::shared_ptr<const void>> pins;  // Of its constants.
+  };
+
   absl::StatusOr<std::shared_ptr<Variant>> FindVariant(const Tensors& arguments,
                                                        const RunOptions& options);
   bool Generalizes() const;
+  absl::Status LayGroundwork(int64_t epoch, const RunOptions& options);
   Tensors FeedsFor(const Tensors& arguments);
   absl::StatusOr<Plan> MakePlan(const Tensors& feeds, const Shapes& items,
                                 const RunOptions& options) const;
@@ -74,6 +83,7 @@ class Subroutine {
   std::string scope_;
   std::timed_mutex mutex_;  // It is held while a plan is made.
   Tensors constants_;
+  std::optional<Groundwork> groundwork_;
   std::list<std::shared_ptr<Variant>> variants_;  // The most recently used first.
 };
 

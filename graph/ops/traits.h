@@ -90,6 +90,8 @@ enum class OpKind : uint8_t {
   kExpandedDepthwise,
   kFusedRows,
   kFusedAttention,
+  kFusedActivation,
+  kItemProduct,
 };
 
 // How an op can follow its images between channels last and channels first.

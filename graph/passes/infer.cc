@@ -37,6 +37,7 @@ class Inferrer {
         GRAPHKIT_RETURN_IF_ERROR(Visit(id), Describe(program_.graph.node(id)));
       program_.order.push_back(id);
     }
+    program_.is_bound = true;
     for (Endpoint& fetch : program_.fetches) {
       GRAPHKIT_RETURN_IF_ERROR(DTypeOf(fetch).status());
       fetch = Dereference(fetch, {});
@@ -80,7 +81,7 @@ class Inferrer {
     return {.node = id};
   }
 
-  absl::Status Visit(NodeId id) {
+  absl::Status Bind(NodeId id) {
     DTypes dtypes;
     for (const Endpoint input : program_.graph.node(id).inputs) {
       GRAPHKIT_ASSIGN_OR_RETURN(dtypes.emplace_back(), DTypeOf(input));
@@ -98,6 +99,11 @@ class Inferrer {
     const Effect effect = program_.steps[id].call.op->effect;
     if (effect == Effect::kWritesVariable || effect == Effect::kOther)
       program_.targets.push_back(id);
+    return absl::OkStatus();
+  }
+
+  absl::Status Visit(NodeId id) {
+    if (!program_.is_bound) GRAPHKIT_RETURN_IF_ERROR(Bind(id));
     absl::Status status = Settle(id);
     if (status.ok() && level_ == Inference::kValues &&
         program_.steps[id].traits().expand != nullptr)

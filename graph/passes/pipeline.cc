@@ -1,8 +1,10 @@
 #include "graphkit/graph/passes/pipeline.h"
 
+#include "graphkit/graph/passes/fuse/activations.h"
 #include "graphkit/graph/passes/fuse/attention.h"
 #include "graphkit/graph/passes/fuse/bags.h"
 #include "graphkit/graph/passes/fuse/convolutions.h"
+#include "graphkit/graph/passes/fuse/list_products.h"
 #include "graphkit/graph/passes/fuse/rows.h"
 #include "graphkit/graph/passes/pick_kernels.h"
 #include "graphkit/graph/passes/simplify.h"
@@ -16,11 +18,18 @@ bool Always(const PassContext& /*c*/) { return true; }
 bool Optimizes(const PassContext& c) { return c.level == Inference::kValues; }
 bool Fuses(const PassContext& c) { return Optimizes(c) && c.fuses; }
 bool FusesForCpu(const PassContext& c) { return Fuses(c) && c.placer == nullptr; }
-bool FusesForGpu(const PassContext& c) { return Fuses(c) && c.placer != nullptr; }
 bool FusesForOwnKernels(const PassContext& c) { return FusesForCpu(c) && !c.only_onednn; }
+bool FusesAttention(const PassContext& c) {
+  return Fuses(c) && (c.placer != nullptr || !c.only_onednn);
+}
 
 absl::Status InferAndFold(Program& program, const PassContext& c) {
   return Infer(c.level, c.feeds, program, c.stop);
+}
+
+absl::Status FuseAttentionForDevice(Program& program, const PassContext& c) {
+  FuseAttention(program, c.placer != nullptr);
+  return absl::OkStatus();
 }
 
 // For a pass that needs no context, and cannot fail.
@@ -34,10 +43,12 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"infer and fold", Always, InferAndFold},
     {"bypass identities", Optimizes, Plain<BypassIdentities>},
     {"sink transposes", Optimizes, Plain<SinkTransposes>},
+    {"fuse activations", Fuses, Plain<FuseActivations>},
+    {"fuse list products", FusesForOwnKernels, Plain<FuseListProducts>},
     {"fuse convolutions", Fuses, Plain<FuseConvolutions>},
     {"fuse expansions", FusesForOwnKernels, Plain<FuseExpansions>},
     {"fuse bags", FusesForCpu, Plain<FuseBags>},
-    {"fuse attention", FusesForGpu, Plain<FuseAttention>},
+    {"fuse attention", FusesAttention, FuseAttentionForDevice},
     {"fuse rows", Fuses, Plain<FuseRows>},
     {"pick kernels", Always, PickKernels},
 });

@@ -50,7 +50,27 @@ void Program::Sweep() {
     if (live[id]) continue;
     graph.node(id).inputs.clear();
     graph.node(id).controls.clear();
-    steps[id] = {};
+    if (!steps[id].outputs.empty() || steps[id].call.op != nullptr) steps[id] = {};
+  }
+}
+
+void Program::Compact() {
+  const auto old = std::make_shared<const Graph>(std::exchange(graph, {}));
+  graph.Retain(old);
+  std::vector<Step> old_steps = std::exchange(steps, {});
+  std::vector<NodeId> ids(old->size(), kNoNode);
+  const auto keep = [&](NodeId& id) {
+    if (ids[id] == kNoNode) ids[id] = Add(old->node(id), std::move(old_steps[id]));
+    id = ids[id];
+  };
+  std::ranges::for_each(order, keep);
+  std::ranges::for_each(feeds, keep, &Feed::node);
+  std::ranges::for_each(fetches, keep, &Endpoint::node);
+  std::ranges::for_each(targets, keep);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    graph.node(id).controls.clear();  // The order stands in for them.
+    for (Endpoint& input : graph.node(id).inputs) input.node = ids[input.node];
+    if (NodeId& guard = steps[id].guard.node; guard != kNoNode) guard = ids[guard];
   }
 }
 

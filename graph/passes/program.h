@@ -65,6 +65,8 @@ struct Program {
   void Order();
   // Takes nodes that they no longer need out of `order`, and out of the graph's edges.
   void Sweep();
+  // After Sweep(), numbers the nodes anew without those that it took out.
+  void Compact();
 
   Graph graph;
   std::vector<Step> steps;    // By NodeId.
@@ -72,6 +74,7 @@ struct Program {
   std::vector<Feed> feeds;
   std::vector<Endpoint> fetches;
   std::vector<NodeId> targets;  // Run for their effect.
+  bool is_bound = false;        // Whether Infer() has given each step its call.
 };
 
 // Visits the nodes that running `program` can reach, each once: its own, and those of its loops and

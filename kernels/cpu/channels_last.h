@@ -21,6 +21,10 @@ absl::StatusOr<Routine> DepthwiseAfter(const Routine& expand_row, const Window& 
                                        const Tensor& filter, const Epilogue& epilogue,
                                        WeightCache& cache);
 
+// A matrix that is contiguous or transposed, as a Gemm takes it.
+absl::StatusOr<WeightCache::Packed> PackedMatrix(const Tensor& matrix, const Tensor& scale,
+                                                 WeightCache& cache);
+
 // Null for a null tensor.
 inline const float* FloatsOf(const Tensor& x) { return reinterpret_cast<const float*>(x.bytes()); }
 

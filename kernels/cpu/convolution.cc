@@ -215,6 +215,14 @@ absl::StatusOr<Routine> FusedInPasses(const Window& window, const Tensor& filter
   return routine;
 }
 
+// As channels_last.h wants it.
+absl::StatusOr<Tensor> DenseFilter(const Window& window, const Tensor& filter) {
+  if (filter.IsContiguous()) return filter.Reshape(window.filter_shape());
+  if (filter.rank() == 2 && filter.Permute({1, 0}).IsContiguous()) return filter;
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor copy, filter.Clone());
+  return copy.Reshape(window.filter_shape());
+}
+
 // Stands in for Winograd's method. oneDNN comes first, since it rounds as the unfused op does. Most
 // layers never need a stand-in, so its weights are packed on first use.
 class WinogradFallback {
@@ -224,7 +232,9 @@ class WinogradFallback {
   absl::StatusOr<const Routine*> Get() {
     const std::lock_guard lock(mutex_);
     if (routine_.run) return &routine_;
-    const auto& [window, filter, epilogue] = layer_;
+    const Window& window = layer_.window;
+    const Epilogue& epilogue = layer_.epilogue;
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor filter, DenseFilter(window, layer_.filter));
     WeightCache cache;
     absl::StatusOr<Routine> made = FusedByOneDnn(window, filter, epilogue, cache);
     if (absl::IsUnimplemented(made.status()))
@@ -239,14 +249,16 @@ class WinogradFallback {
   Routine routine_;
 };
 
-absl::StatusOr<Routine> GuardedWinograd(const Window& window, const Tensor& filter,
-                                        const Epilogue& epilogue, WeightCache& cache) {
+// The stand-in keeps the layer's own filter, which is often a view of the file, and not the copy.
+absl::StatusOr<Routine> GuardedWinograd(const ConvolutionLayer& layer, const Tensor& filter,
+                                        WeightCache& cache) {
+  const Window& window = layer.window;
+  const Epilogue& epilogue = layer.epilogue;
   GRAPHKIT_ASSIGN_OR_RETURN(const Routine winograd,
                             WinogradConvolution(window, filter, epilogue, cache));
   GRAPHKIT_ASSIGN_OR_RETURN(const WinogradGuard guard,
                             WinogradGuard::Make(window, filter, epilogue.scale));
-  const auto fallback =
-      std::make_shared<WinogradFallback>(ConvolutionLayer{window, filter, epilogue});
+  const auto fallback = std::make_shared<WinogradFallback>(layer);
   const auto run = [winograd, guard, fallback](const Tensor& input, const Tensor& residual,
                                                const Tensor& output,
                                                Scratch& scratch) -> absl::Status {
@@ -274,14 +286,14 @@ absl::StatusOr<Routine> TransposedConvolution(DType dtype, const Window& window)
 
 absl::StatusOr<Routine> FusedConvolution(const Window& window, const Tensor& filter,
                                          const Epilogue& epilogue, WeightCache& cache) {
-  const bool is_transposed =
-      filter.rank() == 2 && !filter.IsContiguous() && filter.Permute({1, 0}).IsContiguous();
-  if (SuitsOurKernels(window) && (is_transposed || filter.IsContiguous())) {
-    const Tensor shaped = is_transposed ? filter : filter.Reshape(window.filter_shape());
-    for (const auto make : {DepthwiseConvolution, GuardedWinograd, DirectConvolution}) {
-      absl::StatusOr<Routine> routine = make(window, shaped, epilogue, cache);
-      if (!absl::IsUnimplemented(routine.status())) return routine;
-    }
+  if (SuitsOurKernels(window)) {
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor dense, DenseFilter(window, filter));
+    absl::StatusOr<Routine> routine = DepthwiseConvolution(window, dense, epilogue, cache);
+    if (absl::IsUnimplemented(routine.status()))
+      routine = GuardedWinograd({window, filter, epilogue}, dense, cache);
+    if (absl::IsUnimplemented(routine.status()))
+      routine = DirectConvolution(window, dense, epilogue, cache);
+    if (!absl::IsUnimplemented(routine.status())) return routine;
   }
   return OneDnnFusedConvolution(window, filter, epilogue, cache);
 }
@@ -295,8 +307,7 @@ absl::StatusOr<Routine> OneDnnFusedConvolution(const Window& window, const Tenso
 
 bool SuitsExpandedDepthwise(const ConvolutionLayer& first, const ConvolutionLayer& second) {
   const auto suits = [](const ConvolutionLayer& layer) {
-    return SuitsOurKernels(layer.window) && layer.window.axes.size() == 2 &&
-           layer.filter.IsContiguous();
+    return SuitsOurKernels(layer.window) && layer.window.axes.size() == 2;
   };
   const auto is_pointwise = [](const WindowAxis& axis) {
     return axis.size == 1 && axis.stride == 1 && axis.input == axis.output;
@@ -317,11 +328,11 @@ absl::StatusOr<Routine> ExpandedDepthwise(const ConvolutionLayer& first,
   Window row = first.window;
   row.batch = 1;
   row.axes[0] = {.input = 1, .output = 1};
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor expansion, DenseFilter(row, first.filter));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor taps, DenseFilter(second.window, second.filter));
   GRAPHKIT_ASSIGN_OR_RETURN(const Routine expand_row,
-                            DirectConvolution(row, first.filter, first.epilogue, cache));
-  return DepthwiseAfter(expand_row, second.window,
-                        second.filter.Reshape(second.window.filter_shape()), second.epilogue,
-                        cache);
+                            DirectConvolution(row, expansion, first.epilogue, cache));
+  return DepthwiseAfter(expand_row, second.window, taps, second.epilogue, cache);
 }
 
 }  // namespace graphkit::cpu

@@ -1,68 +1,31 @@
 #include "graphkit/kernels/cpu/channels_last.h"
-#include "graphkit/kernels/cpu/gemm.h"
+#include "graphkit/kernels/cpu/window_rows.h"
 
 namespace graphkit::cpu {
-namespace {
 
-// The sums of one multiple of each axis's step, in row-major order.
-std::vector<int64_t> Lattice(const Dims& counts, const Dims& steps) {
-  std::vector<int64_t> points = {0};
-  for (size_t axis = 0; axis < counts.size(); ++axis) {
-    for (const int64_t point : std::exchange(points, {})) {
-      for (int64_t i = 0; i < counts[axis]; ++i) points.push_back(point + i * steps[axis]);
-    }
-  }
-  return points;
+absl::StatusOr<WeightCache::Packed> PackedMatrix(const Tensor& matrix, const Tensor& scale,
+                                                 WeightCache& cache) {
+  const bool is_turned = !matrix.IsContiguous();
+  const Tensor stored = is_turned ? matrix.Permute({1, 0}) : matrix;
+  return cache.Get(Cat("panels ", GemmLanes(), is_turned ? " turned" : ""), {&stored, &scale}, [&] {
+    absl::StatusOr<Tensor> out =
+        Tensor::Allocate(DType::kFloat32, {PackedSize(matrix.dim(0), matrix.dim(1))});
+    if (out.ok()) Pack(matrix, FloatsOf(scale), out->mutable_data<float>().data());
+    return out;
+  });
 }
-
-// Where the windows lie in an input that needs no padding.
-struct Geometry {
-  explicit Geometry(const Window& window) {
-    const Dims strides = Tensor::Abstract({DType::kFloat32, window.input_shape()}).strides();
-    Dims outputs = {window.batch};
-    Dims moves = {strides[0]};
-    Dims taps = window.Each(&WindowAxis::size);
-    Dims gaps;
-    for (int i = 1; const WindowAxis& axis : window.axes) {
-      outputs.push_back(axis.output);
-      moves.push_back(axis.stride * strides[i]);
-      gaps.push_back(axis.dilation * strides[i++]);
-    }
-    if (window.Each(&WindowAxis::input) != window.Each(&WindowAxis::output))
-      starts = Lattice(outputs, moves);
-    // Taps that are side by side make one run.
-    const int64_t joined = window.axes.back().dilation == 1 ? std::exchange(taps.back(), 1) : 1;
-    runs = RunsAt(Lattice(taps, gaps), joined * window.in_channels);
-  }
-
-  std::vector<int64_t> starts;  // Empty if the windows are single positions, one after the other.
-  std::vector<Run> runs;
-};
-
-}  // namespace
 
 absl::StatusOr<Routine> DirectConvolution(const Window& window, const Tensor& filter,
                                           const Epilogue& epilogue, WeightCache& cache) {
-  const Window padded = window.Prepadded();
-  if (window.groups != 1 || !padded.input_shape().Validate().ok() ||
-      padded.input_shape().num_elements() > 30 * window.input_shape().num_elements())
+  if (window.groups != 1 || !CanWriteOutPadding(window))
     return Unimplemented("it has groups, or is mostly padding");
+  const Window padded = window.Prepadded();
   const int64_t columns = window.out_channels;
   const Tensor matrix =
       filter.rank() == 2 ? filter : filter.Reshape({filter.size() / columns, columns});
-  const bool is_turned = !matrix.IsContiguous();
-  const Tensor stored = is_turned ? matrix.Permute({1, 0}) : matrix;
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      const WeightCache::Packed packed,
-      cache.Get(Cat("panels ", GemmLanes(), is_turned ? " turned" : ""), {&stored, &epilogue.scale},
-                [&]() -> absl::StatusOr<Tensor> {
-                  GRAPHKIT_ASSIGN_OR_RETURN(
-                      Tensor out,
-                      Tensor::Allocate(DType::kFloat32, {PackedSize(matrix.dim(0), columns)}));
-                  Pack(matrix, FloatsOf(epilogue.scale), out.mutable_data<float>().data());
-                  return out;
-                }));
-  const auto geometry = std::make_shared<Geometry>(padded);
+  GRAPHKIT_ASSIGN_OR_RETURN(const WeightCache::Packed packed,
+                            PackedMatrix(matrix, epilogue.scale, cache));
+  const auto geometry = std::make_shared<WindowRows>(padded);
   const Gemm fixed = {.rows = window.output_shape().num_elements() / columns,
                       .columns = columns,
                       .a_pitch = window.in_channels,

@@ -28,9 +28,9 @@ HWY_INLINE V All(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE V Load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void Store(V value, float* to) { hn::StoreU(value, kFloats, to); }
 
-// Loads `count` floats, up to a vector's worth, and fills up with `rest`.
+// Loads `count` floats, from one to a vector's worth, and fills up with `rest`.
 HWY_INLINE V LoadSome(const float* from, int64_t count, float rest = 1) {
-  if (count >= kLanes) return Load(from);
+  if (count >= kLanes || kLanes == 1) return Load(from);
   const auto wanted = hn::FirstN(kFloats, count);
   if constexpr (kIsWide)
     return hn::IfThenElse(wanted, hn::MaskedLoad(wanted, kFloats, from), All(rest));
@@ -41,15 +41,18 @@ HWY_INLINE V LoadSome(const float* from, int64_t count, float rest = 1) {
 }
 
 HWY_INLINE void StoreSome(V value, float* to, int64_t count) {
-  if (count >= kLanes) return Store(value, to);
+  if (count >= kLanes || kLanes == 1) return Store(value, to);
   if constexpr (kIsWide) return hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, to);
   std::array<float, kLanes> buffer;
   Store(value, buffer.data());
   std::memcpy(to, buffer.data(), count * sizeof(float));
 }
 
-// Keeps a NaN, since x86 then gives the second operand. Only if kIsWide.
-HWY_INLINE V Clamp(V x, V low, V high) { return hn::Min(high, hn::Max(low, x)); }
+// Keeps a NaN, for which x86 gives the second operand.
+HWY_INLINE V Clamp(V x, V low, V high) {
+  const V limited = hn::Min(high, hn::Max(low, x));
+  return kIsWide ? limited : hn::IfThenElse(hn::IsNaN(x), x, limited);
+}
 
 }  // namespace graphkit::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

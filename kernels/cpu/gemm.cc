@@ -21,8 +21,6 @@ constexpr int64_t kBlockDepth = 768;
 constexpr int64_t kChunkRows = 240;
 constexpr int MostRows(int64_t vectors) { return vectors == 1 ? 12 : 6; }
 
-int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // They differ in width by at most one vector.
 struct Panels {
   explicit Panels(int64_t columns)
@@ -180,12 +178,12 @@ void MultiplyAll(const Gemm& g) {
   });
 }
 
-void PackAll(const Tensor& b, const float* scale, float* out) {
+void PackAll(const StridedMatrix& b, const float* scale, float* out) {
   constexpr int64_t kBand = 16;
-  const int64_t depth = b.dim(0);
-  const int64_t columns = b.dim(1);
-  const int64_t down = b.strides()[0] * SizeOf(b.dtype());
-  const int64_t across = b.strides()[1] * SizeOf(b.dtype());
+  const int64_t depth = b.rows;
+  const int64_t columns = b.columns;
+  const int64_t down = b.row_stride * int64_t{sizeof(float)};
+  const int64_t across = b.column_stride * int64_t{sizeof(float)};
   const Panels panels(columns);
   // A band of rows at a time, so that both sides stay in the cache.
   ParallelFor(
@@ -197,7 +195,7 @@ void PackAll(const Tensor& b, const float* scale, float* out) {
           float* to = out + left * depth + top * (right - left);
           for (int64_t k = top; k < std::min(top + kBand, depth); ++k) {
             for (int64_t column = left; column < right; column += kLanes, to += kLanes) {
-              const std::byte* from = b.bytes() + k * down + column * across;
+              const std::byte* from = static_cast<const std::byte*>(b.data) + k * down + column * across;
               const int64_t count = std::min(kLanes, columns - column);
               if (count == kLanes && across == sizeof(float)) {
                 std::memcpy(to, from, sizeof(V));
@@ -239,8 +237,12 @@ int64_t GemmLanes() { return HWY_DYNAMIC_DISPATCH(UsableLanes)(); }
 
 int64_t PackedSize(int64_t depth, int64_t columns) { return depth * RoundUp(columns, GemmLanes()); }
 
-void Pack(const Tensor& b, const float* scale, float* out) {
+void Pack(const StridedMatrix& b, const float* scale, float* out) {
   HWY_DYNAMIC_DISPATCH(PackAll)(b, scale, out);
+}
+
+void Pack(const Tensor& b, const float* scale, float* out) {
+  Pack({b.bytes(), b.dim(0), b.dim(1), b.strides()[0], b.strides()[1]}, scale, out);
 }
 
 std::vector<Run> RunsAt(absl::Span<const int64_t> offsets, int64_t length) {

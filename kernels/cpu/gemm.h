@@ -13,8 +13,13 @@ int64_t GemmLanes();
 
 // How many floats a packed B takes.
 int64_t PackedSize(int64_t depth, int64_t columns);
-// Packs a float32 matrix with any strides and alignment. `scale` is null, or has a factor for each
-// column.
+// Of float32, with any alignment.
+struct StridedMatrix {
+  const void* data;
+  int64_t rows, columns, row_stride, column_stride;
+};
+// `scale` is null, or has a factor for each column.
+void Pack(const StridedMatrix& b, const float* scale, float* out);
 void Pack(const Tensor& b, const float* scale, float* out);
 
 // A piece of each row of A, from the row's start.

@@ -1,7 +1,6 @@
 #include "graphkit/kernels/cpu/integer_convolution.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "graphkit/kernels/base/parallel.h"
@@ -12,21 +11,12 @@ namespace {
 
 using Sums = Types<int32_t, int64_t>;
 
-// One row by `count` others. Four at a time share the loads of the first.
+// One row by `count` others.
 template <typename Sum>
 void Dots(const int16_t* row, const int16_t* others, int64_t inner, int64_t count, Sum* out) {
-  constexpr int64_t kBlock = 4;
-  int64_t first = 0;
-  for (; first + kBlock <= count; first += kBlock) {
-    std::array<Sum, kBlock> sums{};
-    const int16_t* block = others + first * inner;
-    for (int64_t k = 0; k < inner; ++k) {
-      for (int64_t j = 0; j < kBlock; ++j) sums[j] += int32_t{row[k]} * block[j * inner + k];
-    }
-    std::ranges::copy(sums, out + first);
-  }
-  for (; first < count; ++first) {
+  for (int64_t first = 0; first < count; ++first) {
     Sum sum = 0;
+#pragma omp simd reduction(+ : sum)
     for (int64_t k = 0; k < inner; ++k) sum += int32_t{row[k]} * others[first * inner + k];
     out[first] = sum;
   }

@@ -9,13 +9,14 @@
 namespace graphkit::cpu::onednn {
 namespace {
 
-Layout ImageLayout(const Window& window, int64_t channels, int64_t WindowAxis::* size) {
+Layout ImageLayout(const Window& window, DType dtype, int64_t channels, int64_t WindowAxis::* size) {
   using enum dnnl::memory::format_tag;
   constexpr std::array kChannelsFirst = {ncw, nchw, ncdhw};
   constexpr std::array kChannelsLast = {nwc, nhwc, ndhwc};
   dnnl::memory::dims dims = {window.batch, channels};
   for (const WindowAxis& axis : window.axes) dims.push_back(axis.*size);
-  return {dims, kFloat,
+  using Type = dnnl::memory::data_type;
+  return {dims, dtype == DType::kInt8 ? Type::s8 : dtype == DType::kUInt8 ? Type::u8 : kFloat,
           (window.channels_first ? kChannelsFirst : kChannelsLast)[window.axes.size() - 1]};
 }
 
@@ -78,12 +79,12 @@ Layout LayoutOf(const Tensor& tensor) {
   return {ToDims(tensor.shape().dims()), kFloat, ToDims(tensor.strides())};
 }
 
-Layout InputLayout(const Window& window) {
-  return ImageLayout(window, window.in_channels, &WindowAxis::input);
+Layout InputLayout(const Window& window, DType dtype) {
+  return ImageLayout(window, dtype, window.in_channels, &WindowAxis::input);
 }
 
-Layout OutputLayout(const Window& window) {
-  return ImageLayout(window, window.out_channels, &WindowAxis::output);
+Layout OutputLayout(const Window& window, DType dtype) {
+  return ImageLayout(window, dtype, window.out_channels, &WindowAxis::output);
 }
 
 int LayoutId(const Layout& layout) {
@@ -94,6 +95,13 @@ int LayoutId(const Layout& layout) {
   const auto id = std::ranges::find(seen, layout) - seen.begin();
   if (id == std::ssize(seen)) seen.push_back(layout);
   return static_cast<int>(id);
+}
+
+bool HasVnni(int64_t lanes) {
+  // An instruction set has all the bits of those that it includes.
+  const auto wanted =
+      static_cast<unsigned>(lanes == 16 ? dnnl::cpu_isa::avx512_core_vnni : dnnl::cpu_isa::avx2_vnni);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
 }
 
 bool Suits(const Window& window) {

@@ -52,14 +52,18 @@ dnnl::primitive_attr Attributes();
 dnnl::memory::dims ToDims(absl::Span<const int64_t> dims);
 // Of a float32 tensor with any non-negative strides.
 Layout LayoutOf(const Tensor& tensor);
-Layout InputLayout(const Window& window);
-Layout OutputLayout(const Window& window);
+// `dtype` is float32, int8 or uint8.
+Layout InputLayout(const Window& window, DType dtype = DType::kFloat32);
+Layout OutputLayout(const Window& window, DType dtype = DType::kFloat32);
 
 // A number that is the same for equal layouts, and only for them. Thread-safe.
 int LayoutId(const Layout& layout);
 
 // False for empty tensors, windows that can lie wholly on padding, and sizes beyond oneDNN's ints.
 bool Suits(const Window& window);
+
+// Whether the processor has VNNI for vectors of this many floats, and oneDNN may use it.
+bool HasVnni(int64_t lanes);
 
 // A Window in oneDNN's terms.
 struct Sliding {

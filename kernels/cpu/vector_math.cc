@@ -1,6 +1,7 @@
 #include "graphkit/kernels/cpu/vector_math.h"
 
 #include <array>
+#include <numbers>
 
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/rows.h"
@@ -40,20 +41,54 @@ HWY_INLINE V Polynomial(V x, float highest, Rest... rest) {
   return y;
 }
 
-// The polynomials of these two are least-squares fits, good to 5e-8.
+// The polynomials below are least-squares fits, good to 1e-7.
 
-// For z >= 0, erfc(z) is exp(-z^2) t P(t), where t = 2 / (2 + z).
+// For sums and divisors. It is infinite from 88.4 on, a little before exp(x) is.
+HWY_INLINE V QuickExp(V x) {
+  // Adding this rounds to an integer, and leaves the bits of its exponent at the low end.
+  constexpr float kRounder = (3 << 22) + 127;
+  x = Clamp(x, All(-88), All(89));
+  const V shifted = hn::MulAdd(x, All(std::numbers::log2e_v<float>), All(kRounder));
+  const V n = hn::Sub(shifted, All(kRounder));
+  // log(2) is in two parts, so that the first product is exact.
+  const V rest = hn::MulAdd(n, All(2.12194440e-4F), hn::MulAdd(n, All(-0.693359375F), x));
+  const V power =
+      hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
+  return hn::Mul(power, Polynomial(rest, 0.00829022937F, 0.0418983884F, 0.166676402F, 0.499991447F,
+                                   0.999999702F, 1.0F));
+}
+
+// x / (1 + exp(-gate))
+HWY_INLINE V Gated(V x, V gate) { return hn::Div(x, hn::Add(All(1), QuickExp(hn::Neg(gate)))); }
+
+// erfc(z) exp(z^2), for z from 0 to 10.5.
+HWY_INLINE V ScaledErfc(V z) {
+  const V t = hn::Div(All(2), hn::Add(z, All(2)));
+  return hn::Mul(
+      t, Polynomial(t, -0.0602052105F, 0.289904322F, -0.497749918F, 0.289532695F, -0.0340736797F,
+                    0.205633965F, 0.242413428F, 0.282462454F, 0.282081893F));
+}
+
+HWY_INLINE V Gelu(V x) {
+  const V z = hn::Min(hn::Mul(hn::Abs(x), All(std::numbers::sqrt2_v<float> / 2)), All(10.5F));
+  const V tail = hn::Mul(QuickExp(hn::Mul(hn::Mul(x, All(-0.5F)), x)), ScaledErfc(z));
+  return hn::Mul(hn::Mul(x, All(0.5F)),
+                 hn::IfThenElse(hn::Lt(x, All(0)), tail, hn::Sub(All(2), tail)));
+}
+
+HWY_INLINE V TanhGelu(V x) {
+  constexpr float kSlope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return Gated(x, hn::Mul(x, Polynomial(hn::Mul(x, x), 0.044715F * kSlope, kSlope)));
+}
+
 HWY_INLINE V Erfc(V x) {
   const V z = hn::Min(hn::Abs(x), All(10.5F));
-  const V t = hn::Div(All(2), hn::Add(z, All(2)));
-  const V p = Polynomial(t, -0.0602052105F, 0.289904322F, -0.497749918F, 0.289532695F,
-                         -0.0340736797F, 0.205633965F, 0.242413428F, 0.282462454F, 0.282081893F);
   // The square of `high` is exact. Rounding that of z would cost the exponential its last digits.
   const V high = hn::Mul(hn::Round(hn::Mul(z, All(256))), All(1.0F / 256));
   const V rest = hn::Mul(hn::Sub(high, z), hn::Add(high, z));
   const V decay = hn::Mul(hn::Exp(kFloats, hn::Neg(hn::Mul(high, high))),
                           Polynomial(rest, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F));
-  const V y = hn::Mul(decay, hn::Mul(t, p));
+  const V y = hn::Mul(decay, ScaledErfc(z));
   return KeepNan(x, hn::IfThenElse(hn::Lt(x, All(0)), hn::Sub(All(2), y), y));
 }
 
@@ -76,6 +111,7 @@ HWY_INLINE auto Compute([[maybe_unused]] V a, [[maybe_unused]] V b) {
   if constexpr (kFunction == kErfc) return Erfc(a);
   if constexpr (kFunction == kExp) return SafeExp(a);
   if constexpr (kFunction == kFloor) return hn::Floor(a);
+  if constexpr (kFunction == kGelu) return Gelu(a);
   if constexpr (kFunction == kLog) return SafeLog(a);
   if constexpr (kFunction == kNeg) return hn::Neg(a);
   if constexpr (kFunction == kReciprocal) return hn::Div(All(1), a);
@@ -83,11 +119,12 @@ HWY_INLINE auto Compute([[maybe_unused]] V a, [[maybe_unused]] V b) {
   if constexpr (kFunction == kRelu6) return KeepNan(a, hn::Clamp(a, All(0), All(6)));
   if constexpr (kFunction == kRound) return hn::Round(a);
   if constexpr (kFunction == kRsqrt) return hn::Div(All(1), hn::Sqrt(a));
-  if constexpr (kFunction == kSigmoid) return hn::Div(All(1), hn::Add(All(1), SafeExp(hn::Neg(a))));
+  if constexpr (kFunction == kSigmoid) return Gated(All(1), a);
   if constexpr (kFunction == kSqrt) return hn::Sqrt(a);
   if constexpr (kFunction == kSquare) return hn::Mul(a, a);
-  if constexpr (kFunction == kSwish) return hn::Div(a, hn::Add(All(1), SafeExp(hn::Neg(a))));
+  if constexpr (kFunction == kSwish) return Gated(a, a);
   if constexpr (kFunction == kTanh) return KeepNan(a, hn::Tanh(kFloats, hn::Clamp(a, All(-15), All(15))));
+  if constexpr (kFunction == kTanhGelu) return TanhGelu(a);
   if constexpr (kFunction == kAdd) return hn::Add(a, b);
   if constexpr (kFunction == kDiv) return hn::Div(a, b);
   if constexpr (kFunction == kLeakyRelu) return hn::IfThenElse(hn::Gt(a, All(0)), a, hn::Mul(a, b));
@@ -166,26 +203,54 @@ RowFunction RowFor(ScalarFunction function) {
   return kRows[static_cast<size_t>(function)];
 }
 
-void SoftmaxRow(const float* x, float* out, int64_t size) {
-  const auto lanes = static_cast<int64_t>(hn::Lanes(kFloats));
-  const int64_t whole = size - size % lanes;
-  const V tail = LoadSome(x + whole, size - whole, -kInfinity);
-  V largest = tail;
-  for (int64_t i = 0; i < whole; i += lanes) largest = hn::Max(largest, hn::LoadU(kFloats, x + i));
-  largest = hn::MaxOfLanes(kFloats, largest);
+void KeepOrFillRow(absl::Span<float> x, const bool* flags, bool keeps_where, float filler) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(flags);
+  float* values = x.data();
+#pragma omp simd
+  for (size_t i = 0; i < x.size(); ++i)
+    values[i] = (bytes[i] != 0) == keeps_where ? values[i] : filler;
+}
 
-  const V tail_exp = SafeExp(hn::Sub(tail, largest));
-  V sum = tail_exp;
-  for (int64_t i = 0; i < whole; i += lanes) {
-    const V exp = SafeExp(hn::Sub(hn::LoadU(kFloats, x + i), largest));
-    sum = hn::Add(sum, exp);
-    hn::StoreU(exp, kFloats, out + i);
+// A NaN may be passed over.
+HWY_INLINE V Largest(const float* x, int64_t size, float least) {
+  std::array<V, 2> largest = {All(least), All(least)};
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= size; i += 2 * kLanes)
+    largest = {hn::Max(largest[0], Load(x + i)), hn::Max(largest[1], Load(x + i + kLanes))};
+  for (; i < size; i += kLanes) largest[0] = hn::Max(largest[0], LoadSome(x + i, size - i, least));
+  return hn::MaxOfLanes(kFloats, hn::Max(largest[0], largest[1]));
+}
+
+// Writes exp(x - largest), and gives the sum of that.
+HWY_INLINE float Exponentiate(const float* x, int64_t size, V largest, float* out) {
+  V sum = All(0);
+  int64_t i = 0;
+  for (; i + kLanes <= size; i += kLanes) {
+    const V weight = QuickExp(hn::Sub(Load(x + i), largest));
+    sum = hn::Add(sum, weight);
+    Store(weight, out + i);
   }
-  const V scale = hn::Div(All(1), hn::SumOfLanes(kFloats, sum));
-  for (int64_t i = 0; i < whole; i += lanes) {
-    hn::StoreU(hn::Mul(hn::LoadU(kFloats, out + i), scale), kFloats, out + i);
+  if (i < size) {
+    const V weight = QuickExp(hn::Sub(LoadSome(x + i, size - i, -kInfinity), largest));
+    sum = hn::Add(sum, weight);
+    StoreSome(weight, out + i, size - i);
   }
-  StoreSome(hn::Mul(tail_exp, scale), out + whole, size - whole);
+  return hn::GetLane(hn::SumOfLanes(kFloats, sum));
+}
+
+void SoftmaxRow(const float* x, float* out, int64_t size) {
+  const V scale = All(1 / Exponentiate(x, size, Largest(x, size, -kInfinity), out));
+  for (int64_t i = 0; i < size; i += kLanes)
+    StoreSome(hn::Mul(LoadSome(out + i, size - i), scale), out + i, size - i);
+}
+
+// `largest` is never -inf, so a piece that is all masked out gives zeros, and not NaN.
+float WeighRow(RunningSoftmax& softmax, float* scores, int64_t size) {
+  const V largest = Largest(scores, size, softmax.largest);
+  const float correction = hn::GetLane(QuickExp(hn::Sub(All(softmax.largest), largest)));
+  softmax.largest = hn::GetLane(largest);
+  softmax.sum = softmax.sum * correction + Exponentiate(scores, size, largest, scores);
+  return correction;
 }
 
 }  // namespace
@@ -197,6 +262,8 @@ namespace graphkit::cpu {
 
 HWY_EXPORT(RowFor);
 HWY_EXPORT(SoftmaxRow);
+HWY_EXPORT(KeepOrFillRow);
+HWY_EXPORT(WeighRow);
 HWY_EXPORT(SumRow);
 
 RowFunction VectorFormOf(ScalarFunction function) { return HWY_DYNAMIC_DISPATCH(RowFor)(function); }
@@ -204,6 +271,23 @@ float Sum(const float* x, int64_t size) { return HWY_DYNAMIC_DISPATCH(SumRow)(x,
 
 void Apply(ScalarFunction function, const Tensor& a, const Tensor& b, const Tensor& out) {
   ForEachRow({&out, &a, &b}, VectorFormOf(function));
+}
+
+void ApplyInPlace(ScalarFunction function, absl::Span<float> x, const float* b, int64_t step) {
+  auto* bytes = reinterpret_cast<std::byte*>(x.data());
+  VectorFormOf(function)({.data = {bytes, bytes, reinterpret_cast<std::byte*>(const_cast<float*>(b))},
+                          .step = {1, 1, step},
+                          .size = std::ssize(x)});
+}
+
+void KeepOrFill(absl::Span<float> x, const bool* flags, int64_t step, bool keeps_where,
+                float filler) {
+  if (step == 1) return HWY_DYNAMIC_DISPATCH(KeepOrFillRow)(x, flags, keeps_where, filler);
+  if (*flags != keeps_where) std::ranges::fill(x, filler);
+}
+
+float RunningSoftmax::Weigh(absl::Span<float> scores) {
+  return HWY_DYNAMIC_DISPATCH(WeighRow)(*this, scores.data(), std::ssize(scores));
 }
 
 void Softmax(const Tensor& logits, const Tensor& out) {

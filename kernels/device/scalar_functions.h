@@ -33,6 +33,7 @@
   X(Exp,               1, kFloats,  std::exp(a))                                               \
   X(Expm1,             1, kFloats,  Expm1(a))                                                  \
   X(Floor,             1, kFloats,  std::floor(a))                                             \
+  X(Gelu,              1, kFloats,  a / 2 * std::erfc(a * T{-0.70710678118654752}))            \
   X(IsFinite,          1, kFloats,  std::abs(a) < T{INFINITY})                                 \
   X(IsInf,             1, kFloats,  std::abs(a) == T{INFINITY})                                \
   X(IsNan,             1, kFloats,  a != a)                                                    \
@@ -57,6 +58,7 @@
   X(Swish,             1, kFloats,  a / (1 + std::exp(-a)))                                    \
   X(Tan,               1, kFloats,  std::tan(a))                                               \
   X(Tanh,              1, kFloats,  std::tanh(a))                                              \
+  X(TanhGelu,          1, kFloats,  TanhGelu(a))                                               \
   X(Add,               2, kNumbers, Wrapping(a) + Wrapping(b))                                 \
   X(And,               2, kNumbers, a != T{0} && b != T{0})                                    \
   X(Atan2,             2, kFloats,  std::atan2(Flushed(a), Flushed(b)))                        \
@@ -206,6 +208,12 @@ GRAPHKIT_EVERYWHERE T Selu(T x) {
   constexpr T kScale = 1.0507009873554804934;
   constexpr T kAlpha = 1.6732632423543772848;
   return kScale * (x < 0 ? kAlpha * std::expm1(x) : x);
+}
+
+// 1 + tanh(u) is 2 / (1 + exp(-2u)), which loses no digits where it is small.
+template <typename T>
+GRAPHKIT_EVERYWHERE T TanhGelu(T x) {
+  return x / (1 + std::exp(T{-1.5957691216057308} * x * (1 + T{0.044715} * x * x)));
 }
 
 template <typename T>

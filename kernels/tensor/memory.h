@@ -15,7 +15,8 @@ inline constexpr int64_t kAlignment = 64;
 // Up to here, asking malloc for more than its own alignment costs more than it gains.
 inline constexpr int64_t kSmallBlock = 256;
 
-constexpr int64_t RoundUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit * unit; }
+constexpr int64_t DivideUp(int64_t size, int64_t unit) { return (size + unit - 1) / unit; }
+constexpr int64_t RoundUp(int64_t size, int64_t unit) { return DivideUp(size, unit) * unit; }
 
 // Uninitialised memory, never null, and aligned to kAlignment unless it is a small block. Returns
 // ResourceExhausted for more than the machine has, even where the system would promise it.

@@ -6,7 +6,9 @@
 #include <cstring>
 #include <limits>
 
+#include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/dispatch.h"
+#include "graphkit/kernels/tensor/drift.h"
 #include "graphkit/kernels/tensor/format.h"
 #include "graphkit/kernels/tensor/gap.h"
 
@@ -98,31 +100,72 @@ double SquaredNorm(const Tensor& stored, int64_t total) {
   return sum;
 }
 
+// Adds the stored elements from `start` to `end`, but not to the norm.
 template <typename T>
-Tally Count(const Tensor& a, const Tensor& b, int64_t total, const Equality& equality) {
+void CountRange(const Tensor& a, const Tensor& b, int64_t start, int64_t end, int64_t total,
+                const Equality& equality, Tally& tally) {
   const int64_t a_size = a.size();
   const int64_t b_size = b.size();
-  const int64_t stored = std::max(a_size, b_size);
-  Tally tally;
-  for (int64_t start = 0; start < stored; start += kChunk) {
-    const int64_t end = std::min(start + kChunk, stored);
-    if (!std::is_same_v<T, std::string> && end <= std::min(a_size, b_size) &&
-        BytesOf(a, start, end - start) == BytesOf(b, start, end - start)) {
-      continue;
-    }
-    for (int64_t i = start; i < end; ++i) {
-      const std::optional<double> distance = Distance<T>(
-          Load<T>(a, std::min(i, a_size - 1)), Load<T>(b, std::min(i, b_size - 1)), equality);
-      if (!distance) continue;
-      if (tally.count == 0) tally.first = i;
-      if (*distance > tally.largest) tally.worst = i;
-      tally.largest = std::max(tally.largest, *distance);
-      const int64_t repeats = i + 1 == stored ? total - i : 1;  // The last pair repeats.
-      tally.count += repeats;
-      tally.squared_distance += *distance * *distance * static_cast<double>(repeats);
-    }
+  if (!std::is_same_v<T, std::string> && end <= std::min(a_size, b_size) &&
+      BytesOf(a, start, end - start) == BytesOf(b, start, end - start))
+    return;
+  for (int64_t i = start; i < end; ++i) {
+    const std::optional<double> distance = Distance<T>(
+        Load<T>(a, std::min(i, a_size - 1)), Load<T>(b, std::min(i, b_size - 1)), equality);
+    if (!distance) continue;
+    if (tally.count == 0) tally.first = i;
+    if (*distance > tally.largest) tally.worst = i;
+    tally.largest = std::max(tally.largest, *distance);
+    // The last pair repeats.
+    const int64_t repeats = i + 1 == std::max(a_size, b_size) ? total - i : 1;
+    tally.count += repeats;
+    tally.squared_distance += *distance * *distance * static_cast<double>(repeats);
   }
-  if (tally.count > 0) tally.squared_norm = SquaredNorm<T>(a, total);
+}
+
+// Of the first `chunks`, on vectors and threads. Only a chunk that holds the first difference, the
+// worst or a number that is not finite is looked at element by element.
+Tally CountFloats(const Tensor& a, const Tensor& b, int64_t chunks, const Equality& equality) {
+  std::vector<std::optional<Drift>> drifts(chunks);
+  ParallelFor(chunks, kChunk / 16, [&](int64_t chunk, int64_t end) {
+    for (; chunk < end; ++chunk) {
+      const int64_t offset = chunk * kChunk * int64_t{sizeof(float)};
+      drifts[chunk] =
+          DriftOfFloats(a.bytes() + offset, b.bytes() + offset, kChunk, equality.rtol, equality.atol);
+    }
+  });
+  double largest = 0;
+  for (const std::optional<Drift>& drift : drifts)
+    largest = std::max(largest, drift ? drift->largest : 0);
+  Tally tally;
+  for (int64_t start = 0; const std::optional<Drift>& drift : drifts) {
+    const bool is_needed = !drift || tally.count == 0 ||
+                           (drift->largest == largest && tally.largest < largest);
+    if (is_needed && (!drift || drift->count > 0)) {
+      CountRange<float>(a, b, start, start + kChunk, a.size(), equality, tally);
+    } else {
+      tally.count += drift->count;
+      tally.squared_distance += drift->squared_distance;
+    }
+    tally.squared_norm +=
+        drift ? drift->squared_norm : SquaredNorm<float>(a.Slice(0, start, kChunk), kChunk);
+    start += kChunk;
+  }
+  return tally;
+}
+
+template <typename T>
+Tally Count(const Tensor& a, const Tensor& b, int64_t total, const Equality& equality) {
+  // The last stored element is left out of these, since it may repeat.
+  const int64_t chunks =
+      std::is_same_v<T, float> ? std::max<int64_t>(std::min(a.size(), b.size()) - 1, 0) / kChunk : 0;
+  Tally tally = CountFloats(a, b, chunks, equality);
+  const int64_t done = chunks * kChunk;
+  const int64_t stored = std::max(a.size(), b.size());
+  for (int64_t start = done; start < stored; start += kChunk)
+    CountRange<T>(a, b, start, std::min(start + kChunk, stored), total, equality, tally);
+  if (tally.count > 0)
+    tally.squared_norm += SquaredNorm<T>(a.Slice(0, done, a.size() - done), total - done);
   return tally;
 }
 
@@ -149,6 +192,9 @@ absl::string_view UnifyNans(absl::string_view bytes, Bits infinity, std::string&
 
 absl::string_view UnifyNans(DType dtype, absl::string_view bytes, std::string& buffer) {
   using enum DType;
+  if (dtype == kFloat32 && std::ssize(bytes) == kChunk * int64_t{sizeof(float)} &&
+      !HasNanFloat(reinterpret_cast<const std::byte*>(bytes.data()), kChunk))
+    return bytes;
   if (dtype == kFloat32 || dtype == kComplex64)
     return UnifyNans<int32_t>(bytes, 0x7f800000, buffer);
   if (dtype == kFloat64 || dtype == kComplex128)

@@ -1,5 +1,7 @@
 // Functions of two tensors.
+#include "graphkit/graph/lower/tflite/eight_bits.h"
 #include "graphkit/graph/lower/tflite/ops.h"
+#include "graphkit/kernels/cpu/quantized.h"
 #include "graphkit/kernels/device/scalar_functions.h"
 
 namespace graphkit::lower::tflite {
@@ -12,31 +14,41 @@ Values Activated(const Site& op) {
 
 // Both operands on one scale, which is finer than either's by `headroom` bits.
 struct Aligned {
-  Aligned(const Site& op, int headroom) {
-    const Operand a = Operand::Of(op, 0);
-    const Operand b = Operand::Of(op, 1);
+  Aligned(const Site& op, int headroom)
+      : a(Operand::Of(op, 0)), b(Operand::Of(op, 1)), headroom(headroom) {
     const double coarse = 2.0 * std::max(a.scale(), b.scale());
-    for (const Operand& x : {a, b})
-      values.push_back(
-          Rescale(x.Centered() * (1 << headroom), {Multiplier::Of(x.scale() / coarse)}));
+    of_a = Multiplier::Of(a.scale() / coarse);
+    of_b = Multiplier::Of(b.scale() / coarse);
     scale = coarse / (1 << headroom);
   }
 
-  Values values;
+  Values values() const {
+    return {Rescale(a.Centered() * (1 << headroom), {of_a}),
+            Rescale(b.Centered() * (1 << headroom), {of_b})};
+  }
+
+  Operand a, b;
+  int headroom;
+  Multiplier of_a, of_b;
   double scale;
 };
 
 template <OpName kOp>
 Values QuantizedSum(const Site& op) {
-  const Aligned both(op, op.output_dtype() == DType::kInt16 ? 15 : 20);
+  const Aligned both(op, op.output_dtype() == DType::kInt16 ? 15 : cpu::Addend::kHeadroom);
   const Encoding to = Encoding::Of(op);
-  return {Rescale(Apply(kOp.view(), both.values), {Multiplier::Of(both.scale / to.scale)}, to)};
+  const Multiplier factor = Multiplier::Of(both.scale / to.scale);
+  if (kOp.view() == "AddV2") {
+    if (const auto sum = AddBytes(both.a, both.b, {both.of_a, both.of_b, factor}, to))
+      return {*sum};
+  }
+  return {Rescale(Apply(kOp.view(), both.values()), {factor}, to)};
 }
 
 Values QuantizedSquaredDifference(const Site& op) {
   const Aligned both(op, op.output_dtype() == DType::kInt16 ? 0 : 7);
   const Encoding to = Encoding::Of(op);
-  return {Rescale(Apply("SquaredDifference", both.values),
+  return {Rescale(Apply("SquaredDifference", both.values()),
                   {Multiplier::Of(both.scale * both.scale / to.scale)}, to)};
 }
 

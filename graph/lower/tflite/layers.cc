@@ -1,4 +1,5 @@
 // Convolutions and matrix products: on floats, on integers, and on floats with quantised weights.
+#include "graphkit/graph/lower/tflite/eight_bits.h"
 #include "graphkit/graph/lower/tflite/ops.h"
 
 namespace graphkit::lower::tflite {
@@ -16,6 +17,9 @@ struct Layer {
   IntegerProduct on_integers;
   // How floats are quantised to go with quantised weights.
   bool is_asymmetric = false;
+  // Only for a plain convolution: its window, and how to turn its weights to have outputs first.
+  WindowAxes axes;
+  Dims filter_order;
 };
 
 Value ScalesOf(const Operand& weights) {
@@ -70,6 +74,12 @@ Value RunLayer(const Site& op, const Layer& layer) {
     const Encoding to = Encoding::Of(op);
     std::vector<Multiplier> factors;
     for (const double factor : FactorsOf(layer, to)) factors.push_back(Multiplier::Of(factor));
+    if (!layer.axes.empty() && layer.weights.value.known().has_data()) {
+      const Tensor filter = layer.weights.value.known().Permute(layer.filter_order);
+      if (const auto y = ConvolveBytes(layer.input, filter, layer.weights.quantization,
+                                       layer.bias.value, layer.axes, factors, to))
+        return *y;
+    }
     return Rescale(SumsOf(layer), factors, to);
   }
   const Value product =
@@ -91,7 +101,7 @@ Values Conv2D(const Site& op) {
                         [&](const Value& x, const Value& w, DType sums) {
                           return ConvolveIntegers(x, w, axes, sums);
                         },
-                        /*is_asymmetric=*/weights.quantization.scales.size() > 1})};
+                        /*is_asymmetric=*/weights.quantization.scales.size() > 1, axes, {0, 1, 2, 3}})};
 }
 
 // The filter is [1, height, width, outputs].
@@ -106,7 +116,7 @@ Values DepthwiseConv2D(const Site& op) {
                         [&](const Value& x, const Value& w, DType sums) {
                           return ConvolveIntegers(x, Transpose(w, {3, 1, 2, 0}), axes, sums);
                         },
-                        /*is_asymmetric=*/true})};
+                        /*is_asymmetric=*/true, axes, {3, 1, 2, 0}})};
 }
 
 // The window of the convolution that it undoes, which takes the result and gives the input.
@@ -169,6 +179,19 @@ Values Conv3DTranspose(const Site& op) {
 
 Value ByTransposed(const Value& x, const Value& weights) { return MatMul(x, weights, false, true); }
 
+// SumsOf() for a matrix, as a convolution of single pixels where that is quicker.
+Value SumsOfMatrix(const Layer& layer) {
+  const Tensor& weights = layer.weights.value.known();
+  if (!weights.has_data() || !weights.IsContiguous()) return SumsOf(layer);
+  const int64_t rows = layer.input.value.dim(0);
+  const Operand pixels = {Reshape(layer.input.value, {rows, 1, 1, weights.dim(1)}),
+                          layer.input.quantization};
+  const std::optional<Value> sums =
+      ConvolveBytes(pixels, weights.Reshape({weights.dim(0), 1, 1, weights.dim(1)}),
+                    layer.weights.quantization, layer.bias.value, WindowAxes(2), {}, {});
+  return sums ? Reshape(*sums, {rows, weights.dim(0)}) : SumsOf(layer);
+}
+
 Values FullyConnected(const Site& op) {
   if (op.String("weights_format") != "DEFAULT" || op.Has("quant_spec"))
     Refuse("this format of weights");
@@ -189,7 +212,7 @@ Values FullyConnected(const Site& op) {
   // Unlike the others, this kernel scales its sums in double precision.
   const Encoding to = Encoding::Of(op);
   const std::vector<double> factors = FactorsOf(layer, to);
-  return {Reshape(Encode(Cast(SumsOf(layer), DType::kFloat64) *
+  return {Reshape(Encode(Cast(SumsOfMatrix(layer), DType::kFloat64) *
                              Constant(Tensor::Of({std::ssize(factors)}, factors)),
                          to),
                   dims)};

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graphkit/graph/lower/tflite/eight_bits.h"
 #include "graphkit/kernels/base/parallel.h"
 #include "graphkit/kernels/tensor/dispatch.h"
 
@@ -174,6 +175,7 @@ bool IsQuantized(const Site& op) {
 }
 
 Value Encode(const Value& steps, const Encoding& to) {
+  if (const std::optional<Value> bytes = EncodeBytes(steps, to)) return *bytes;
   // A cast truncates, and the last number below a half cannot carry one that is just as near.
   const double half =
       steps.dtype() == DType::kFloat64 ? std::nextafter(0.5, 0.0) : std::nextafter(0.5F, 0.0F);

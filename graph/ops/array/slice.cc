@@ -216,9 +216,16 @@ absl::StatusOr<Selection> SelectReversed(const ShapeContext& c) {
 
 // Fills the outputs with consecutive parts of `x`.
 void Cut(const KernelContext& c, const Tensor& x, int64_t axis) {
+  // As for the gates of a recurrent cell, whose views would cost more than their copies.
+  const bool is_one_short_row =
+      x.device() == nullptr && x.size() <= (1 << 14) && x.shape().num_elements(0, axis) == 1;
   int64_t start = 0;
   for (int i = 0; i < c.num_outputs(); ++i) {
     const Tensor& out = c.output(i);
+    if (is_one_short_row) {
+      CopyRun(x, std::exchange(start, start + out.size()), out, 0, out.size());
+      continue;
+    }
     const Tensor part = x.Slice(axis, start, out.rank() < x.rank() ? 1 : out.dim(axis));
     Copy(part, out.Reshape(part.shape()));
     start += part.dim(axis);

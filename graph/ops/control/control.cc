@@ -20,6 +20,8 @@ Tensors InputsFrom(const ShapeContext& c, int first) {
 // it is empty.
 absl::StatusOr<bool> IsTrue(const Tensor& condition) {
   if (condition.rank() > 0) return condition.size() > 0;
+  if (condition.dtype() == DType::kBool && condition.device() == nullptr)
+    return condition.data<bool>()[0];
   if (condition.dtype() == DType::kString) return !condition.data<std::string>()[0].empty();
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor here, condition.To(nullptr));
   GRAPHKIT_ASSIGN_OR_RETURN(const Tensor truth, Cast(here, DType::kBool));
@@ -59,8 +61,10 @@ absl::StatusOr<Tensors> While(const EvaluateContext& c) {
   const auto& condition = c.attr<FunctionName>("cond");
   const auto& body = c.attr<FunctionName>("body");
   Tensors state = InputsFrom(c, 0);
+  Tensors verdict;  // It lasts so that its memory is reused.
   for (int64_t iteration = 0;; ++iteration) {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensors verdict, Run(c, condition, state));
+    verdict = state;
+    GRAPHKIT_ASSIGN_OR_RETURN(verdict, Run(c, condition, std::exchange(verdict, {})));
     GRAPHKIT_REQUIRE(verdict.size() == 1, "the condition must have one result, not ",
                      verdict.size());
     GRAPHKIT_ASSIGN_OR_RETURN(const bool goes_on, IsTrue(verdict[0]));

@@ -1,7 +1,12 @@
 #include "graphkit/graph/ops/nn/fused.h"
 
-#include "graphkit/graph/ops/core/rules.h"
+#include "graphkit/graph/ops/nn/window.h"
+#include "graphkit/graph/ops/state/elements.h"
+#include "graphkit/kernels/cpu/attention.h"
+#include "graphkit/kernels/cpu/channels_last.h"
+#include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/gpu/routines.h"
+#include "graphkit/kernels/tensor/memory.h"
 
 namespace graphkit {
 namespace {
@@ -15,22 +20,6 @@ struct LayerAttrs {
 constexpr LayerAttrs kOwn = {"filter", "scale", "bias", "activation", "alpha"};
 constexpr LayerAttrs kExpansion = {"expansion_filter", "expansion_scale", "expansion_bias",
                                    "expansion_activation", "expansion_alpha"};
-
-constexpr auto kWindowCounts = std::to_array<std::pair<const char*, int64_t Window::*>>({
-    {"batch", &Window::batch},
-    {"in_channels", &Window::in_channels},
-    {"out_channels", &Window::out_channels},
-    {"groups", &Window::groups},
-});
-constexpr auto kWindowLists = std::to_array<std::pair<const char*, int64_t WindowAxis::*>>({
-    {"input", &WindowAxis::input},
-    {"output", &WindowAxis::output},
-    {"size", &WindowAxis::size},
-    {"strides", &WindowAxis::stride},
-    {"dilations", &WindowAxis::dilation},
-    {"pad_before", &WindowAxis::pad_before},
-    {"pad_after", &WindowAxis::pad_after},
-});
 
 constexpr auto kAttentionSizes = std::to_array<std::pair<const char*, int64_t Attention::*>>({
     {"outer", &Attention::outer},
@@ -51,23 +40,6 @@ ScalarFunction FunctionNamed(const std::string& name) {
   const auto* found = std::ranges::find(scalar::kFacts, name, &scalar::Facts::name);
   GRAPHKIT_CHECK(found != scalar::kFacts.end());
   return static_cast<ScalarFunction>(found - scalar::kFacts.begin());
-}
-
-void WriteWindow(const Window& window, Attrs& attrs) {
-  attrs.Add("channels_first", window.channels_first);
-  for (const auto& [name, field] : kWindowCounts) attrs.Add(name, window.*field);
-  for (const auto& [name, field] : kWindowLists) attrs.Add(name, window.Each(field));
-}
-
-Window ReadWindow(const Attrs& attrs) {
-  Window window = {.channels_first = attrs.Get<bool>("channels_first")};
-  for (const auto& [name, field] : kWindowCounts) window.*field = attrs.Get<int64_t>(name);
-  for (const auto& [name, field] : kWindowLists) {
-    const Dims& list = attrs.Get<Dims>(name);
-    window.axes.resize(list.size());
-    for (size_t i = 0; i < list.size(); ++i) window.axes[i].*field = list[i];
-  }
-  return window;
 }
 
 // What would change nothing is left out.
@@ -169,21 +141,60 @@ absl::StatusOr<Kernel> PrepareExpanded(const Attrs& attrs, const KernelChoice& c
   return kernel;
 }
 
-absl::StatusOr<Kernel> PrepareRows(const Attrs& attrs, const KernelChoice& choice) {
+Kernel KernelOfRows(const RowProgram& program, const KernelChoice& choice) {
   const auto compile = choice.target.device != nullptr ? gpu::Compile : cpu::Compile;
-  const auto run = [routine = compile(ReadRows(attrs))](const KernelContext& c) {
+  const auto run = [routine = compile(program)](const KernelContext& c) {
     return routine(c.inputs(), c.output(), c.scratch());
   };
   return Kernel{.run = run, .implementation = "rows", .reusable_inputs = ~0U};
 }
 
+absl::StatusOr<Kernel> PrepareRows(const Attrs& attrs, const KernelChoice& choice) {
+  return KernelOfRows(ReadRows(attrs), choice);
+}
+
+template <ScalarFunction kFunction>
+absl::StatusOr<Kernel> PrepareActivation(const Attrs& attrs, const KernelChoice& choice) {
+  constexpr auto kEach = RowProgram::Extent::kElement;
+  return KernelOfRows({attrs.Get<Shape>("shape").num_elements(), 1, {kEach}, {{kFunction, kEach}}},
+                      choice);
+}
+
 absl::StatusOr<Kernel> PrepareAttention(const Attrs& attrs, const KernelChoice& choice) {
-  if (choice.target.device == nullptr) return Unimplemented("there is no CPU kernel");
   const Attention attention = ReadAttention(attrs);
-  const auto run = [attention](const KernelContext& c) {
-    return gpu::Attend(attention, c.inputs(), c.output(), c.scratch());
+  const auto attend = choice.target.device != nullptr ? gpu::Attend : cpu::Attend;
+  const auto run = [attention, attend](const KernelContext& c) {
+    return attend(attention, c.inputs(), c.output(), c.scratch());
   };
   return Kernel{.run = run, .implementation = "attention", .flops = attention.flops()};
+}
+
+absl::StatusOr<Kernel> PrepareItemProduct(const Attrs& attrs, const KernelChoice& choice) {
+  constexpr int64_t kRowsAtOnce = 128;
+  const auto& weights = attrs.Get<Tensor>("filter");
+  const int64_t depth = weights.dim(0);
+  const int64_t columns = weights.dim(1);
+  const int64_t rows = attrs.Get<Shape>("shape").num_elements() / columns;
+  GRAPHKIT_ASSIGN_OR_RETURN(const WeightCache::Packed packed,
+                            cpu::PackedMatrix(weights, {}, choice.weights));
+  const auto multiply = [=, runs = cpu::RunsAt({0}, depth)](const Tensor& items,
+                                                            const Tensor& out) {
+    cpu::Multiply({.rows = items.size() / depth,
+                   .columns = columns,
+                   .a = cpu::FloatsOf(items),
+                   .a_pitch = depth,
+                   .runs = runs,
+                   .b = cpu::FloatsOf(*packed),
+                   .c = out.mutable_data<float>().data(),
+                   .c_pitch = columns});
+  };
+  const auto map = std::make_shared<const ItemMap>(DivideUp(kRowsAtOnce, rows), multiply);
+  const auto run = [map](const KernelContext& c) {
+    return MapItem(map, c.input(0), c.input(1).data<int32_t>()[0], c.output());
+  };
+  return Kernel{.run = run,
+                .implementation = "gemm",
+                .flops = 2 * static_cast<double>(rows * weights.size())};
 }
 
 // An op whose kernel has more to choose from than Op::prepare is told.
@@ -204,22 +215,34 @@ constexpr FusedOp Fused(absl::string_view name, OpKind kind) {
   return {{.name = name, .shape = shape, .prepare = prepare, .traits = {.kind = kind}}, kPrepare};
 }
 
+template <ScalarFunction kFunction>
+constexpr FusedOp Activation(absl::string_view name) {
+  FusedOp fused = Fused<PrepareActivation<kFunction>>(name, OpKind::kFusedActivation);
+  fused.op.traits.function = kFunction;
+  return fused;
+}
+
 constexpr std::array kFusedOps = {
     Fused<PrepareConvolution>("_FusedConvolution", OpKind::kFusedConvolution),
     Fused<PrepareExpanded>("_ExpandedDepthwise", OpKind::kExpandedDepthwise),
     Fused<PrepareRows>("_FusedRows", OpKind::kFusedRows),
     Fused<PrepareAttention>("_FusedAttention", OpKind::kFusedAttention),
+    Fused<PrepareItemProduct>("_ItemProduct", OpKind::kItemProduct),
+    Activation<ScalarFunction::kGelu>("_Gelu"),
+    Activation<ScalarFunction::kTanhGelu>("_TanhGelu"),
+    Activation<ScalarFunction::kSwish>("_Swish"),
 };
 
 // Null for any other kind.
-const FusedOp* FindFused(OpKind kind) {
-  const auto* found =
-      std::ranges::find(kFusedOps, kind, [](const FusedOp& each) { return each.op.traits.kind; });
+const FusedOp* FindFused(const OpTraits& traits) {
+  const auto* found = std::ranges::find_if(kFusedOps, [&](const FusedOp& each) {
+    return each.op.traits.kind == traits.kind && each.op.traits.function == traits.function;
+  });
   return found != kFusedOps.end() ? found : nullptr;
 }
 
-Call CallOf(OpKind kind) {
-  const Op& op = FindFused(kind)->op;
+Call CallOf(OpKind kind, std::optional<ScalarFunction> function = {}) {
+  const Op& op = FindFused({.kind = kind, .function = function})->op;
   return {.name = op.name, .op = &op, .output_dtypes = {DType::kFloat32}};
 }
 
@@ -292,8 +315,18 @@ Call FusedAttentionCall(const Attention& attention) {
   return call;
 }
 
+Call ItemProductCall(const Tensor& weights) {
+  Call call = CallOf(OpKind::kItemProduct);
+  call.attrs.Add("filter", weights);
+  return call;
+}
+
+Call FusedActivationCall(ScalarFunction function) {
+  return CallOf(OpKind::kFusedActivation, function);
+}
+
 bool IsFused(const Call& call) {
-  return call.op != nullptr && FindFused(call.op->traits.kind) != nullptr;
+  return call.op != nullptr && FindFused(call.op->traits) != nullptr;
 }
 
 ConvolutionLayer LayerOf(const Call& call) { return ReadLayer(call.attrs, kOwn); }
@@ -303,7 +336,7 @@ std::string LabelOf(absl::string_view op, const Call& call) {
 }
 
 absl::StatusOr<Kernel> PrepareFused(const Call& call, const KernelChoice& choice) {
-  return FindFused(call.op->traits.kind)->prepare(call.attrs, choice);
+  return FindFused(call.op->traits)->prepare(call.attrs, choice);
 }
 
 }  // namespace graphkit

@@ -6,7 +6,9 @@
 //                                         its Epilogue.
 //   _ExpandedDepthwise(input)             Two of those: a 1x1 one and then a depthwise one.
 //   _FusedRows(inputs...)                 A RowProgram.
-//   _FusedAttention(q, k, v, operands...) An Attention. Only a GPU runs it.
+//   _FusedAttention(q, k, v, operands...) An Attention.
+//   _ItemProduct(list, index)             An item of a list, times constant weights.
+//   _Gelu, _TanhGelu, _Swish(input)       The ScalarFunction of that name.
 //
 // All give one float32 tensor. Whoever puts such a call in a graph adds two more attrs: "shape",
 // which is that tensor's, and "fused_ops", such as "Conv2D+BiasAdd+Relu".
@@ -25,6 +27,8 @@ Call FusedConvolutionCall(const ConvolutionLayer& layer);
 Call ExpandedDepthwiseCall(const ConvolutionLayer& expansion, const ConvolutionLayer& depthwise);
 Call FusedRowsCall(const RowProgram& program);
 Call FusedAttentionCall(const Attention& attention);
+Call ItemProductCall(const Tensor& weights);
+Call FusedActivationCall(ScalarFunction function);
 
 bool IsFused(const Call& call);
 // Of a _FusedConvolution.

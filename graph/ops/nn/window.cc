@@ -27,6 +27,22 @@ absl::StatusOr<Dims> Spatial(const Attrs& attrs, absl::string_view name, int ran
   return Dims(all.begin() + first, all.begin() + end);
 }
 
+constexpr auto kWindowCounts = std::to_array<std::pair<const char*, int64_t Window::*>>({
+    {"batch", &Window::batch},
+    {"in_channels", &Window::in_channels},
+    {"out_channels", &Window::out_channels},
+    {"groups", &Window::groups},
+});
+constexpr auto kWindowLists = std::to_array<std::pair<const char*, int64_t WindowAxis::*>>({
+    {"input", &WindowAxis::input},
+    {"output", &WindowAxis::output},
+    {"size", &WindowAxis::size},
+    {"strides", &WindowAxis::stride},
+    {"dilations", &WindowAxis::dilation},
+    {"pad_before", &WindowAxis::pad_before},
+    {"pad_after", &WindowAxis::pad_after},
+});
+
 }  // namespace
 
 absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, int rank) {
@@ -96,6 +112,23 @@ absl::StatusOr<Window> ConvolutionWindow(OpKind kind, const Attrs& attrs, const 
     window.groups = DivideSize(channels, depth);
     window.out_channels = filter[-1];
     if (!Divides(window.groups, window.out_channels)) return mismatch();
+  }
+  return window;
+}
+
+void WriteWindow(const Window& window, Attrs& attrs) {
+  attrs.Add("channels_first", window.channels_first);
+  for (const auto& [name, field] : kWindowCounts) attrs.Add(name, window.*field);
+  for (const auto& [name, field] : kWindowLists) attrs.Add(name, window.Each(field));
+}
+
+Window ReadWindow(const Attrs& attrs) {
+  Window window = {.channels_first = attrs.Get<bool>("channels_first")};
+  for (const auto& [name, field] : kWindowCounts) window.*field = attrs.Get<int64_t>(name);
+  for (const auto& [name, field] : kWindowLists) {
+    const Dims& list = attrs.Get<Dims>(name);
+    window.axes.resize(list.size());
+    for (size_t i = 0; i < list.size(); ++i) window.axes[i].*field = list[i];
   }
   return window;
 }

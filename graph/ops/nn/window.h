@@ -17,4 +17,8 @@ absl::StatusOr<Dims> SpatialEntries(const Attrs& attrs, absl::string_view name, 
 absl::StatusOr<Window> ConvolutionWindow(OpKind kind, const Attrs& attrs, const Shape& input,
                                          const Shape& weights);
 
+// For internal ops, whose attrs spell the whole window out.
+void WriteWindow(const Window& window, Attrs& attrs);
+Window ReadWindow(const Attrs& attrs);
+
 }  // namespace graphkit

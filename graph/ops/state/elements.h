@@ -54,4 +54,15 @@ absl::StatusOr<std::vector<Tensor>> SplitRows(const Tensor& tensor,
 // The shape that every item has, if this is a list that is known to have one.
 Shape ItemShape(const Tensor& list);
 
+// A function of one float32 item, which is quicker for a stack of them.
+struct ItemMap {
+  int64_t most_items;
+  std::function<void(const Tensor& items, const Tensor& results)> apply;
+};
+
+// Applies `map` to one item of such a list. If the items are asked for in order, it works ahead, and
+// the list keeps those results for the next calls. Thread-safe.
+absl::Status MapItem(const std::shared_ptr<const ItemMap>& map, const Tensor& list, int64_t index,
+                     const Tensor& result);
+
 }  // namespace graphkit

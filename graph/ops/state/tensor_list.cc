@@ -8,12 +8,24 @@
 namespace graphkit {
 namespace {
 
+// The tensor whose rows are a list's items, and what has been worked out from them.
+struct Source {
+  struct Results {
+    int64_t first = 0;
+    Tensor stack;
+  };
+
+  Tensor whole;
+  std::mutex mutex;
+  std::map<std::shared_ptr<const ItemMap>, Results> latest;
+};
+
 struct List : Object {
   explicit List(Spec spec) : elements(std::move(spec)) {}
 
   Elements elements;
-  int64_t capacity = -1;              // Unlimited if negative.
-  Shape item = Shape::UnknownRank();  // Known only until the list is changed.
+  int64_t capacity = -1;           // Unlimited if negative.
+  std::shared_ptr<Source> source;  // Only until the list is changed.
 };
 
 // A list that the op may change, and the handle that it gives out.
@@ -51,7 +63,7 @@ absl::StatusOr<Draft> Edit(const EvaluateContext& c) {
   Draft list = {is_ours ? c.input(0)
                         : Tensor::Handle(DType::kVariant,
                                          std::make_shared<List>(*c.input(0).object<List>()))};
-  list.handle.object<List>()->item = Shape::UnknownRank();
+  list.handle.object<List>()->source = nullptr;
   return list;
 }
 
@@ -83,10 +95,11 @@ absl::StatusOr<Tensors> Reserve(const EvaluateContext& c) {
 
 absl::StatusOr<Tensors> FromTensor(const EvaluateContext& c) {
   GRAPHKIT_ASSIGN_OR_RETURN(const Shape shape, ElementShape(c, 1));
-  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> rows, Unstack(c.input(0)));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor whole, c.input(0).Owned());
+  GRAPHKIT_ASSIGN_OR_RETURN(const std::vector<Tensor> rows, Unstack(whole));
   const Draft list = NewList(c, shape);
   GRAPHKIT_RETURN_IF_ERROR(list->Resize(std::ssize(rows)));
-  list.handle.object<List>()->item = SubShape(c.shape(0), 1);
+  list.handle.object<List>()->source = std::make_shared<Source>(whole);
   return Fill(list, list->AllIndices(), rows);
 }
 
@@ -206,7 +219,28 @@ absl::StatusOr<Tensors> ListConcat(const EvaluateContext& c) {
 }  // namespace
 
 Shape ItemShape(const Tensor& list) {
-  return list.object<List>() != nullptr ? list.object<List>()->item : Shape::UnknownRank();
+  const List* own = list.object<List>();
+  return own != nullptr && own->source != nullptr ? SubShape(own->source->whole.shape(), 1)
+                                                  : Shape::UnknownRank();
+}
+
+absl::Status MapItem(const std::shared_ptr<const ItemMap>& map, const Tensor& list, int64_t index,
+                     const Tensor& result) {
+  const Elements& elements = list.object<List>()->elements;
+  GRAPHKIT_RETURN_IF_ERROR(elements.CheckDType(DType::kFloat32));
+  GRAPHKIT_RETURN_IF_ERROR(elements.CheckIndex(index));
+  Source& source = *list.object<List>()->source;
+  const std::lock_guard lock(source.mutex);
+  auto& [first, stack] = source.latest[map];
+  const int64_t end = stack.is_null() ? -1 : first + stack.dim(0);
+  if (index < first || index >= end) {
+    const int64_t count = index == end ? std::min(map->most_items, elements.size() - index) : 1;
+    GRAPHKIT_ASSIGN_OR_RETURN(stack, Tensor::Allocate(DType::kFloat32, {count, result.size()}));
+    first = index;
+    map->apply(source.whole.Slice(0, first, count), stack);
+  }
+  CopyRun(stack, (index - first) * result.size(), result, 0, result.size());
+  return absl::OkStatus();
 }
 
 std::vector<Op> TensorListOps() {

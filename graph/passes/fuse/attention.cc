@@ -6,6 +6,7 @@
 #include "graphkit/graph/ops/nn/fused.h"
 #include "graphkit/graph/passes/fuse/projections.h"
 #include "graphkit/graph/passes/fuse/strided_view.h"
+#include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/gpu/routines.h"
 #include "graphkit/kernels/tensor/cast.h"
 
@@ -37,7 +38,8 @@ struct Operand {
 
 class Matcher {
  public:
-  explicit Matcher(const Rewriter& rewriter) : rewriter_(rewriter), program_(rewriter.program()) {}
+  Matcher(const Rewriter& rewriter, bool is_for_gpu)
+      : rewriter_(rewriter), program_(rewriter.program()), is_for_gpu_(is_for_gpu) {}
 
   // `weights` is an input of what may be the second product.
   bool Match(Use weights) {
@@ -52,7 +54,7 @@ class Matcher {
     nodes_.push_back(id);
     nodes_.insert(nodes_.end(), reshapes.rbegin(), reshapes.rend());
     return ChooseAxes() && ReadScores() && ReadOutput(weights) && ReadAdjustments() &&
-           gpu::CanAttend(attention_);
+           (is_for_gpu_ ? gpu::CanAttend(attention_) : cpu::GemmLanes() > 0);
   }
 
   void Replace(Rewriter& rewriter, Program& program) {
@@ -61,7 +63,7 @@ class Matcher {
       attention_.inputs.push_back({.strides = operand.view.strides});
       if (i++ < 3) projections.push_back({operand.source, operand.view, operand.is_private});
     }
-    MergeProjections(absl::MakeSpan(projections), rewriter, program);
+    if (is_for_gpu_) MergeProjections(absl::MakeSpan(projections), rewriter, program);
     for (size_t i = 0; i < projections.size(); ++i) {
       operands_[i].source = projections[i].source;
       attention_.inputs[i] = {projections[i].offset, projections[i].view.strides};
@@ -315,6 +317,7 @@ class Matcher {
 
   const Rewriter& rewriter_;
   const Program& program_;
+  const bool is_for_gpu_;
   std::vector<NodeId> nodes_;  // That it replaces, in order.
   std::vector<Adjusting> adjustings_;
   std::vector<Operand> operands_;
@@ -323,12 +326,12 @@ class Matcher {
 
 }  // namespace
 
-void FuseAttention(Program& program) {
+void FuseAttention(Program& program, bool is_for_gpu) {
   Rewriter rewriter(program);
   // In the order of the second products, so that no fused op reads from within a later one.
   for (const NodeId id : program.order) {
     for (const int slot : {0, 1}) {
-      if (Matcher matcher(rewriter); matcher.Match({.consumer = id, .slot = slot}))
+      if (Matcher matcher(rewriter, is_for_gpu); matcher.Match({.consumer = id, .slot = slot}))
         matcher.Replace(rewriter, program);
     }
   }

@@ -150,23 +150,6 @@ bool AbsorbResidual(const Program& program, Use use, Chain& chain) {
   return true;
 }
 
-// x * Sigmoid(x), where x has just these two uses.
-bool ExtendBySwish(const Rewriter& rewriter, absl::Span<const Use> uses, Chain& chain) {
-  const auto applies = [&](Use use, ScalarFunction function) {
-    return rewriter.program().steps[use.consumer].traits().function == function;
-  };
-  const auto [sigmoid, product] = applies(uses[0], ScalarFunction::kSigmoid)
-                                      ? std::pair(uses[0], uses[1])
-                                      : std::pair(uses[1], uses[0]);
-  const std::optional<Use> gated = rewriter.SoleUse(sigmoid.consumer);
-  if (!applies(sigmoid, ScalarFunction::kSigmoid) || !applies(product, ScalarFunction::kMul) ||
-      !gated || gated->consumer != product.consumer || !rewriter.CanFuse(product.consumer))
-    return false;
-  chain.activation = ScalarFunction::kSwish;
-  chain.nodes.insert(chain.nodes.end(), {sigmoid.consumer, product.consumer});
-  return true;
-}
-
 // Whether the consumer of `use`, which is the only use of the chain's value, can be part of it.
 bool Absorb(const Program& program, Use use, Chain& chain) {
   const Step& step = program.steps[use.consumer];
@@ -184,10 +167,7 @@ bool Absorb(const Program& program, Use use, Chain& chain) {
 }
 
 bool Extend(const Rewriter& rewriter, Chain& chain) {
-  const NodeId last = chain.nodes.back();
-  if (const auto uses = rewriter.uses(last); uses.size() == 2 && !rewriter.IsObserved(last))
-    return ExtendBySwish(rewriter, uses, chain);
-  const std::optional<Use> use = rewriter.SoleUse(last);
+  const std::optional<Use> use = rewriter.SoleUse(chain.nodes.back());
   if (!use || !rewriter.CanFuse(use->consumer) || !Absorb(rewriter.program(), *use, chain))
     return false;
   chain.nodes.push_back(use->consumer);
