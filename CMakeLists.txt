@@ -6,6 +6,7 @@ option(GRAPHKIT_BUILD_TESTS "Build graphkit's tests and examples" ${PROJECT_IS_T
 option(GRAPHKIT_CUDA "Build the GPU module if there is a CUDA toolkit" ON)
 option(GRAPHKIT_FUZZ "Build the fuzzer, which needs Clang" OFF)
 option(GRAPHKIT_INSTALL "Make rules to install graphkit" ${PROJECT_IS_TOP_LEVEL})
+option(GRAPHKIT_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(GRAPHKIT_UNITY "Compile the sources of each folder as one file, for a quicker cold build" ON)
 option(GRAPHKIT_STRICT "Compile graphkit's own code with warnings as errors" OFF)
 

@@ -68,6 +68,27 @@ TEST(Session, MemoryStaysFlatAsShapesChange) {
   EXPECT_LT(heap(), warm + (256 << 10));
 }
 
+// From the second shape on, plans start from what was folded for all shapes.
+TEST(Session, EachNewShapeGivesWhatAFreshSessionDoes) {
+  const std::string graph =
+      PlaceholderText("x") + ConstText("root", Random({3, 4})) + OpText("w", "Square", {"root"}) +
+      OpText("p", "BatchMatMulV2", {"x", "w"}) + OpText("size", "Size", {"p"}) +
+      OpText("n", "Cast", {"size"}, {{"DstT", "type: DT_FLOAT"}}) + OpText("y", "Mul", {"p", "n"});
+  const Session session = SessionOf(graph, {.max_plans = 2});
+  for (const Shape& shape : std::vector<Shape>{{2, 3}, {5, 3}, {2, 2, 3}, {0, 3}, {7, 3}, {2, 3}}) {
+    const Feeds feeds = {{"x", Random(shape)}};
+    EXPECT_THAT(Must(session.Run(feeds, {"y"}))[0],
+                TensorEq(Must(SessionOf(graph).Run(feeds, {"y"}))[0]));
+    EXPECT_THAT(session.Run({{"x", Random({2, 9})}}, {"y"}), FailsWith(HasSubstr("node \"p\"")));
+  }
+}
+
+TEST(Session, AFeedWithoutADeclaredDTypeMayChangeItAfterOtherShapes) {
+  const Session session = SessionOf(OpText("a", "Unheard") + OpText("y", "Neg", {"a"}));
+  for (const Tensor& x : {Floats({1}), Floats({1, 2}), Tensor::Of<int32_t>({2}, {1, 2})})
+    EXPECT_EQ(Must(session.Run({{"a", x}}, {"y"}))[0].spec(), x.spec());
+}
+
 TEST(Session, AFeedCutsOffWhatWouldComputeIt) {
   const Session session = SessionOf(OpText("a", "Unheard", {"gone"}) + OpText("y", "Neg", {"a:1"}));
   const auto results = Must(session.Run({{"a:1", Floats({1, 2})}}, {"y", "a:1"}));

@@ -2,6 +2,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "graphkit/testing/internal/support.h"
 #include "hwy/targets.h"
@@ -52,6 +53,7 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
       {kErfc, std::erfc},
       {kExp, std::exp},
       {kFloor, std::floor},
+      {kGelu, [](double x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }},
       {kLog, std::log},
       {kNeg, [](double x) { return -x; }},
       {kReciprocal, [](double x) { return 1 / x; }},
@@ -66,7 +68,10 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
       {kSquare, [](double x) { return x * x; }},
       // It stands for x * Sigmoid(x) in float32, where the exponential can overflow.
       {kSwish, [](double x) { return x / (1.0 + std::exp(static_cast<float>(-x))); }},
-      {kTanh, std::tanh}};
+      {kTanh, std::tanh},
+      {kTanhGelu, [](double x) {
+         return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+       }}};
   ExpectAllAreListed(references, 1);
   const std::vector<float> samples = Samples();
   const Tensor x = Tensor::Of({std::ssize(samples)}, samples);

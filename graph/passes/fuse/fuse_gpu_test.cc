@@ -1,4 +1,4 @@
-// Each fusion on a GPU, against the same graph unfused on the CPU.
+// Each fusion on a GPU and on the CPU, against the same graph unfused on the CPU.
 #include "graphkit/testing/internal/networks.h"
 #include "graphkit/testing/internal/on_gpu.h"
 #include "graphkit/testing/internal/support.h"
@@ -34,6 +34,8 @@ class GpuFusion : public OnGpu {
     }
     const Tensor expected =
         Must(Must(graph.CreateSession({.optimize = false})).Run(feeds, {"y"}))[0];
+    EXPECT_THAT(Must(Must(graph.CreateSession()).Run(feeds, {"y"}))[0],
+                TensorNear(expected, tolerance));
     options.device = "gpu";
     options.cpu_fallback = false;
     const Session session = Must(graph.CreateSession(options));
