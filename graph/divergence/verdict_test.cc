@@ -406,5 +406,11 @@ TEST(Verdict, ADeadlineLeavesNone) {
       absl::StatusCode::kDeadlineExceeded);
 }
 
+TEST(Verdict, CancellingLeavesNone) {
+  const Model model = Plain(Times(2));
+  const std::atomic<bool> cancel = true;
+  EXPECT_TRUE(absl::IsCancelled(CompareRuns(model, model, {.cancel = &cancel}).status()));
+}
+
 }  // namespace
 }  // namespace graphkit::test

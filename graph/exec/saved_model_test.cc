@@ -254,5 +254,16 @@ TEST(Functions, AreInlinedWhateverTheyAskAndShowTheirValues) {
   EXPECT_THAT(session.Run({}, {"call/twic"}), FailsWith(HasSubstr(R"(did you mean "call/twice")")));
 }
 
+TEST(Snapshot, OutlivesChangesToTheFiles) {
+  const fs::path original = "testdata/tables/exported";
+  const TempFolder folder;
+  const fs::path copy = folder.CopyIn(original, "model");
+  const Model model = Must(Model::Load(copy, {.snapshot = true}));
+  for (const fs::directory_entry& file : fs::recursive_directory_iterator(copy)) {
+    if (file.is_regular_file()) fs::resize_file(file, 0);
+  }
+  EXPECT_THAT(model, EqualsGraph(Must(Model::Load(original))));
+}
+
 }  // namespace
 }  // namespace graphkit::test

@@ -41,7 +41,7 @@ void NormalForm::Reserve(size_t more_elements) {
   const size_t capacity = std::max(needed + needed / 16, 2 * elements_.size());
   ReserveLarge(elements_, capacity);
   ReserveLarge(name_hashes_, capacity);
-  connections_.reserve(2 * capacity);
+  ReserveLarge(connections_, 2 * capacity);
 }
 
 LabelId NormalForm::AddLabel(Label label) {
