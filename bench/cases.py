@@ -1,16 +1,15 @@
 """What bench/inference.py times. A case is a folder with the inputs, and the model in each engine's own format."""
 
 import functools
+import os
 import pathlib
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
 import openvino
 import tensorflow as tf
 import tf2onnx
@@ -45,11 +44,7 @@ def write_onnx(graph: Any, path: pathlib.Path) -> None:
             node.op, node.input[:] = "Sub", [one.name, f"{node.name}/erf"]
     names = {"input_names": ["x:0"], "output_names": ["Identity:0"], "tensors_to_rename": {"x:0": "x"}}
     vars(np)["product"] = np.prod  # tf2onnx still uses the old name.
-    with tempfile.TemporaryDirectory() as folder:
-        # Unless the weights are kept apart, tf2onnx copies them until BERT takes over 20 GB.
-        tf2onnx.convert.from_graph_def(graph, **names, opset=17, large_model=True, output_path=f"{folder}/model.zip")
-        shutil.unpack_archive(f"{folder}/model.zip", folder)
-        onnx.save(onnx.load(f"{folder}/__MODEL_PROTO.onnx"), path)
+    tf2onnx.convert.from_graph_def(graph, **names, opset=17, output_path=path)
 
 
 def convert(saved_model: pathlib.Path, x: Any, folder: pathlib.Path) -> tuple[pathlib.Path, Inputs]:
@@ -121,8 +116,10 @@ def prepare(name: str, root: pathlib.Path) -> pathlib.Path:
     """Gives the case's folder, in which `model` links to graphkit's model, and `inputs` has a file for each input."""
     folder = root.resolve() / f"{name}.case"
     if not (folder / "model").exists():
-        # In a process of its own, since the converters keep gigabytes.
-        subprocess.run([sys.executable, __file__, name, folder], check=True, stdout=sys.stderr)
+        # In a process of its own, since the converters keep gigabytes. The compiled protobuf would keep a copy of the
+        # weights for each of tf2onnx's passes, which for BERT is over 20 GB.
+        environment = {**os.environ, "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION": "python"}
+        subprocess.run([sys.executable, __file__, name, folder], check=True, stdout=sys.stderr, env=environment)
     return folder
 
 

@@ -17,6 +17,8 @@ namespace graphkit::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMostVectors = kLanes == 16 ? 4 : 2;
+// A single row takes several panels at once, to have enough sums to hide the latency of each.
+constexpr int kRowVectors = 8;
 constexpr int64_t kBlockDepth = 768;
 constexpr int64_t kChunkRows = 240;
 constexpr int MostRows(int64_t vectors) { return vectors == 1 ? 12 : 6; }
@@ -35,7 +37,7 @@ struct Block {
   const Gemm& gemm;
   absl::Span<const Run> runs;
   const float* b;
-  int64_t column, width;
+  int64_t column, width, panel_size;
   bool is_first, is_last;
   const char* ahead;  // What to fetch, and how far that moves at each step.
   int64_t ahead_step;
@@ -43,6 +45,7 @@ struct Block {
 
 template <int kRows, int kVectors>
 void MultiplyTile(Block& block, int64_t row) {
+  constexpr int kAcross = std::min(kVectors, kMostVectors);
   const Gemm& g = block.gemm;
   const int64_t tail = block.width - (kVectors - 1) * kLanes;
   const auto load = [tail](const float* from, int v) HWY_ATTR {
@@ -55,7 +58,7 @@ void MultiplyTile(Block& block, int64_t row) {
 #pragma GCC unroll 12
   for (int i = 0; i < kRows; ++i) {
     a[i] = g.a + (g.row_starts != nullptr ? g.row_starts[row + i] : (row + i) * g.a_pitch);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
       sums[i][v] = All(0);
       __builtin_prefetch((start != nullptr ? start : g.c) + corner + i * g.c_pitch + v * kLanes);
@@ -67,15 +70,16 @@ void MultiplyTile(Block& block, int64_t row) {
   const int64_t ahead_step = block.ahead_step;
   for (const Run run : block.runs) {
     for (int64_t k = run.offset, end = k + run.length; k < end;
-         ++k, b += kVectors * kLanes, ahead += ahead_step) {
-      __builtin_prefetch(ahead, 0, 2);
+         ++k, b += kAcross * kLanes, ahead += ahead_step) {
+      if (kVectors == kAcross) __builtin_prefetch(ahead, 0, 2);
       std::array<V, kVectors> factors;
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) factors[v] = Load(b + v * kLanes);
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v)
+        factors[v] = Load(b + v / kAcross * block.panel_size + v % kAcross * kLanes);
 #pragma GCC unroll 12
       for (int i = 0; i < kRows; ++i) {
         const V x = All(a[i][k]);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int v = 0; v < kVectors; ++v) sums[i][v] = hn::MulAdd(x, factors[v], sums[i][v]);
       }
     }
@@ -87,7 +91,7 @@ void MultiplyTile(Block& block, int64_t row) {
   const float* bias = block.is_first ? g.bias : nullptr;
   const int64_t pitch = g.c_pitch;
   float* c = g.c + corner;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
   for (int v = 0; v < kVectors; ++v) {
     const V offset = bias != nullptr ? load(bias + block.column, v) : All(0);
 #pragma GCC unroll 12
@@ -109,6 +113,7 @@ TileKernel KernelFor(int64_t rows, int64_t vectors) {
     static constexpr auto kKernels = []<int... kRows>(std::integer_sequence<int, kRows...>) {
       return std::array{MultiplyTile<kRows + 1, kVectors>...};
     }(std::make_integer_sequence<int, MostRows(kVectors)>());
+    if (vectors == kRowVectors) return MultiplyTile<1, kRowVectors>;
     return vectors == kVectors ? kKernels[rows - 1] : KernelFor<kVectors - 1>(rows, vectors);
   }
 }
@@ -123,16 +128,18 @@ void MultiplyPanel(const Gemm& g, int64_t depth, int64_t first_vector, int64_t v
   const std::array kernels = {KernelFor<kWidest>(height, vectors),
                               KernelFor<kWidest>(height + (taller > 0), vectors)};
   const int64_t column = first_vector * kLanes;
+  const int64_t across = std::min<int64_t>(vectors, kMostVectors) * kLanes;
   Block block = {
       .gemm = g,
       .b = g.b + column * depth,
       .column = column,
       .width = std::min(vectors * kLanes, g.columns - column),
-      .ahead_step = std::min<int64_t>(64, DivideUp(vectors * kLanes * sizeof(float), tiles))};
+      .panel_size = depth * across,
+      .ahead_step = std::min<int64_t>(64, DivideUp(across * sizeof(float), tiles))};
   for (size_t first = 0, next = 0; first < g.runs.size(); first = next) {
     int64_t length = 0;
     while (next < g.runs.size() && length < kBlockDepth) length += g.runs[next++].length;
-    const float* following = block.b + length * vectors * kLanes;
+    const float* following = block.b + length * across;
     block.runs = g.runs.subspan(first, next - first);
     block.is_first = first == 0;
     block.is_last = next == g.runs.size();
@@ -140,6 +147,22 @@ void MultiplyPanel(const Gemm& g, int64_t depth, int64_t first_vector, int64_t v
     for (int64_t tile = 0, row = begin; tile < tiles; row += height + (tile++ < taller))
       kernels[tile < taller](block, row);
     block.b = following;
+  }
+}
+
+// With few rows, the time goes to reading B. A loop reads the same B again and again, so every other
+// product starts at the far end, which is still in the cache.
+void MultiplyPanels(const Gemm& g, int64_t depth, const Panels& panels, int64_t left, int64_t right,
+                    int64_t begin, int64_t end) {
+  thread_local bool is_odd = false;
+  const bool goes_back = g.rows <= MostRows(kMostVectors) && (is_odd = !is_odd);
+  const int64_t together =
+      g.rows == 1 && panels.vectors % kMostVectors == 0 ? kRowVectors / kMostVectors : 1;
+  for (int64_t rest = right - left, count = 0; rest > 0; rest -= count) {
+    count = rest >= together ? together : 1;
+    const int64_t panel = goes_back ? left + rest - count : right - rest;
+    MultiplyPanel(g, depth, panels.FirstVector(panel),
+                  panels.FirstVector(panel + count) - panels.FirstVector(panel), begin, end);
   }
 }
 
@@ -166,9 +189,7 @@ void MultiplyAll(const Gemm& g) {
       const int64_t size = DivideUp(DivideUp(bottom - top, chunks), 12) * 12;
       const int64_t begin = top + chunk * size;
       const int64_t end = std::min(begin + size, bottom);
-      for (int64_t panel = left; panel < right && begin < end; ++panel)
-        MultiplyPanel(g, depth, panels.FirstVector(panel),
-                      panels.FirstVector(panel + 1) - panels.FirstVector(panel), begin, end);
+      if (begin < end) MultiplyPanels(g, depth, panels, left, right, begin, end);
       const int64_t column = panels.FirstVector(left) * kLanes;
       const int64_t width = std::min(panels.FirstVector(right) * kLanes, g.columns) - column;
       const int64_t together = width == g.c_pitch ? end - begin : 1;

@@ -82,7 +82,9 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
     const Tensor actual = Must(x.Clone());
     ForEachRow({&actual, &actual}, cpu::VectorFormOf(function));
     // Highway promises 4 units in the last place. Below FLT_MIN those are absolute.
-    EXPECT_THAT(actual, TensorNear(expected, {.rtol = 4 * FLT_EPSILON, .atol = FLT_MIN}))
+    // GELU's tail magnifies the rounding of x * x, though far less than 1 + erf(x) does its own.
+    const double atol = function == kGelu || function == kTanhGelu ? 1e-8 : FLT_MIN;
+    EXPECT_THAT(actual, TensorNear(expected, {.rtol = 4 * FLT_EPSILON, .atol = atol}))
         << scalar::FactsOf(function).name;
   }
 }

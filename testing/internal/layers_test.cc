@@ -57,11 +57,11 @@ constexpr auto kLayers = std::to_array<absl::string_view>({
     "graph/ops/feature",
     "graph/ops/image",
     "graph/ops/math",
-    "graph/ops/nn",
+    "graph/ops/state",
+    "graph/ops/nn",  // A fused product reads lists.
     "graph/ops/ragged",
     "graph/ops/random",
     "graph/ops/signal",
-    "graph/ops/state",
     "graph/ops/text",
     "graph/ops/parse",
     "graph/ops/*.cc",

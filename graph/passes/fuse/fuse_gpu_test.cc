@@ -33,7 +33,9 @@ class GpuFusion : public OnGpu {
       Identity(body(x)).Named("y");
     }
     const Tensor expected =
-        Must(Must(graph.CreateSession({.optimize = false})).Run(feeds, {"y"}))[0];
+        !known_.is_null()
+            ? known_
+            : Must(Must(graph.CreateSession({.optimize = false})).Run(feeds, {"y"}))[0];
     EXPECT_THAT(Must(Must(graph.CreateSession()).Run(feeds, {"y"}))[0],
                 TensorNear(expected, tolerance));
     options.device = "gpu";
@@ -53,6 +55,8 @@ class GpuFusion : public OnGpu {
     }
     return outcome;
   }
+
+  Tensor known_;  // The exact answer, for where the unfused graph rounds too badly to be one.
 };
 
 // The number of launches does not depend on the widths. A library may take several for one call, so
@@ -161,6 +165,7 @@ TEST_F(GpuFusion, AttentionTakesAnyLengthAndDepth) {
 
 TEST_F(GpuFusion, AttentionOverManyEqualValuesDoesNotDrift) {
   const Tensor values = Must(Tensor::Scalar(0.7F).BroadcastTo({1 << 15, 4}).Clone());
+  known_ = values.Slice(0, 0, 1);
   const Body body = [](const Exprs& v) { return Attend(v[0], v[1], v[1], std::identity()); };
   EXPECT_THAT(Check({Random({1, 4}), values}, body).kernels, ElementsAre("attention"));
 }

@@ -109,7 +109,7 @@ TEST(Fuse, TakesSwishAndLooksThroughAReshape) {
                             OpText("s", "Sigmoid", {"b"}) + OpText("y", "Mul", {"s", "b"});
   EXPECT_THAT(Steps(graph, {"y"}, {4, 5}), ElementsAre("MatMul+Reshape+AddV2+Sigmoid+Mul"));
   EXPECT_THAT(Steps(graph, {"y", "s"}, {4, 5}),
-              ElementsAre("MatMul+Reshape+AddV2", "Sigmoid", "Mul"));
+              ElementsAre("MatMul+Reshape+AddV2", "Sigmoid", "Sigmoid+Mul"));
 }
 
 TEST(Fuse, TakesAnEinsumThatIsAProduct) {

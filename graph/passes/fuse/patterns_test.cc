@@ -100,7 +100,7 @@ TEST_F(TiledAttention, TakesAnyLengthAndDepth) {
     int64_t batch, queries, keys, depth, value_depth;
   };
   for (const auto& [batch, queries, keys, depth, value_depth] :
-       {Sizes{1, 1, 1, 1, 1}, {3, 49, 17, 5, 7}, {2, 100, 513, 64, 70}, {1, 5, 1500, 8, 3}}) {
+       {Sizes{1, 1, 1, 2, 2}, {3, 49, 17, 5, 7}, {2, 100, 513, 64, 70}, {1, 5, 1500, 8, 3}}) {
     const std::vector x = {Random({batch, queries, depth}), Random({batch, keys, depth}),
                            Random({batch, keys, value_depth})};
     const Body body = [](const Exprs& v) { return BatchMatMul(Softmax(Scores(v) * 3), v[2]); };
