@@ -8,7 +8,6 @@
 #include "graphkit/graph/exec/session.h"
 #include "graphkit/kernels/tensor/npy.h"
 
-
 namespace {
 
 using namespace graphkit;

@@ -30,10 +30,11 @@ absl::Status Serve(absl::Span<char* const> args) {
   }
   const Clock::time_point start = Clock::now();
   GRAPHKIT_ASSIGN_OR_RETURN(const Model model, Model::Load(folder / "model"));
-  GRAPHKIT_ASSIGN_OR_RETURN(
-      const Session session,
-      Session::Create(model, {.threads = std::stoi(args[3]),
-                              .kernels = absl::StrContains(args[2], "oneDNN") ? CpuKernels::kOneDnn : CpuKernels::kAuto}));
+  GRAPHKIT_ASSIGN_OR_RETURN(const Session session,
+                            Session::Create(model, {.threads = std::stoi(args[3]),
+                                                    .kernels = absl::StrContains(args[2], "oneDNN")
+                                                                   ? CpuKernels::kOneDnn
+                                                                   : CpuKernels::kAuto}));
   const auto run = [&] { return session.RunSignature("serving_default", inputs); };
   GRAPHKIT_ASSIGN_OR_RETURN(const Feeds outputs, run());
   const double first = SecondsSince(start);

@@ -88,7 +88,8 @@ absl::Status FindCoverage(const Both<Model>& models, const RunDiffOptions& optio
 absl::Status WarnOfUnreached(const Both<Model>& models, const RunDiffOptions& options,
                              const std::vector<Trial>& trials, RunDiff& run) {
   for (const int side : {0, 1}) {
-    Walker walker(models[side], side == 0 ? options.a : options.b, {options.deadline, options.cancel});
+    Walker walker(models[side], side == 0 ? options.a : options.b,
+                  {options.deadline, options.cancel});
     GRAPHKIT_RETURN_IF_ERROR(Walk(walker, side, trials, [&] { return walker.NotYetRun().empty(); }),
                              models[side].name());
     const std::vector<std::string> names = walker.NotYetRun();

@@ -163,11 +163,11 @@ absl::StatusOr<Plan> Subroutine::MakePlan(const Tensors& feeds, const Shapes& it
                                           const RunOptions& options) const {
   // An op is bound for its inputs' dtypes, which a feed without a declared one can change.
   const bool builds_on_groundwork =
-      groundwork_ && std::ranges::equal(groundwork_->program.feeds, feeds,
-                                        [&](const Program::Feed& feed, const Tensor& value) {
-                                          return groundwork_->program.value({feed.node})->dtype() ==
-                                                 value.dtype();
-                                        });
+      groundwork_ &&
+      std::ranges::equal(groundwork_->program.feeds, feeds,
+                         [&](const Program::Feed& feed, const Tensor& value) {
+                           return groundwork_->program.value({feed.node})->dtype() == value.dtype();
+                         });
   Program program = builds_on_groundwork ? groundwork_->program : program_;
   for (size_t i = 0; i < std::min(items.size(), program.feeds.size()); ++i)
     program.feeds[i].item = items[i];

@@ -129,13 +129,12 @@ void MultiplyPanel(const Gemm& g, int64_t depth, int64_t first_vector, int64_t v
                               KernelFor<kWidest>(height + (taller > 0), vectors)};
   const int64_t column = first_vector * kLanes;
   const int64_t across = std::min<int64_t>(vectors, kMostVectors) * kLanes;
-  Block block = {
-      .gemm = g,
-      .b = g.b + column * depth,
-      .column = column,
-      .width = std::min(vectors * kLanes, g.columns - column),
-      .panel_size = depth * across,
-      .ahead_step = std::min<int64_t>(64, DivideUp(across * sizeof(float), tiles))};
+  Block block = {.gemm = g,
+                 .b = g.b + column * depth,
+                 .column = column,
+                 .width = std::min(vectors * kLanes, g.columns - column),
+                 .panel_size = depth * across,
+                 .ahead_step = std::min<int64_t>(64, DivideUp(across * sizeof(float), tiles))};
   for (size_t first = 0, next = 0; first < g.runs.size(); first = next) {
     int64_t length = 0;
     while (next < g.runs.size() && length < kBlockDepth) length += g.runs[next++].length;
@@ -150,8 +149,8 @@ void MultiplyPanel(const Gemm& g, int64_t depth, int64_t first_vector, int64_t v
   }
 }
 
-// With few rows, the time goes to reading B. A loop reads the same B again and again, so every other
-// product starts at the far end, which is still in the cache.
+// With few rows, the time goes to reading B. A loop reads the same B again and again, so every
+// other product starts at the far end, which is still in the cache.
 void MultiplyPanels(const Gemm& g, int64_t depth, const Panels& panels, int64_t left, int64_t right,
                     int64_t begin, int64_t end) {
   thread_local bool is_odd = false;
@@ -216,7 +215,8 @@ void PackAll(const StridedMatrix& b, const float* scale, float* out) {
           float* to = out + left * depth + top * (right - left);
           for (int64_t k = top; k < std::min(top + kBand, depth); ++k) {
             for (int64_t column = left; column < right; column += kLanes, to += kLanes) {
-              const std::byte* from = static_cast<const std::byte*>(b.data) + k * down + column * across;
+              const std::byte* from =
+                  static_cast<const std::byte*>(b.data) + k * down + column * across;
               const int64_t count = std::min(kLanes, columns - column);
               if (count == kLanes && across == sizeof(float)) {
                 std::memcpy(to, from, sizeof(V));

@@ -9,14 +9,18 @@
 namespace graphkit::cpu::onednn {
 namespace {
 
-Layout ImageLayout(const Window& window, DType dtype, int64_t channels, int64_t WindowAxis::* size) {
+Layout ImageLayout(const Window& window, DType dtype, int64_t channels,
+                   int64_t WindowAxis::* size) {
   using enum dnnl::memory::format_tag;
   constexpr std::array kChannelsFirst = {ncw, nchw, ncdhw};
   constexpr std::array kChannelsLast = {nwc, nhwc, ndhwc};
   dnnl::memory::dims dims = {window.batch, channels};
   for (const WindowAxis& axis : window.axes) dims.push_back(axis.*size);
   using Type = dnnl::memory::data_type;
-  return {dims, dtype == DType::kInt8 ? Type::s8 : dtype == DType::kUInt8 ? Type::u8 : kFloat,
+  return {dims,
+          dtype == DType::kInt8    ? Type::s8
+          : dtype == DType::kUInt8 ? Type::u8
+                                   : kFloat,
           (window.channels_first ? kChannelsFirst : kChannelsLast)[window.axes.size() - 1]};
 }
 
@@ -99,8 +103,8 @@ int LayoutId(const Layout& layout) {
 
 bool HasVnni(int64_t lanes) {
   // An instruction set has all the bits of those that it includes.
-  const auto wanted =
-      static_cast<unsigned>(lanes == 16 ? dnnl::cpu_isa::avx512_core_vnni : dnnl::cpu_isa::avx2_vnni);
+  const auto wanted = static_cast<unsigned>(lanes == 16 ? dnnl::cpu_isa::avx512_core_vnni
+                                                        : dnnl::cpu_isa::avx2_vnni);
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & wanted) == wanted;
 }
 

@@ -46,11 +46,12 @@ absl::StatusOr<Routine> Pooling(Pool kind, DType dtype, const Window& window) {
         onednn::Attributes(), dnnl::prop_kind::forward_inference,
         kind == Pool::kMax ? dnnl::algorithm::pooling_max
                            : dnnl::algorithm::pooling_avg_exclude_padding,
-        onednn::InputLayout(window, dtype), onednn::OutputLayout(window, dtype), s.strides, s.sizes, s.gaps,
-        s.before, s.after));
+        onednn::InputLayout(window, dtype), onednn::OutputLayout(window, dtype), s.strides, s.sizes,
+        s.gaps, s.before, s.after));
   };
   const bool are_bytes = dtype == DType::kInt8 || dtype == DType::kUInt8;
-  if ((dtype == DType::kFloat32 || (are_bytes && kind == Pool::kMax)) && onednn::Suits(window) && onednn::Guard(make).ok()) {
+  if ((dtype == DType::kFloat32 || (are_bytes && kind == Pool::kMax)) && onednn::Suits(window) &&
+      onednn::Guard(make).ok()) {
     const auto run = [primitive](const Tensor& input, const Tensor&, const Tensor& output,
                                  Scratch& scratch) {
       return primitive.Run({{DNNL_ARG_SRC, input.bytes()}, {DNNL_ARG_DST, output.mutable_bytes()}},

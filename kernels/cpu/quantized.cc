@@ -50,8 +50,8 @@ absl::StatusOr<Routine> DepthwiseFor(const QuantizedLayer& layer) {
   WeightCache cache;
   GRAPHKIT_ASSIGN_OR_RETURN(const DepthwiseRow convolve, DepthwiseRowOf(window, filter, {}, cache));
   const auto rescalers = RescalersOf(layer.output.factors, layer.bias, window.out_channels);
-  const auto requantize =
-      PositiveRescaling::Suits(layer.output) ? Requantize<PositiveRescaling> : Requantize<Rescaling>;
+  const auto requantize = PositiveRescaling::Suits(layer.output) ? Requantize<PositiveRescaling>
+                                                                 : Requantize<Rescaling>;
   const auto run = [=](const Tensor& input, const Tensor& /*b*/, const Tensor& output,
                        Scratch& scratch) {
     const int64_t in_row = window.axes[1].input * window.in_channels;

@@ -93,8 +93,8 @@ class Direct {
       for (; column < end; ++column) {
         const int64_t left = column / kPanelWidth * kPanelWidth;
         const int64_t pitch = std::min(kPanelWidth, weights_.dim(0) - left) * kPerWord;
-        const auto* from = reinterpret_cast<const uint8_t*>(filter.bytes()) +
-                           column * (filter.size() / columns);
+        const auto* from =
+            reinterpret_cast<const uint8_t*>(filter.bytes()) + column * (filter.size() / columns);
         auto* to = reinterpret_cast<std::make_signed_t<Part>*>(weights_.mutable_bytes()) +
                    (left * depth_ + column - left) * kPerWord;
         int32_t total = 0;
@@ -216,7 +216,8 @@ class Direct {
     for (int64_t first = 0; first < tiles; first += kChunkTiles) {
       for (int64_t panel = first_panel; panel < end_panel; ++panel) {
         const int64_t column = panel * kPanelWidth;
-        const auto& kernels = kKernels[std::min(kPanelWidth, weights_.dim(0) - column) / kLanes - 1];
+        const auto& kernels =
+            kKernels[std::min(kPanelWidth, weights_.dim(0) - column) / kLanes - 1];
         for (int64_t tile = first; tile < std::min(first + kChunkTiles, tiles); ++tile) {
           const int64_t height = least + (tile < taller);
           (this->*kernels[height == kTileRows])(words, top + tile * least + std::min(tile, taller),
@@ -227,7 +228,8 @@ class Direct {
   }
 
   absl::Status Run(const Tensor& input, const Tensor& output, Scratch& scratch) const {
-    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor image, scratch.Take(DType::kInt32, words_.input_shape()));
+    GRAPHKIT_ASSIGN_OR_RETURN(const Tensor image,
+                              scratch.Take(DType::kInt32, words_.input_shape()));
     int32_t* words = image.mutable_data<int32_t>().data();
     const int64_t row_size = image.dim(2) * image.dim(3);
     ParallelFor(image.size() / row_size, 4 * row_size, [&](int64_t row, int64_t end) {

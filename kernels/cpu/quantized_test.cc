@@ -85,7 +85,8 @@ class Quantized : public ::testing::TestWithParam<int64_t> {
   }
 
   Window AnyWindow(bool is_depthwise) {
-    Window window = {.batch = Between(1, 2), .in_channels = Between(0, 3) == 0 ? 3 : Between(1, 40)};
+    Window window = {.batch = Between(1, 2),
+                     .in_channels = Between(0, 3) == 0 ? 3 : Between(1, 40)};
     window.groups = is_depthwise ? window.in_channels : 1;
     window.out_channels = is_depthwise ? window.in_channels : Between(1, 150);
     const int32_t size = 2 * Between(0, 2) + 1;

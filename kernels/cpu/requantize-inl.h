@@ -77,9 +77,9 @@ class Rescaling {
     const Ints product = hn::OddEven(hn::BitCast(kInts, hn::Add(odd, odd)),
                                      hn::BitCast(kInts, hn::ShiftRight<31>(even)));
     // On the magnitude, halves go away from zero, and as an unsigned number it cannot overflow.
-    const Ints size =
-        hn::BitCast(kInts, hn::Shr(hn::BitCast(kWords, hn::Add(hn::Abs(product), half_)),
-                                   hn::BitCast(kWords, down_)));
+    const Ints size = hn::BitCast(
+        kInts,
+        hn::Shr(hn::BitCast(kWords, hn::Add(hn::Abs(product), half_)), hn::BitCast(kWords, down_)));
     return hn::IfThenElse(hn::Lt(product, hn::Zero(kInts)), hn::Neg(size), size);
   }
 

@@ -275,9 +275,10 @@ void Apply(ScalarFunction function, const Tensor& a, const Tensor& b, const Tens
 
 void ApplyInPlace(ScalarFunction function, absl::Span<float> x, const float* b, int64_t step) {
   auto* bytes = reinterpret_cast<std::byte*>(x.data());
-  VectorFormOf(function)({.data = {bytes, bytes, reinterpret_cast<std::byte*>(const_cast<float*>(b))},
-                          .step = {1, 1, step},
-                          .size = std::ssize(x)});
+  VectorFormOf(function)(
+      {.data = {bytes, bytes, reinterpret_cast<std::byte*>(const_cast<float*>(b))},
+       .step = {1, 1, step},
+       .size = std::ssize(x)});
 }
 
 void KeepOrFill(absl::Span<float> x, const bool* flags, int64_t step, bool keeps_where,

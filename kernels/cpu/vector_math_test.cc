@@ -70,7 +70,8 @@ TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
       {kSwish, [](double x) { return x / (1.0 + std::exp(static_cast<float>(-x))); }},
       {kTanh, std::tanh},
       {kTanhGelu, [](double x) {
-         return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+         return x / 2 *
+                (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
        }}};
   ExpectAllAreListed(references, 1);
   const std::vector<float> samples = Samples();

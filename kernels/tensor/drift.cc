@@ -42,7 +42,8 @@ std::optional<Drift> Measure(const std::byte* a, const std::byte* b, int64_t siz
     const auto y = hn::PromoteTo(doubles, narrow_y);
     auto gap = hn::Abs(hn::Sub(x, y));
     if constexpr (kIsExact) {
-      count += hn::CountTrue(bits, hn::Ne(hn::BitCast(bits, narrow_x), hn::BitCast(bits, narrow_y)));
+      count +=
+          hn::CountTrue(bits, hn::Ne(hn::BitCast(bits, narrow_x), hn::BitCast(bits, narrow_y)));
     } else {
       all_gaps = hn::Add(all_gaps, gap);
       const auto allowed = hn::MulAdd(hn::Set(doubles, rtol), hn::Max(hn::Abs(x), hn::Abs(y)),

@@ -246,9 +246,8 @@ void Copy(const Tensor& from, const Tensor& to) {
   GRAPHKIT_CHECK(from.dtype() == to.dtype() && from.device() == to.device());
   if (to.device() != nullptr) return gpu::EnqueueCopy(from, to);
   constexpr int64_t kMostInOneCall = 1 << 13;  // More are worth sharing among threads.
-  if (const int64_t size = to.size(); size > 0 && size <= kMostInOneCall &&
-                                      from.IsContiguous() && to.IsContiguous() &&
-                                      from.shape() == to.shape())
+  if (const int64_t size = to.size(); size > 0 && size <= kMostInOneCall && from.IsContiguous() &&
+                                      to.IsContiguous() && from.shape() == to.shape())
     return CopyRun(from, 0, to, 0, size);
   if (!CopyByTransposing(from, to)) ForEachRow({&to, &from}, RowCopier(to.dtype()));
 }

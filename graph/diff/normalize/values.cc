@@ -130,8 +130,8 @@ Tally CountFloats(const Tensor& a, const Tensor& b, int64_t chunks, const Equali
   ParallelFor(chunks, kChunk / 16, [&](int64_t chunk, int64_t end) {
     for (; chunk < end; ++chunk) {
       const int64_t offset = chunk * kChunk * int64_t{sizeof(float)};
-      drifts[chunk] =
-          DriftOfFloats(a.bytes() + offset, b.bytes() + offset, kChunk, equality.rtol, equality.atol);
+      drifts[chunk] = DriftOfFloats(a.bytes() + offset, b.bytes() + offset, kChunk, equality.rtol,
+                                    equality.atol);
     }
   });
   double largest = 0;
@@ -139,8 +139,8 @@ Tally CountFloats(const Tensor& a, const Tensor& b, int64_t chunks, const Equali
     largest = std::max(largest, drift ? drift->largest : 0);
   Tally tally;
   for (int64_t start = 0; const std::optional<Drift>& drift : drifts) {
-    const bool is_needed = !drift || tally.count == 0 ||
-                           (drift->largest == largest && tally.largest < largest);
+    const bool is_needed =
+        !drift || tally.count == 0 || (drift->largest == largest && tally.largest < largest);
     if (is_needed && (!drift || drift->count > 0)) {
       CountRange<float>(a, b, start, start + kChunk, a.size(), equality, tally);
     } else {
@@ -157,8 +157,9 @@ Tally CountFloats(const Tensor& a, const Tensor& b, int64_t chunks, const Equali
 template <typename T>
 Tally Count(const Tensor& a, const Tensor& b, int64_t total, const Equality& equality) {
   // The last stored element is left out of these, since it may repeat.
-  const int64_t chunks =
-      std::is_same_v<T, float> ? std::max<int64_t>(std::min(a.size(), b.size()) - 1, 0) / kChunk : 0;
+  const int64_t chunks = std::is_same_v<T, float>
+                             ? std::max<int64_t>(std::min(a.size(), b.size()) - 1, 0) / kChunk
+                             : 0;
   Tally tally = CountFloats(a, b, chunks, equality);
   const int64_t done = chunks * kChunk;
   const int64_t stored = std::max(a.size(), b.size());

@@ -16,7 +16,7 @@ StoredTensor Stored(const Tensor& x) { return {.spec = x.spec(), .stored = x}; }
 
 // Only float32 goes by on vectors, so float64 gives an independent answer.
 TEST(CompareElements, LargeFloatsGiveWhatDoublesDo) {
-  const std::array<float, 8> specials = {0.0F,    -0.0F,    NAN,      INFINITY,
+  const std::array<float, 8> specials = {0.0F,    -0.0F,    NAN,       INFINITY,
                                          FLT_MAX, -FLT_MAX, -INFINITY, FLT_TRUE_MIN};
   for (int seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);

@@ -22,9 +22,12 @@ Attrs AttrsOf(const std::vector<Multiplier>& factors, const Encoding& to, Dims z
     mantissas.push_back(factor.mantissa);
     shifts.push_back(factor.shift);
   }
-  return {{"mantissas", mantissas}, {"shifts", shifts},
-          {"low", to.low},          {"high", to.high},
-          {"zero_point", to.zero_point}, {"input_zero_points", zero_points}};
+  return {{"mantissas", mantissas},
+          {"shifts", shifts},
+          {"low", to.low},
+          {"high", to.high},
+          {"zero_point", to.zero_point},
+          {"input_zero_points", zero_points}};
 }
 
 cpu::Requantization RequantizationOf(const ShapeContext& c) {
@@ -88,7 +91,8 @@ std::optional<Value> ConvolveBytes(const Operand& input, const Tensor& filter,
                          .out_channels = outputs,
                          .groups = x.dim(3) / filter.dim(3),
                          .axes = {axes.begin(), axes.end()}};
-  if ((bias && (!bias.known().has_data() || bias.known().spec() != Spec{DType::kInt32, {outputs}})) ||
+  if ((bias &&
+       (!bias.known().has_data() || bias.known().spec() != Spec{DType::kInt32, {outputs}})) ||
       (factors.size() > 1 && std::ssize(factors) != outputs) ||
       !cpu::SuitsQuantizedConvolution(window))
     return std::nullopt;

@@ -94,14 +94,18 @@ Values Conv2D(const Site& op) {
   const Operand weights = Operand::Of(op, 1);
   const Value filter = op.input(1).OfRank(4, "the filter");
   const WindowAxes axes = WindowOf(op, op.input(0).shape(), {filter.dim(1), filter.dim(2)});
-  return {RunLayer(op, {Operand::Of(op, 0), weights, Operand::Of(op, 2),
+  return {RunLayer(op, {Operand::Of(op, 0),
+                        weights,
+                        Operand::Of(op, 2),
                         [&](const Value& x, const Value& w) {
                           return Convolve(x, Rearranged(w, {1, 2, 3, 0}), axes);
                         },
                         [&](const Value& x, const Value& w, DType sums) {
                           return ConvolveIntegers(x, w, axes, sums);
                         },
-                        /*is_asymmetric=*/weights.quantization.scales.size() > 1, axes, {0, 1, 2, 3}})};
+                        /*is_asymmetric=*/weights.quantization.scales.size() > 1,
+                        axes,
+                        {0, 1, 2, 3}})};
 }
 
 // The filter is [1, height, width, outputs].
@@ -109,14 +113,18 @@ Values DepthwiseConv2D(const Site& op) {
   const Value filter = op.input(1).OfRank(4, "the filter");
   Ensure(filter.dim(0) == 1, "the filter cannot be ", filter.shape());
   const WindowAxes axes = WindowOf(op, op.input(0).shape(), {filter.dim(1), filter.dim(2)});
-  return {RunLayer(op, {Operand::Of(op, 0), Operand::Of(op, 1), Operand::Of(op, 2),
+  return {RunLayer(op, {Operand::Of(op, 0),
+                        Operand::Of(op, 1),
+                        Operand::Of(op, 2),
                         [&](const Value& x, const Value& w) {
                           return Convolve(x, Reshape(w, {w.dim(1), w.dim(2), 1, w.dim(3)}), axes);
                         },
                         [&](const Value& x, const Value& w, DType sums) {
                           return ConvolveIntegers(x, Transpose(w, {3, 1, 2, 0}), axes, sums);
                         },
-                        /*is_asymmetric=*/true, axes, {3, 1, 2, 0}})};
+                        /*is_asymmetric=*/true,
+                        axes,
+                        {3, 1, 2, 0}})};
 }
 
 // The window of the convolution that it undoes, which takes the result and gives the input.

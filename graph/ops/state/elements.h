@@ -60,8 +60,8 @@ struct ItemMap {
   std::function<void(const Tensor& items, const Tensor& results)> apply;
 };
 
-// Applies `map` to one item of such a list. If the items are asked for in order, it works ahead, and
-// the list keeps those results for the next calls. Thread-safe.
+// Applies `map` to one item of such a list. If the items are asked for in order, it works ahead,
+// and the list keeps those results for the next calls. Thread-safe.
 absl::Status MapItem(const std::shared_ptr<const ItemMap>& map, const Tensor& list, int64_t index,
                      const Tensor& result);
 

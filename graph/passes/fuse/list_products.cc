@@ -21,8 +21,8 @@ void FuseListProducts(Program& program) {
     const Tensor& item = *program.value(inputs[0]);
     const Attrs& attrs = step.call.attrs;
     if (program.steps[inputs[0].node].traits().kind != OpKind::kListItem || weights == nullptr ||
-        weights->dtype() != DType::kFloat32 || weights->rank() != 2 || weights->size() == 0 || !weights->IsContiguous() ||
-        item.size() == 0 || item.size() > kMostRows * item.dim(-1) ||
+        weights->dtype() != DType::kFloat32 || weights->rank() != 2 || weights->size() == 0 ||
+        !weights->IsContiguous() || item.size() == 0 || item.size() > kMostRows * item.dim(-1) ||
         attrs.GetOr("transpose_a", false) || attrs.GetOr("adj_x", false))
       continue;
     const Endpoints reads = program.graph.node(inputs[0].node).inputs;

@@ -56,9 +56,10 @@ TEST(Activations, AreFoundHoweverTheyAreSpelt) {
               HasSubstr("_Gelu"));
   EXPECT_THAT(PlansOf([](const Expr& x) { return x * 0.5 * CallOp("Erfc", {-x * kRootHalf}); }),
               HasSubstr("_Gelu"));
-  EXPECT_THAT(
-      PlansOf([](const Expr& x) { return x / 2 * (1 + Tanh(kSlope * (x + 0.044715 * Pow(x, 3)))); }),
-      HasSubstr("_TanhGelu"));
+  EXPECT_THAT(PlansOf([](const Expr& x) {
+                return x / 2 * (1 + Tanh(kSlope * (x + 0.044715 * Pow(x, 3))));
+              }),
+              HasSubstr("_TanhGelu"));
   EXPECT_THAT(PlansOf([](const Expr& x) {
                 return x * (Tanh(x * kSlope * (1 + 0.044715 * Square(x))) + 1) * 0.5;
               }),
@@ -146,9 +147,9 @@ Body Recurrent(const Tensor& weights, bool overwrites = false) {
       const Expr read = CallOp("TensorListGetItem", {v[2], Gather(x[1], v[0]), sizes},
                                {{"element_dtype", DType::kFloat32}});
       const Expr state = Tanh(MatMul(read, weights) + v[1] * 0.9);
-      return Exprs{v[0] + 1, state,
-                   overwrites ? CallOp("TensorListSetItem", {v[2], Gather(x[1], v[0]) + 1, state})
-                              : v[2]};
+      return Exprs{
+          v[0] + 1, state,
+          overwrites ? CallOp("TensorListSetItem", {v[2], Gather(x[1], v[0]) + 1, state}) : v[2]};
     };
     return While([&](const Exprs& v) { return v[0] < x[1].shape()[0]; }, step,
                  {0, Must(Tensor::Zeros(DType::kFloat32, {item[0], weights.dim(1)})),
