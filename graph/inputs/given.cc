@@ -1,5 +1,6 @@
 #include "graphkit/graph/inputs/given.h"
 
+#include "graphkit/graph/formats/frontend.h"
 #include "graphkit/graph/model/names.h"
 #include "graphkit/kernels/base/suggest.h"
 #include "graphkit/kernels/tensor/cast.h"
@@ -23,7 +24,8 @@ absl::StatusOr<std::string> ResolveName(const std::string& name,
 
 std::optional<Spec> DeclaredSpec(const MetaGraph& meta, absl::string_view tensor) {
   const NodeId id = meta.graph().LocateTensor(tensor).node;
-  if (id == kNoNode || !IsPlaceholder(meta.graph().node(id))) return std::nullopt;
+  if (id == kNoNode || !Frontend::Of(meta).MeaningOf(meta.graph().node(id).op).must_be_fed)
+    return std::nullopt;
   return meta.PlaceholderSpec(meta.graph().node(id));
 }
 

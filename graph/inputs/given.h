@@ -10,7 +10,7 @@ absl::StatusOr<std::string> ResolveName(const std::string& name,
                                         const std::map<std::string, NamedTensor>& tensors,
                                         const MetaGraph& meta, const std::string& signature = "");
 
-// What a tensor accepts, if it is a placeholder's.
+// What a tensor accepts, if it is an input of the graph.
 std::optional<Spec> DeclaredSpec(const MetaGraph& meta, absl::string_view tensor);
 
 // NumPy makes float64 and int64 unless told otherwise, and has neither bfloat16 nor quantised

@@ -1,3 +1,4 @@
+#include "absl/strings/strip.h"
 #include "graphkit/graph/exec/signature_feeds.h"
 #include "graphkit/graph/inputs/given.h"
 #include "graphkit/graph/inputs/strings.h"
@@ -21,6 +22,16 @@ nb::dict Described(const std::map<std::string, NamedTensor>& tensors) {
   return described;
 }
 
+// Without a signature an output goes by the name of its node, as an input does.
+absl::StatusOr<Signature> InterfaceOf(const MetaGraph& meta, const std::string& signature) {
+  GRAPHKIT_ASSIGN_OR_RETURN(Signature interface, FindInterface(meta, signature));
+  for (const auto& [key, output] : std::exchange(interface.outputs, {})) {
+    const bool is_evident = key == output.name && output.spec.dtype == DType::kInvalid;
+    interface.outputs[std::string(is_evident ? absl::StripSuffix(key, ":0") : key)] = output;
+  }
+  return interface;
+}
+
 // A Session that goes by the names of one interface, as `graphdiff run` does.
 class NamedSession {
  public:
@@ -28,7 +39,7 @@ class NamedSession {
       : model_(model),
         meta_(*OrRaise(model_.MainGraph())),
         signature_(std::move(signature)),
-        interface_(Named(FindInterface(meta_, signature_))),
+        interface_(Named(InterfaceOf(meta_, signature_))),
         session_(python::Run([&, settings = SessionOptionsOf(options)](Cancel /*cancel*/) {
           return Session::Create(model_, settings);
         })) {}
@@ -141,7 +152,7 @@ SessionOptions SessionOptionsOf(const nb::dict& options) {
 
 void BindRunning(nb::module_& module) {
   module.def("interface", [](const Model& model, const std::string& signature) {
-    const absl::StatusOr<Signature> found = FindInterface(*OrRaise(model.MainGraph()), signature);
+    const absl::StatusOr<Signature> found = InterfaceOf(*OrRaise(model.MainGraph()), signature);
     OrRaise(WithContext(found.status(), model.name()));
     return nb::make_tuple(Described(found->inputs), Described(found->outputs));
   });

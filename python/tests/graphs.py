@@ -28,6 +28,7 @@ def endless_loop():
             node("switch", "Switch", "merge", "cond", **t),
             node("body", "Neg", "switch:1", **t),
             node("next", "NextIteration", "body", **t),
-            node("y", "Exit", "switch", **t),
+            node("exit", "Exit", "switch", **t),
+            node("y", "Identity", "exit", **t),
         ]
     ).encode()

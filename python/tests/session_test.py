@@ -132,7 +132,7 @@ def test_a_run_releases_the_gil():
     session = graphkit.Session(endless_loop())
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         endless = pool.submit(session.run, 1.0, timeout=2)
-        while not endless.running():
+        while not (endless.running() or endless.done()):
             pass
         for _ in range(100):
             assert np.isnan(session.run(np.nan)["y"])

@@ -28,6 +28,7 @@ absl::StatusOr<StoredTensor> NormalForm::ValueOf(const Property& property) const
   if (property.type != Property::Type::kVariable || !checkpoint_)
     return StoredTensor::Decode({.view = property.value}, property.elements);
   const std::string key(property.value);
+  if (const auto kept = variables_.find(key); kept != variables_.end()) return kept->second;
   absl::StatusOr<StoredTensor> value = checkpoint_->Read(key);
   // Normalising has failed already, unless weights are ignored.
   if (property.is_weight && absl::IsNotFound(value.status()))

@@ -102,6 +102,10 @@ class NormalForm {
   absl::string_view Retain(std::string text) { return texts_.emplace_back(std::move(text)); }
   void Retain(Bytes bytes) { files_.push_back(std::move(bytes)); }
   void SetCheckpoint(Checkpoint checkpoint) { checkpoint_ = std::move(checkpoint); }
+  // Spares ValueOf() reading it again, which would go over all of it for its checksum.
+  void KeepVariable(std::string key, StoredTensor value) {
+    variables_.emplace(std::move(key), std::move(value));
+  }
   void Omit(Noise reason, uint64_t hash) { omitted_[reason] += hash; }
   void CountNodes(int64_t all, int64_t left_out) {
     node_count_ += all;
@@ -128,6 +132,7 @@ class NormalForm {
   Model model_;
   std::unique_ptr<Dialect> dialect_;
   std::optional<Checkpoint> checkpoint_;
+  absl::flat_hash_map<std::string, StoredTensor> variables_;
   std::deque<std::string> texts_;
   std::vector<Bytes> files_;
   std::map<Noise, uint64_t> omitted_;

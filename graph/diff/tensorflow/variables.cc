@@ -51,6 +51,8 @@ class ValueReader {
       ++missing_;
     } else {
       GRAPHKIT_RETURN_IF_ERROR(value.status());
+      // A view of the file takes no memory.
+      if (value->stored.is_read_only()) form_.KeepVariable(key, *value);
     }
     // An ignored weight goes by the checksum in the index, which is there without its shard.
     const Digest digest =
