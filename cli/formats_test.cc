@@ -32,6 +32,12 @@ TEST_F(Formats, ExternalDataComesFromGitWithItsModel) {
   EXPECT_THAT(Shell("graphdiff HEAD:m/m.onnx m/m.onnx"), FieldsAre(1, HasSubstr("1 -> 2"), ""));
 }
 
+TEST_F(Formats, AnInputOfFloat64IsConverted) {
+  Must(SaveNpy(Must(RandomTensor({DType::kFloat64, {1, 8, 8, 1}}, 0)), folder_.path() / "x.npy"));
+  EXPECT_THAT(Shell("graphdiff run net.tflite --input image=x.npy"),
+              FieldsAre(0, HasSubstr("float32[1,3]"), HasSubstr("from float64 to float32")));
+}
+
 TEST_F(Formats, DataIsAnArrayOfSamplesOrAFolder) {
   const Tensor images = Must(RandomTensor({DType::kFloat32, {5, 8, 8, 1}}, 0));
   Must(SaveNpy(images, folder_.path() / "images.npy"));

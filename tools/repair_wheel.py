@@ -38,6 +38,8 @@ def hide_symbols(root: Path, renames: Path) -> None:
     names = set().union(*map(symbols_of, libraries))
     for system in SYSTEM_LIBRARIES:
         names -= symbols_of(Path(output_of("c++", f"-print-file-name={system}").strip()))
+    # Users of a thread-local variable refer to its initialiser, even if there is none.
+    names |= {f"_ZTH{name.removeprefix('_Z')}" for name in names if name.startswith("_ZN")}
     renames.write_text("".join(f"{name} {PREFIX}{name}\n" for name in sorted(names)))
     for file in [*libraries, *root.glob("graphkit/_core*.so"), root / "graphkit/graphdiff"]:
         output_of("patchelf", "--rename-dynamic-symbols", renames, file)

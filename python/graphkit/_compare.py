@@ -31,7 +31,7 @@ def compare(a: object, b: object, *, run: bool = False, **options: Unpack[Compar
     if (recording := _recording_of(b)) is not None:
         for name in settings.keys() & {"b_with", "data", "seed", "trials"}:
             raise TypeError(f"a recording is not run, so {name} does not apply")
-        diff = Diff(_core.compare_with_recording(model._core, recording.name, recording, settings), model, model)
+        diff = _compare_with_recording(model, recording, settings)
     else:
         other = load(b)
         data = settings.pop("data", None)
@@ -60,6 +60,20 @@ def _compare_graphs(a: object, b: object, settings: dict[str, Any]) -> Diff:
         if error.__dict__.get("_status") in ("FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"):
             raise errors.NoVerdictError(str(error)) from None
         raise
+
+
+def _compare_with_recording(model: Model, recording: Recording, settings: dict[str, Any]) -> Diff:
+    def against(arrays: dict[str, Any], pairs: dict[str, str]) -> Diff:
+        core = _core.compare_with_recording(model._core, recording.name, arrays, settings | {"pairs": pairs})
+        return Diff(core, model, model)
+
+    pairs = dict(settings.get("pairs", {}))
+    if recording._inner and "outputs" not in settings:
+        # The ends are paired first, so that no inner tensor is taken for an output because it happens to agree.
+        inner = recording._inner - set(pairs.values())
+        run = against({name: array for name, array in recording.items() if name not in inner}, pairs)._run
+        pairs = {end["a"]: end["b"] for end in run["inputs"] + run["outputs"] if end["b"]} | pairs
+    return against(recording, pairs)
 
 
 def _is_recording(b: object) -> bool:

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import itertools
 import os
 import sys
 from collections import Counter
@@ -20,6 +21,8 @@ class Recording(dict[str, Any]):
 
     name = "recording"
     """What reports call it."""
+
+    _inner: frozenset[str] = frozenset()  # Arrays that are known to be neither inputs nor outputs.
 
     @classmethod
     def load(cls, path: StrPath) -> "Recording":
@@ -57,7 +60,7 @@ def record(source: Any, inputs: Mapping[str, Any] | Any, *, inner: bool = True, 
     """
     if is_instance(source, "torch", "nn.Module"):
         arrays = dict(inputs) if isinstance(inputs, Mapping) else {"input": inputs}
-        return _named("PyTorch", _record_torch(source, arrays, inner, options))
+        return _record_torch(source, arrays, inner, options)
     model = load(source, copy=False)
     if model.kind not in ("onnx", "tflite") or isinstance(source, Model):
         raise TypeError("record() takes a PyTorch module, or the path or the bytes of an ONNX or TFLite model")
@@ -137,31 +140,28 @@ def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: boo
     return inputs | {each["name"]: interpreter.get_tensor(each["index"]) for each in kept}
 
 
-def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
+def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any) -> Recording:
     torch = sys.modules["torch"]
-    arrays: dict[str, Any] = {}
 
-    def keep(name: str, value: Any) -> None:
-        for path, tensor in _tensors_in(value, name, torch):
-            # A copy, since the next layer may work in place. NumPy has no bfloat16.
-            copy = tensor.detach().to("cpu", torch.float32 if tensor.dtype == torch.bfloat16 else None, copy=True)
-            unique = next(
-                each for each in (path, *(f"{path}#{i}" for i in range(2, len(arrays) + 3))) if each not in arrays
-            )
-            arrays[unique] = copy.numpy()
+    def arrays_in(value: Any, name: str) -> list[tuple[str, Any]]:
+        """Copies, since the next layer may work in place. NumPy has no bfloat16."""
+        return [
+            (path, each.detach().to("cpu", torch.float32 if each.dtype == torch.bfloat16 else None, copy=True).numpy())
+            for path, each in _tensors_in(value, name, torch)
+        ]
 
     weight = next(module.parameters(), torch.zeros(()))
     tensors = {name: torch.as_tensor(value, device=weight.device).clone() for name, value in inputs.items()}
     tensors = {name: each.to(weight.dtype) if each.dtype == torch.float64 else each for name, each in tensors.items()}
-    keep("", tensors)
+    ends = arrays_in(tensors, "")
+    within: list[tuple[str, Any]] = []
     by_keyword = tensors.keys() <= inspect.signature(module.forward).parameters.keys()
     modes = {each: each.training for each in module.modules()}
-    leaves = [
-        (name, each)
+    hooks = [
+        each.register_forward_hook(lambda _, __, result, name=name: within.extend(arrays_in(result, name)))
         for name, each in module.named_modules()
-        if inner and name and not any(True for _ in each.children())
+        if inner and name and not list(each.children())
     ]
-    hooks = [each.register_forward_hook(lambda _, __, result, name=name: keep(name, result)) for name, each in leaves]
     try:
         with torch.no_grad():
             module.eval()
@@ -171,8 +171,26 @@ def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any
             hook.remove()
         for each, mode in modes.items():
             each.training = mode
-    keep("" if isinstance(result, Mapping) else "output", result)
-    return arrays
+    ends += arrays_in(result, "" if isinstance(result, Mapping) else "output")
+
+    recording = _named("PyTorch", {})
+    for name, array in ends:
+        _add(recording, name, array)
+    # The last layer's result is the output, and a layer such as Dropout only passes on that of the one before.
+    recording._inner = frozenset(
+        _add(recording, name, array)
+        for before, (name, array) in itertools.pairwise([("", None), *within])
+        if not any(np.array_equal(array, other) for _, other in (before, *ends))
+    )
+    return recording
+
+
+def _add(recording: Recording, name: str, array: Any) -> str:
+    """Gives the name that it got, which is numbered if a module ran before."""
+    names = itertools.chain([name], (f"{name}#{number}" for number in itertools.count(2)))
+    unique = next(each for each in names if each not in recording)
+    recording[unique] = array
+    return unique
 
 
 def _tensors_in(value: Any, path: str, torch: Any) -> Iterator[tuple[str, Any]]:

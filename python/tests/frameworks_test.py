@@ -1,5 +1,7 @@
 """Models in other packages' objects, and recordings of their runs."""
 
+from collections import OrderedDict
+
 import graphkit
 import keras
 import numpy as np
@@ -79,5 +81,8 @@ def test_a_module_is_recorded_as_in_inference_and_left_as_it_was():
         ends = [[onnx.helper.make_tensor_value_info(name, 1, [None, size])] for name, size in [("x", 4), ("y", 3)]]
         return onnx.helper.make_model(onnx.helper.make_graph(nodes, "net", *ends, arrays))
 
-    assert graphkit.compare(conversion("Relu"), recording, run=True).agree
+    diff = graphkit.compare(conversion("Relu"), recording, run=True)
+    assert (diff.agree, diff.warnings) == (True, [])
     assert graphkit.compare(conversion("Tanh"), recording, run=True).causes[0].op == "Tanh"
+    ending = graphkit.record(nn.Sequential(OrderedDict(body=module, output=nn.Identity(), last=nn.Softmax(1))), x)
+    assert not graphkit.compare(conversion("Relu"), ending, run=True).agree

@@ -59,7 +59,7 @@ def test_a_forked_child_goes_on(python):
     python(f"{USES['graphkit']}\nimport os\nchild = os.fork()\n{again}\nassert child == 0 or os.waitpid(child, 0)[1] == 0")
 
 
-@pytest.mark.parametrize("call", ["graphkit.Session('loop.pbtxt').run(1.0)", "graphkit.compare('loop.pbtxt', 'loop.pbtxt', run=True)"])
+@pytest.mark.parametrize("call", ["graphkit.Session('loop.pbtxt').run(1.0)", "graphkit.compare('loop.pbtxt', 'loop.pbtxt', run=True, shapes={'x': []})"])
 def test_ctrl_c_ends_a_run(python, call):
     Path("loop.pbtxt").write_bytes(endless_loop())
     script = f"""
