@@ -79,7 +79,7 @@ def onnx_resnet50(folder: pathlib.Path) -> tuple[pathlib.Path, Inputs]:
 def onnx_minilm(folder: pathlib.Path) -> tuple[pathlib.Path, Inputs]:
     ids = pretrained.tokens(128, np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    return shutil.copy(pretrained.minilm(), folder / "model.onnx"), inputs
+    return shutil.copyfile(pretrained.minilm(), folder / "model.onnx"), inputs
 
 
 def quantize(name: str, folder: pathlib.Path) -> tuple[pathlib.Path, Inputs]:

@@ -57,7 +57,9 @@ def onnxruntime(ort: Any, folder: pathlib.Path, inputs: Inputs) -> Run:
 
 def litert(kernels: str, module: Any, folder: pathlib.Path, inputs: Inputs) -> Run:
     resolver = module.OpResolverType[kernels]
-    model = module.Interpreter(str(folder / "model.tflite"), num_threads=THREADS, experimental_op_resolver_type=resolver)
+    model = module.Interpreter(
+        str(folder / "model.tflite"), num_threads=THREADS, experimental_op_resolver_type=resolver
+    )
     model.allocate_tensors()
     source, result = model.get_input_details()[0]["index"], model.get_output_details()[0]["index"]
 

@@ -52,9 +52,12 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[Any]) -> 
         return
     try:
         chosen, cache = item.config.getoption("--graphkit-pages"), getattr(item.config, "cache", None)
-        if not chosen and cache is None:
+        if chosen:
+            folder = item.config.invocation_params.dir / chosen
+        elif cache is not None:
+            folder = Path(cache.mkdir("graphkit"))
+        else:
             return
-        folder = item.config.invocation_params.dir / chosen if chosen else Path(cache.mkdir("graphkit"))
         page = folder / f"{_file_name([*Path(item.nodeid.split('::')[0]).parent.parts, _name_of(item)])}.html"
         folder.mkdir(parents=True, exist_ok=True)
         page.write_text(diff.to_html(), encoding="utf-8")

@@ -43,7 +43,7 @@ class Recording(dict[str, Any]):
                         [each.encode() if isinstance(each, str) else each for each in array.flat], "S"
                     ).reshape(array.shape)
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                    np.lib.format.write_array(file, array, allow_pickle=False)
+                    np.save(file, array, allow_pickle=False)
 
 
 def record(source: Any, inputs: Mapping[str, Any] | Any, *, inner: bool = True, **options: Any) -> Recording:
@@ -179,7 +179,7 @@ def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any
     # The last layer's result is the output, and a layer such as Dropout only passes on that of the one before.
     recording._inner = frozenset(
         _add(recording, name, array)
-        for before, (name, array) in itertools.pairwise([("", None), *within])
+        for before, (name, array) in itertools.pairwise([ends[-1], *within])
         if not any(np.array_equal(array, other) for _, other in (before, *ends))
     )
     return recording

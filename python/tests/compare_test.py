@@ -4,11 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import graphkit
 import numpy as np
 import pytest
-from graphkit import errors
 from graphs import FLIPPED, ONNX, TFLITE, V1, V2, node, unary
+
+import graphkit
+from graphkit import errors
 
 EXPORTED, RETRAINED = "testdata/keras/exported", "testdata/keras/retrained"
 
@@ -25,7 +26,12 @@ def graphdiff(*arguments):
         (EXPORTED, RETRAINED, {"ignore": ["weights"]}, ["--ignore=weights"]),
         (EXPORTED, RETRAINED, {"only": "served"}, ["--only=served"]),
         (TFLITE, FLIPPED, {"run": True, "seed": 7, "trials": 2}, ["--run", "--seed=7", "--trials=2"]),
-        (TFLITE, ONNX, {"run": True, "min_snr": 60, "ranges": {"image": (0, 9)}}, ["--run", "--min-snr=60", "--range=image=0,9"]),
+        (
+            TFLITE,
+            ONNX,
+            {"run": True, "min_snr": 60, "ranges": {"image": (0, 9)}},
+            ["--run", "--min-snr=60", "--range=image=0,9"],
+        ),
     ],
 )
 def test_reports_are_those_of_the_command(a, b, options, flags):
@@ -39,7 +45,10 @@ def test_reports_are_those_of_the_command(a, b, options, flags):
 
 
 def test_a_diff_has_layers_outputs_and_causes():
-    assert [(layer.name, layer.change) for layer in graphkit.compare(V1, V2).layers][:2] == [("dense", "added"), ("dense_1", "changed")]
+    assert [(layer.name, layer.change) for layer in graphkit.compare(V1, V2).layers][:2] == [
+        ("dense", "added"),
+        ("dense_1", "changed"),
+    ]
     diff = graphkit.compare(TFLITE, FLIPPED, run=True)
     assert [(output.name, output.agrees) for output in diff.outputs] == [("scores", False)]
     assert "flipped along axes 2 and 3" in diff.causes[0].hints[0]

@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 
-import graphkit
 import keras
 import numpy as np
 import onnx
@@ -10,6 +9,8 @@ import pytest
 import tensorflow as tf
 import torch
 from graphs import FLIPPED, ONNX, TFLITE, V1
+
+import graphkit
 
 IMAGE = np.random.default_rng(0).uniform(-1, 1, (2, 8, 8, 1)).astype(np.float32)
 PLANES = IMAGE.transpose(0, 3, 1, 2)
@@ -41,7 +42,9 @@ def test_a_function_brings_the_weights_that_it_captures():
 
 def test_a_keras_model_is_compared_with_its_conversion(capsys):
     keras.utils.set_random_seed(0)
-    model = keras.Sequential([keras.Input((8, 8, 1)), keras.layers.Conv2D(4, 3, activation="relu"), keras.layers.Dense(3)])
+    model = keras.Sequential(
+        [keras.Input((8, 8, 1)), keras.layers.Conv2D(4, 3, activation="relu"), keras.layers.Dense(3)]
+    )
     [result] = graphkit.Session(model).run(IMAGE).values()
     assert capsys.readouterr().out == ""
     np.testing.assert_allclose(result, model(IMAGE), atol=1e-5)

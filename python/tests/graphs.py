@@ -6,7 +6,9 @@ FLIPPED = "testdata/formats/net_flipped.onnx"
 
 
 def node(name, op, *inputs, **attrs):
-    fields = [f'input: "{each}"' for each in inputs] + [f'attr {{ key: "{k}" value {{ {v} }} }}' for k, v in attrs.items()]
+    fields = [f'input: "{each}"' for each in inputs] + [
+        f'attr {{ key: "{k}" value {{ {v} }} }}' for k, v in attrs.items()
+    ]
     return f'node {{ name: "{name}" op: "{op}" {" ".join(fields)} }}\n'
 
 

@@ -3,9 +3,10 @@
 import subprocess
 from pathlib import Path
 
-import graphkit
 import pytest
 from graphs import endless_loop
+
+import graphkit
 
 # Each does work on its own threads, and checks the result.
 USES = {
@@ -35,8 +36,12 @@ def test_other_frameworks_come_before_or_after(python, order):
 
 
 def test_it_works_beside_global_copies_of_its_libraries(python):
-    tensorflows = "glob.glob(importlib.util.find_spec('tensorflow').origin.replace('__init__.py', 'libtensorflow_framework.so*'))[0]"
-    python(f"import ctypes, glob, importlib.util, torch; ctypes.CDLL({tensorflows}, ctypes.RTLD_GLOBAL)" + USES["graphkit"])
+    loading = """
+import ctypes, importlib.util, pathlib, torch
+tensorflow = pathlib.Path(importlib.util.find_spec("tensorflow").origin).parent
+ctypes.CDLL(next(tensorflow.glob("libtensorflow_framework.so*")), ctypes.RTLD_GLOBAL)
+"""
+    python(loading + USES["graphkit"])
 
 
 def test_no_library_exports_a_name_that_another_package_might():
@@ -44,7 +49,9 @@ def test_no_library_exports_a_name_that_another_package_might():
     files = [*package.glob("*.so"), *package.with_name("graphkit_ml.libs").iterdir()]
     listed = subprocess.run(["nm", "--dynamic", *files], capture_output=True, text=True, check=True).stdout
     names = {line.split()[-1] for line in listed.splitlines() if " " in line and " A " not in line}
-    risky = {name for name in names if any(word in name for word in ("6google8protobuf", "4absl", "dnnl", "GOMP_", "omp_"))}
+    risky = {
+        name for name in names if any(word in name for word in ("6google8protobuf", "4absl", "dnnl", "GOMP_", "omp_"))
+    }
     assert len(risky) > 1000
     assert {name for name in risky if not name.startswith("graphkit_")} == set()
 
@@ -56,10 +63,18 @@ def test_it_imports_no_framework_by_itself(python):
 
 def test_a_forked_child_goes_on(python):
     again = 'np.testing.assert_allclose(session.run(np.tile(x, (32, 1, 1, 1)))["Identity"][:2], y, atol=1e-4)'
-    python(f"{USES['graphkit']}\nimport os\nchild = os.fork()\n{again}\nassert child == 0 or os.waitpid(child, 0)[1] == 0")
+    python(
+        f"{USES['graphkit']}\nimport os\nchild = os.fork()\n{again}\nassert child == 0 or os.waitpid(child, 0)[1] == 0"
+    )
 
 
-@pytest.mark.parametrize("call", ["graphkit.Session('loop.pbtxt').run(1.0)", "graphkit.compare('loop.pbtxt', 'loop.pbtxt', run=True, shapes={'x': []})"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "graphkit.Session('loop.pbtxt').run(1.0)",
+        "graphkit.compare('loop.pbtxt', 'loop.pbtxt', run=True, shapes={'x': []})",
+    ],
+)
 def test_ctrl_c_ends_a_run(python, call):
     Path("loop.pbtxt").write_bytes(endless_loop())
     script = f"""

@@ -1,15 +1,24 @@
 import concurrent.futures
 import itertools
 
-import graphkit
 import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from graphkit import errors
 from graphs import TFLITE, V2, endless_loop, node, unary
 
-DTYPES = {"bool": "BOOL", "int8": "INT8", "uint16": "UINT16", "int64": "INT64", "float16": "HALF", "float64": "DOUBLE", "complex64": "COMPLEX64"}
+import graphkit
+from graphkit import errors
+
+DTYPES = {
+    "bool": "BOOL",
+    "int8": "INT8",
+    "uint16": "UINT16",
+    "int64": "INT64",
+    "float16": "HALF",
+    "float64": "DOUBLE",
+    "complex64": "COMPLEX64",
+}
 
 
 def through(value, dtype="DT_FLOAT"):
@@ -42,7 +51,16 @@ def odd_arrays():
     unaligned = np.frombuffer(b"\0" + x.tobytes(), np.float32, offset=1).reshape(x.shape)
     packed = np.zeros(x.shape, [("flag", "u1"), ("value", "f4")])
     packed["value"] = x
-    return [x.T, x[::-1, :, ::-1], x[:0], np.broadcast_to(x[:1], x.shape), x.astype(">f4"), unaligned, packed["value"], x.astype(np.float64)[:, ::-2]]
+    return [
+        x.T,
+        x[::-1, :, ::-1],
+        x[:0],
+        np.broadcast_to(x[:1], x.shape),
+        x.astype(">f4"),
+        unaligned,
+        packed["value"],
+        x.astype(np.float64)[:, ::-2],
+    ]
 
 
 @pytest.mark.parametrize("x", [*odd_arrays(), np.float32(3), np.array(3, np.float32)])

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 import tensorflow as tf
-from graphkit import testing
 from graphs import FLIPPED, ONNX, TFLITE, V1, V2
+
+from graphkit import testing
 
 
 def test_a_failure_prints_the_report():
@@ -63,12 +64,16 @@ def test_the_verdict_on_graph_defs_is_tensorflows(a, b):
 
     assert verdict(testing.assert_equal_graph_def) == verdict(tf.test.assert_equal_graph_def)
     flags = {"checkpoint_v2": False, "hash_table_shared_name": False}
-    assert verdict(testing.assert_equal_graph_def, **flags) == verdict(tf.compat.v1.test.assert_equal_graph_def, **flags)
+    assert verdict(testing.assert_equal_graph_def, **flags) == verdict(
+        tf.compat.v1.test.assert_equal_graph_def, **flags
+    )
 
 
 def pytest_on(test, *flags):
     Path("model_test.py").write_text(textwrap.dedent(test))
-    return subprocess.run([sys.executable, "-B", "-m", "pytest", "model_test.py", *flags], capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", "model_test.py", *flags], capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize(
