@@ -14,6 +14,7 @@
 #include "graphkit/graph/model/summary.h"
 #include "graphkit/graph/report/wording.h"
 #include "graphkit/kernels/base/file.h"
+#include "graphkit/kernels/device/device.h"
 #include "graphkit/kernels/tensor/cast.h"
 #include "graphkit/kernels/tensor/npy.h"
 

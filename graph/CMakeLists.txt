@@ -332,6 +332,7 @@ graphkit_library(executor
   divergence/explain.cc
   divergence/gates.cc
   divergence/landmarks.cc
+  divergence/listed_ends.cc
   divergence/measure.cc
   divergence/pairing.cc
   divergence/recipes.cc

@@ -34,6 +34,8 @@ cd /work
 python3 -m venv environment
 source environment/bin/activate
 pip install --quiet --no-index --find-links wheels graphkit-ml
+# The loader reads $ORIGIN from /proc, which a chroot lacks.
+export LD_ORIGIN_PATH=/work/environment/lib/python3.11/site-packages/graphkit
 python -m doctest readme.txt
 test -s commands
 bash commands </dev/null | diff shown -

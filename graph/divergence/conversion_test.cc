@@ -283,6 +283,30 @@ TEST(Recordings, AnInnerArrayCannotStandInForAWrongOutput) {
                                         {.inputs = {{"h", wrong}}})));
 }
 
+TEST(Recordings, ListedEndsArePairedByOrderAndNoneMayBeLost) {
+  const auto floats = [](float x) { return Tensor::Of<float>({2}, {x, 2 * x}); };
+  const auto names = [](const char* a, const char* b) {
+    return Tensor::Of<std::string>({2}, {a, b});
+  };
+  const Recording recording = {.arrays = {{"a", floats(5)},
+                                          {"b", floats(3)},
+                                          {"less", floats(2)},
+                                          {"more", floats(8)},
+                                          {"(inputs)", names("a", "b")},
+                                          {"(outputs)", names("more", "less")}}};
+  const auto agrees = [&](const std::vector<std::string>& inputs,
+                          const std::vector<std::string>& outputs) {
+    std::string graph = OnnxNode("Add", {"q", "p"}, {"z"}) + OnnxNode("Sub", {"q", "p"}, {"y"});
+    for (const std::string& name : inputs) graph += OnnxInput(name, {2});
+    for (const std::string& name : outputs) graph += OnnxOutput(name, {2});
+    return Must(CompareWithRecording(ModelOf(OnnxFile(graph)), recording)).run->outputs_agree;
+  };
+  EXPECT_TRUE(agrees({"q", "p"}, {"z", "y"}));
+  EXPECT_FALSE(agrees({"p", "q"}, {"z", "y"}));
+  EXPECT_FALSE(agrees({"q", "p"}, {"y", "z"}));
+  EXPECT_FALSE(agrees({"q", "p"}, {"z"}));
+}
+
 TEST(Recordings, GiveNoVerdictWithoutAnOutput) {
   const Recording recording = {
       .arrays = {{"x", Must(RandomTensor({DType::kFloat32, {4, kWidth}}, 0))}}};

@@ -9,6 +9,7 @@
 #include "graphkit/graph/divergence/align/recorded.h"
 #include "graphkit/graph/divergence/experiment.h"
 #include "graphkit/graph/divergence/gates.h"
+#include "graphkit/graph/divergence/listed_ends.h"
 #include "graphkit/graph/lower/lower.h"
 #include "graphkit/graph/model/names.h"
 #include "graphkit/graph/model/summary.h"
@@ -26,6 +27,12 @@ Tensor WithAxesOf(const Shape& shape, const Tensor& x) {
   return fits ? Take(x.Contiguous()).Reshape(shape) : x;
 }
 
+bool Suits(const Tensor& array, const Terminal& terminal, const Spec& spec) {
+  const bool is_stored = terminal.quantizer && terminal.quantizer->dtype == array.dtype();
+  return (is_stored || IsFloat(array.dtype()) == IsFloat(spec.dtype)) &&
+         MayBeCounterparts(WithAxesOf(spec.shape, array).spec(), spec);
+}
+
 class RecordingComparer {
  public:
   RecordingComparer(const Model& model, const Recording& recording, const RunDiffOptions& options,
@@ -34,6 +41,8 @@ class RecordingComparer {
         meta_(*Take(model_.MainGraph())),
         numerics_(Numerics::Of(model)),
         arrays_(recording.arrays),
+        listed_inputs_(ListedEnds::TakeFrom(arrays_, "input")),
+        listed_outputs_(ListedEnds::TakeFrom(arrays_, "output")),
         options_(options),
         run_(run) {}
 
@@ -45,10 +54,14 @@ class RecordingComparer {
     Ensure(!outputs_.empty(),
            "the model has no evident output; name one with RunDiffOptions::outputs");
     CheckNames();
-    std::vector<std::string> fed = NamedArrays(inputs_);
-    std::vector<std::string> fetched = NamedArrays(outputs_);
+    std::vector<std::string> fed = NamedArrays(inputs_, !listed_inputs_);
+    std::vector<std::string> fetched = NamedArrays(outputs_, !listed_outputs_);
     const Session session = Take(Session::Create(model_, options_.a));
-    ChooseInputs(session, fed);
+    if (listed_inputs_) {
+      PairListedInputs(fed);
+    } else {
+      ChooseInputs(session, fed);
+    }
     const Feeds feeds = FeedsOf(fed);
     const std::vector<Tensor> results =
         Take(session.Run(feeds, Fetches(), internal::LimitsOf(options_)));
@@ -58,8 +71,13 @@ class RecordingComparer {
             {.a = inputs_[i].name, .b = fed[i], .spec = feeds.at(inputs_[i].tensor).spec()});
     }
     run_.tried = {{.inputs = run_.inputs}};
+    if (listed_outputs_) PairListedOutputs(results, fetched);
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (fetched[i].empty()) fetched[i] = ArrayOfOutput(outputs_[i], results[i]);
+      if (fetched[i].empty() && !listed_outputs_)
+        fetched[i] = ArrayOfOutput(outputs_[i], results[i]);
+      if (fetched[i].empty())
+        run_.warnings.push_back(Cat("the recording lacks the output ", Quote(outputs_[i].name),
+                                    ", so it is not compared"));
     }
     criteria_.emplace(options_, Both<Numerics>{numerics_, NumericsOf(fetched)});
     std::vector<bool> differs;
@@ -70,6 +88,7 @@ class RecordingComparer {
            "the recording has none of the model's outputs; pair one with RunDiffOptions::pairs, or "
            "name an inner tensor with RunDiffOptions::outputs");
     Take(criteria_->ExpectAllUsed(run_.outputs));
+    if (listed_outputs_) ReportLostOutputs();
     Ensure(run_.outputs_differ() || has_numbers_, "the outputs are empty, infinite or NaN in both");
     run_.outputs_agree = !run_.outputs_differ();
     if (!options_.trace && rivals_.empty()) return;
@@ -119,10 +138,16 @@ class RecordingComparer {
   std::vector<Terminal> TerminalsOf(const std::map<std::string, NamedTensor>& tensors) const {
     std::vector<Terminal> terminals;
     terminals.reserve(tensors.size());
-    for (const auto& [key, tensor] : tensors) terminals.push_back(TerminalOf(key, tensor));
+    // TensorFlow Lite's converter shuffles a file's order, but not that of the keys.
+    const bool goes_by_file =
+        (listed_inputs_ || listed_outputs_) && numerics_.kind == ModelKind::kOnnx;
+    auto ordered = InFileOrder(meta_, tensors);
+    if (!goes_by_file) ordered.assign(tensors.begin(), tensors.end());
+    for (const auto& [key, tensor] : ordered) terminals.push_back(TerminalOf(key, tensor));
     return terminals;
   }
   void ChooseOutputs() {
+    listed_outputs_.reset();  // Those that are named may be any tensors.
     const std::vector<Terminal> listed = std::exchange(outputs_, {});
     for (const std::string& name : options_.outputs) {
       const auto found = std::ranges::find(listed, name, &Terminal::name);
@@ -140,13 +165,14 @@ class RecordingComparer {
     return fetches;
   }
 
-  // For each terminal, the array that has one of its names. Empty if there is none.
-  std::vector<std::string> NamedArrays(const std::vector<Terminal>& terminals) {
+  // For each terminal, the array that the caller named, or else if `by_name` one that has one of
+  // its names. Empty if there is none.
+  std::vector<std::string> NamedArrays(const std::vector<Terminal>& terminals, bool by_name) {
     std::vector<std::string> names;
     for (const Terminal& terminal : terminals) {
       std::string& found = names.emplace_back();
       for (const auto& [name, value] : arrays_) {
-        if (found.empty() && !told_.contains(name) &&
+        if (by_name && found.empty() && !told_.contains(name) &&
             (name == terminal.tensor || StemOfName(name) == StemOfName(terminal.name)))
           found = name;
       }
@@ -167,12 +193,47 @@ class RecordingComparer {
   std::vector<std::string> ArraysThatSuit(const Terminal& terminal, const Spec& spec) const {
     std::vector<std::string> names;
     for (const auto& [name, value] : arrays_) {
-      const bool is_stored = terminal.quantizer && terminal.quantizer->dtype == value.dtype();
-      if (IsLoose(name) && (is_stored || IsFloat(value.dtype()) == IsFloat(spec.dtype)) &&
-          MayBeCounterparts(WithAxesOf(spec.shape, value).spec(), spec))
-        names.push_back(name);
+      if (IsLoose(name) && Suits(value, terminal, spec)) names.push_back(name);
     }
     return names;
+  }
+
+  void PairListedInputs(std::vector<std::string>& fed) {
+    const auto suits = [&](size_t i, const std::string& name) {
+      return inputs_[i].default_value.is_null() &&
+             Suits(arrays_.at(name), inputs_[i], inputs_[i].spec);
+    };
+    listed_inputs_->Pair(inputs_, suits, fed, run_.warnings);
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      Ensure(!fed[i].empty() || !given_.empty() || !inputs_[i].default_value.is_null(),
+             "no recorded input suits ", Quote(inputs_[i].name), " (", inputs_[i].spec,
+             "); name an array with RunDiffOptions::pairs");
+    }
+    taken_.insert(fed.begin(), fed.end());
+    taken_.insert(listed_inputs_->unpaired().begin(), listed_inputs_->unpaired().end());
+  }
+
+  void PairListedOutputs(const std::vector<Tensor>& results, std::vector<std::string>& fetched) {
+    const auto suits = [&](size_t i, const std::string& name) {
+      return Suits(arrays_.at(name), outputs_[i],
+                   Take(RealValueOf(outputs_[i], results[i])).spec());
+    };
+    listed_outputs_->Pair(outputs_, suits, fetched, run_.warnings);
+    // The report then shows how the rest are unlike.
+    listed_outputs_->Pair(
+        outputs_, [](size_t, const std::string&) { return true; }, fetched, run_.warnings);
+    taken_.insert(fetched.begin(), fetched.end());
+  }
+
+  void ReportLostOutputs() {
+    for (const std::string& name : listed_outputs_->unpaired()) {
+      taken_.insert(name);
+      run_.outputs.push_back(
+          {.b = name,
+           .spec = arrays_.at(name).spec(),
+           .discrepancy = {.mismatch = "the model lacks this output; to do without it, list the "
+                                       "others in RunDiffOptions::outputs"}});
+    }
   }
 
   // If several arrays suit the inputs that have none by name, it takes those from which the outputs
@@ -248,11 +309,7 @@ class RecordingComparer {
       if (names.empty() ? IsLoose(name) : std::ranges::count(names, name) > 0)
         rivals_.try_emplace(name, terminal.name);
     }
-    if (names.empty()) {
-      run_.warnings.push_back(
-          Cat("the recording lacks the output ", Quote(terminal.name), ", so it is not compared"));
-      return "";
-    }
+    if (names.empty()) return "";
     std::string array = std::ranges::max(names, {}, [&](const std::string& name) {
       return Distance(terminal, result, arrays_.at(name)).discrepancy.snr;
     });
@@ -344,7 +401,9 @@ class RecordingComparer {
   const Model model_;
   const MetaGraph& meta_;
   const Numerics numerics_;
-  const std::map<std::string, Tensor>& arrays_;
+  std::map<std::string, Tensor> arrays_;
+  std::optional<ListedEnds> listed_inputs_;
+  std::optional<ListedEnds> listed_outputs_;
   const RunDiffOptions& options_;
   std::optional<Criteria> criteria_;  // Once the outputs are paired.
   RunDiff& run_;

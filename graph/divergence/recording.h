@@ -6,7 +6,9 @@
 
 namespace graphkit {
 
-// The inputs of one run, its outputs and any inner tensors, under any names.
+// The inputs of one run, its outputs and any inner tensors, under any names. Two arrays of strings,
+// "(inputs)" and "(outputs)", may list those in order. They are then never paired by their values,
+// and an output that the model lacks is a difference.
 struct Recording {
   std::string name = "recording";
   std::map<std::string, Tensor> arrays;

@@ -19,21 +19,6 @@ using Pairs = std::vector<Both<Terminal>>;
 
 bool IsSingle(const Both<Terminal>& pair) { return pair[1].tensor.empty(); }
 
-// By their places in an ONNX or TensorFlow Lite file, and otherwise by their keys.
-std::vector<std::pair<std::string, NamedTensor>> InFileOrder(
-    const MetaGraph& meta, const std::map<std::string, NamedTensor>& tensors) {
-  std::vector<std::pair<std::string, NamedTensor>> list(tensors.begin(), tensors.end());
-  absl::flat_hash_map<std::string, size_t> places;
-  for (const absl::string_view order : {native::kInputOrder, native::kOutputOrder}) {
-    const auto found = meta.header().collection_def().find(std::string(order));
-    if (meta.graph().own_names().empty() || found == meta.header().collection_def().end()) continue;
-    for (const std::string& name : found->second.node_list().value())
-      places.try_emplace(name, places.size());
-  }
-  std::ranges::stable_sort(list, {}, [&](const auto& entry) { return places[entry.second.name]; });
-  return list;
-}
-
 // With sizes left open, several layouts may fit. It is the one in which most known sizes meet.
 Arrangement LayoutBetween(const Shape& a, const Shape& b) {
   const std::vector<Arrangement> fitting =
@@ -391,6 +376,20 @@ std::string WholeName(const Graph& graph, absl::string_view tensor) {
     return graph.TensorName(found);
   const auto [node, port] = SplitTensorName(tensor);
   return Cat(node, ":", port);
+}
+
+std::vector<std::pair<std::string, NamedTensor>> InFileOrder(
+    const MetaGraph& meta, const std::map<std::string, NamedTensor>& tensors) {
+  std::vector<std::pair<std::string, NamedTensor>> list(tensors.begin(), tensors.end());
+  absl::flat_hash_map<std::string, size_t> places;
+  for (const absl::string_view order : {native::kInputOrder, native::kOutputOrder}) {
+    const auto found = meta.header().collection_def().find(std::string(order));
+    if (meta.graph().own_names().empty() || found == meta.header().collection_def().end()) continue;
+    for (const std::string& name : found->second.node_list().value())
+      places.try_emplace(name, places.size());
+  }
+  std::ranges::stable_sort(list, {}, [&](const auto& entry) { return places[entry.second.name]; });
+  return list;
 }
 
 Terminal WithQuantizer(Terminal terminal, const Numerics& numerics) {

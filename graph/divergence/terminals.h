@@ -28,6 +28,10 @@ struct Terminal {
       Arrangement::kSame;  // Of one of B's: from A's, as far as their declared shapes tell.
 };
 
+// By their places in an ONNX or TensorFlow Lite file, and otherwise by their keys.
+std::vector<std::pair<std::string, NamedTensor>> InFileOrder(
+    const MetaGraph& meta, const std::map<std::string, NamedTensor>& tensors);
+
 Terminal WithQuantizer(Terminal terminal, const Numerics& numerics);
 
 struct Terminals {

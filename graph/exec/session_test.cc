@@ -83,6 +83,22 @@ TEST(Session, EachNewShapeGivesWhatAFreshSessionDoes) {
   }
 }
 
+TEST(Session, AReshapeIsCheckedForEachNewShapeUnlessItsBranchIsNotTaken) {
+  const std::string graph =
+      PlaceholderText("x") + ConstText("four", Tensor::Of<int32_t>({1}, {4})) +
+      OpText("flat", "Reshape", {"x", "four"}) + OpText("size", "Size", {"flat"}) +
+      PlaceholderText("fits", "DT_BOOL") + OpText("switch", "Switch", {"x", "fits"}) +
+      OpText("within", "Reshape", {"switch:1", "four"}) + OpText("relu", "Relu", {"within"}) +
+      OpText("y", "Merge", {"switch", "relu"});
+  const Session session = SessionOf(graph);
+  const Feeds four = {{"x", Floats({1, -2, 3, 4})}, {"fits", Tensor::Scalar(true)}};
+  const Feeds three = {{"x", Floats({1, -2, 3})}, {"fits", Tensor::Scalar(false)}};
+  EXPECT_THAT(Must(session.Run(four, {"y"}))[0], TensorEq(Floats({1, 0, 3, 4})));
+  EXPECT_THAT(Must(session.Run(three, {"y"}))[0], TensorEq(Floats({1, -2, 3})));
+  Must(session.Run(four, {"size"}));
+  EXPECT_THAT(session.Run(three, {"size"}), FailsWith(HasSubstr("node \"flat\"")));
+}
+
 TEST(Session, AFeedWithoutADeclaredDTypeMayChangeItAfterOtherShapes) {
   const Session session = SessionOf(OpText("a", "Unheard") + OpText("y", "Neg", {"a"}));
   for (const Tensor& x : {Floats({1}), Floats({1, 2}), Tensor::Of<int32_t>({2}, {1, 2})})

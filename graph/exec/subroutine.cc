@@ -132,7 +132,7 @@ absl::Status Subroutine::LayGroundwork(int64_t epoch, const RunOptions& options)
     const std::optional<Spec>& accepts = program.feeds[i++].accepts;
     feeds.push_back(Tensor::Abstract(accepts.value_or(Spec{seen.dtype(), Shape::UnknownRank()})));
   }
-  GRAPHKIT_RETURN_IF_ERROR(Infer(Inference::kValues, feeds, program, StopConditionOf(options)));
+  GRAPHKIT_RETURN_IF_ERROR(InferAhead(feeds, program, StopConditionOf(options)));
   BypassIdentities(program);
   program.Compact();
   for (const NodeId id : program.order) {

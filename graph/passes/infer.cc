@@ -22,7 +22,8 @@ std::optional<Tensor> ConstantVariable(const Step& step, TensorRefs inputs) {
 
 class Inferrer {
  public:
-  Inferrer(Inference level, Program& program) : level_(level), program_(program) {}
+  Inferrer(Inference level, bool is_provisional, Program& program)
+      : level_(level), is_provisional_(is_provisional), program_(program) {}
 
   absl::Status Run(const Tensors& feeds, const StopCondition& stop) {
     GRAPHKIT_REQUIRE(feeds.size() == program_.feeds.size(), "takes ",
@@ -144,11 +145,16 @@ class Inferrer {
     Node& node = program_.graph.node(id);
     Step& step = program_.steps[id];
     step.outputs = step.call.UnknownOutputs();
+    step.kind = Step::Kind::kDynamic;
     const OpKind kind = step.traits().kind;
     if (level_ == Inference::kDTypes && kind != OpKind::kConstant) return absl::OkStatus();
 
     const auto inputs = program_.InputsOf(id);
-    const bool folds = level_ == Inference::kValues && kind != OpKind::kConstant;
+    // To fold the size of a value that is yet to be computed would drop the steps that compute it,
+    // before they have checked the shapes that are still to come.
+    const bool waits = is_provisional_ && step.call.op->ignores_values &&
+                       !std::ranges::all_of(inputs, &Tensor::has_data);
+    const bool folds = level_ == Inference::kValues && kind != OpKind::kConstant && !waits;
     GRAPHKIT_ASSIGN_OR_RETURN(Deduced deduced,
                               Deduce(step.call, inputs, folds ? Folding::kAll : Folding::kNothing));
     step.outputs = std::move(deduced.outputs);
@@ -175,6 +181,7 @@ class Inferrer {
   }
 
   const Inference level_;
+  const bool is_provisional_;
   Program& program_;
 };
 
@@ -182,7 +189,11 @@ class Inferrer {
 
 absl::Status Infer(Inference level, const Tensors& feeds, Program& program,
                    const StopCondition& stop) {
-  return Inferrer(level, program).Run(feeds, stop);
+  return Inferrer(level, /*is_provisional=*/false, program).Run(feeds, stop);
+}
+
+absl::Status InferAhead(const Tensors& feeds, Program& program, const StopCondition& stop) {
+  return Inferrer(Inference::kValues, /*is_provisional=*/true, program).Run(feeds, stop);
 }
 
 }  // namespace graphkit

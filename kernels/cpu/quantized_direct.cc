@@ -97,7 +97,7 @@ class Direct {
             reinterpret_cast<const uint8_t*>(filter.bytes()) + column * (filter.size() / columns);
         auto* to = reinterpret_cast<std::make_signed_t<Part>*>(weights_.mutable_bytes()) +
                    (left * depth_ + column - left) * kPerWord;
-        int32_t total = 0;
+        int64_t total = 0;
         for (int64_t word = 0; word < depth_; word += words_.in_channels) {
           for (int64_t c = 0; c < window_.in_channels; ++c) {
             const int32_t weight = (*from++ ^ sign_bit) - sign_bit - layer.filter_zero;
@@ -105,7 +105,8 @@ class Direct {
             total += weight;
           }
         }
-        bias[column] -= zero_ * total;
+        bias[column] =
+            static_cast<int32_t>(bias[column] - zero_ * total);  // It wraps as the sums do.
       }
     });
     rescalers_ = RescalersOf(output_.factors, bias, columns);

@@ -20,7 +20,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <typename Tag>
 HWY_INLINE auto LoadBytes(Tag tag, const std::byte* floats, int64_t index) {
   std::array<hn::TFromD<Tag>, hn::MaxLanes(Tag())> aligned;
-  std::memcpy(aligned.data(), floats + index * sizeof(float), sizeof(aligned));
+  std::memcpy(aligned.data(), floats + index * sizeof(float), hn::Lanes(tag) * sizeof(float));
   return hn::LoadU(tag, aligned.data());
 }
 
@@ -35,7 +35,7 @@ std::optional<Drift> Measure(const std::byte* a, const std::byte* b, int64_t siz
   auto norm = largest;
   auto all_gaps = largest;
   int64_t count = 0;
-  for (int64_t i = 0; i < size; i += hn::MaxLanes(doubles)) {
+  for (int64_t i = 0; i < size; i += hn::Lanes(doubles)) {
     const auto narrow_x = LoadBytes(floats, a, i);
     const auto narrow_y = LoadBytes(floats, b, i);
     const auto x = hn::PromoteTo(doubles, narrow_x);
@@ -72,7 +72,7 @@ std::optional<Drift> MeasureDrift(const std::byte* a, const std::byte* b, int64_
 bool FindNan(const std::byte* x, int64_t size) {
   const hn::CappedTag<int32_t, 16> bits;
   auto largest = hn::Zero(bits);
-  for (int64_t i = 0; i < size; i += hn::MaxLanes(bits))
+  for (int64_t i = 0; i < size; i += hn::Lanes(bits))
     largest = hn::Max(largest, hn::And(LoadBytes(bits, x, i), hn::Set(bits, INT32_MAX)));
   return hn::GetLane(hn::MaxOfLanes(bits, largest)) > 0x7f800000;
 }

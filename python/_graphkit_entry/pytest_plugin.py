@@ -1,4 +1,4 @@
-"""Gives pytest the fixture `golden`, and saves the page of each comparison that fails a test."""
+"""Gives pytest the fixture `golden_model`, and saves the page of each comparison that fails a test."""
 
 import hashlib
 import os
@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("graphkit")
-    group.addoption("--update-goldens", action="store_true", help="record the golden models that differ or are missing")
+    group.addoption(
+        "--update-golden-models", action="store_true", help="record the golden models that differ or are missing"
+    )
     group.addoption("--graphkit-pages", metavar="DIR", help="where the pages of failures go (default: pytest's cache)")
 
 
@@ -32,14 +34,12 @@ def _name_of(item: pytest.Item) -> str:
 
 
 @pytest.fixture
-def golden(request: pytest.FixtureRequest) -> "Golden":
-    """Compares models with those in goldens/ beside the test's file. `pytest --update-goldens` records them."""
+def golden_model(request: pytest.FixtureRequest) -> "Golden":
+    """Compares models with those in goldens/ beside the test's file. --update-golden-models records them."""
     from graphkit.testing import Golden
 
-    update = request.config.getoption("--update-goldens") or os.environ.get("GRAPHKIT_UPDATE_GOLDENS", "0") not in (
-        "",
-        "0",
-    )
+    is_asked = os.environ.get("GRAPHKIT_UPDATE_GOLDENS", "") not in ("", "0")
+    update = is_asked or request.config.getoption("--update-golden-models")
     return Golden(request.path.parent / "goldens" / _name_of(request.node), update=update)
 
 

@@ -44,17 +44,22 @@ Tensor Lender::Lend(nb::handle value, absl::string_view name, DType wanted) {
     if (!tensor.ok()) OrRaise(WithContext(tensor.status(), Quote(name)));
     return *std::move(tensor);
   };
-  // Bytes have the buffer protocol, but stand for a string.
+  // Bytes have the buffer protocol, but stand for a string. PyTorch may have put off a negation.
   nb::ndarray<nb::ro> array;
   const bool is_text = nb::isinstance<nb::bytes>(value) || nb::isinstance<nb::bytearray>(value);
-  if (!is_text && nb::try_cast(value, array, /*convert=*/false) && array.is_valid())
+  const auto is_array = [&](nb::handle object) {
+    return nb::try_cast(object, array, /*convert=*/false) && array.is_valid();
+  };
+  if (!is_text && !nb::hasattr(value, "resolve_neg") && is_array(value))
     return named(ViewOf(lent_.emplace_back(std::move(array))));
 
   const auto plain =
       nb::cast<nb::tuple>(Helpers().attr("to_plain")(value, TextOf(name), ToString(wanted)));
   const auto kind = nb::cast<std::string>(plain[0]);
   if (kind == "strings") return named(StringsOf(nb::cast<nb::tuple>(plain[1])));
-  const Tensor numbers = named(ViewOf(lent_.emplace_back(nb::cast<nb::ndarray<nb::ro>>(plain[1]))));
+  if (!is_array(plain[1]))
+    throw nb::type_error(Cat(Quote(name), " must be a dense array that holds its values").c_str());
+  const Tensor numbers = named(ViewOf(lent_.emplace_back(std::move(array))));
   return kind == "bfloat16" ? numbers.Bitcast(DType::kBFloat16, numbers.shape()) : numbers;
 }
 
@@ -68,6 +73,7 @@ std::map<std::string, Tensor> Lender::Lend(const nb::dict& values) {
 }
 
 nb::object ArrayOf(Tensor tensor, absl::string_view name) {
+  const Busy busy;
   if (IsHandle(tensor.dtype()))
     OrRaise(Invalid(Quote(name), " is a ", tensor.dtype(), ", which has no elements"));
   if (tensor.dtype() == DType::kString) {

@@ -18,6 +18,7 @@ class Lender {
   std::map<std::string, Tensor> Lend(const nb::dict& values);
 
  private:
+  Busy busy_;
   std::vector<nb::ndarray<nb::ro>> lent_;
 };
 

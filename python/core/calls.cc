@@ -16,7 +16,7 @@ struct sigaction pythons_action;
 // The GIL guards these.
 nb::handle ctrl_c_raises_here;  // A function.
 bool is_watching = false;
-int working = 0;  // Calls of WithoutGil(), in all threads.
+int working = 0;  // How many of Busy there are, in all threads.
 std::thread::id exiting_thread;
 
 thread_local int working_here = 0;
@@ -53,29 +53,57 @@ class InterruptWatch {
   bool is_on_ = false;
 };
 
-// Python ends a daemon thread that asks for the GIL after it has shut down, by unwinding its stack,
-// which would abort the process. So at exit all work is cancelled and waited for, and such a thread
-// sleeps from then on.
 void EndAllWork() {
   is_exiting = true;
   exiting_thread = std::this_thread::get_id();
-  while (working > 0) {
+  while (working > working_here) {
     const nb::gil_scoped_release released;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
-void SleepIfExiting() {
-  if (!is_exiting || std::this_thread::get_id() == exiting_thread) return;
-  working -= std::exchange(working_here, 0);
-  PyEval_SaveThread();
+bool MustEnd() { return is_exiting && std::this_thread::get_id() != exiting_thread; }
+
+void EndThreadIfExiting() {
+  if (!MustEnd()) return;
+  PyErr_SetNone(PyExc_SystemExit);
+  throw nb::python_error();
+}
+
+[[noreturn]] void SleepForEver() {
   while (true) pause();
 }
 
 }  // namespace
 
+Busy::Busy() {
+  EndThreadIfExiting();
+  ++working, ++working_here;
+}
+
+Busy::~Busy() { --working, --working_here; }
+
+nb::object CallUsersCode(nb::handle function) {
+  const int depth = std::exchange(working_here, 0);
+  working -= depth;
+  PyObject* result = nullptr;
+  try {
+    result = PyObject_CallNoArgs(function.ptr());
+  } catch (...) {  // Python has shut down, and is unwinding this thread.
+    SleepForEver();
+  }
+  if (MustEnd()) {
+    PyEval_SaveThread();
+    SleepForEver();
+  }
+  working += working_here = depth;
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 void OrRaise(const absl::Status& status) {
   if (status.ok()) return;
+  const Busy busy;
   const nb::object error =
       nb::module_::import_("graphkit.errors")
           .attr("_from_status")(absl::StatusCodeToString(status.code()), TextOf(status.message()));
@@ -106,21 +134,20 @@ std::optional<std::chrono::steady_clock::time_point> DeadlineAfter(std::optional
 }
 
 void WithoutGil(absl::FunctionRef<void(Cancel)> work) {
-  SleepIfExiting();
+  const Busy busy;
   std::exception_ptr failure;
   {
     const InterruptWatch watch;
     const Cancel cancel = watch.is_on() ? &is_interrupted : is_exiting ? nullptr : &is_exiting;
-    ++working, ++working_here;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();  // One came before the watch.
     try {
       const nb::gil_scoped_release released;
       work(cancel);
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
-    --working, --working_here;
   }
-  SleepIfExiting();
+  EndThreadIfExiting();
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   if (failure) std::rethrow_exception(failure);
 }

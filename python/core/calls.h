@@ -18,6 +18,20 @@ namespace graphkit::python {
 
 namespace nb = nanobind;
 
+// Python ends a daemon thread that asks for the GIL after it has shut down, by unwinding its stack,
+// which would abort the process. So code that may let go of the GIL, as any Python code may, holds
+// one of these. At exit its work is cancelled and waited for, and a new one throws SystemExit.
+class Busy {
+ public:
+  Busy();
+  Busy(const Busy&) = delete;
+  Busy& operator=(const Busy&) = delete;
+  ~Busy();
+};
+
+// The exit does not wait for this call, which may block for ever.
+nb::object CallUsersCode(nb::handle function);
+
 // Throws the exception of graphkit.errors that stands for a status, unless that is OK.
 void OrRaise(const absl::Status& status);
 template <typename T>

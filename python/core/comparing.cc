@@ -111,7 +111,7 @@ RunDiffOptions RunOptionsOf(const nb::dict& options, Lender& lender) {
 
 // `samples` gives a name and a dict of arrays each time, and None at the end.
 std::optional<DataSample> NextSample(nb::handle samples) {
-  const nb::object next = samples();
+  const nb::object next = CallUsersCode(samples);
   if (next.is_none()) return std::nullopt;
   Lender lender;
   DataSample sample = {BytesOf(next[0]), lender.Lend(nb::cast<nb::dict>(next[1]))};

@@ -133,11 +133,13 @@ void Read(const nb::dict& options, const char* name, std::filesystem::path& fiel
 SessionOptions SessionOptionsOf(const nb::dict& options) {
   SessionOptions settings;
   bool is_eager = false;
-  bool uses_onednn = false;
+  std::string kernels = "auto";
   Read(options, "eager", is_eager);
-  Read(options, "onednn", uses_onednn);
+  Read(options, "kernels", kernels);
+  if (kernels != "auto" && kernels != "onednn")
+    OrRaise(Invalid("kernels takes auto or onednn, and not ", Quote(kernels)));
   settings.mode = is_eager ? RunMode::kEager : RunMode::kGraph;
-  settings.kernels = uses_onednn ? CpuKernels::kOneDnn : CpuKernels::kAuto;
+  settings.kernels = kernels == "onednn" ? CpuKernels::kOneDnn : CpuKernels::kAuto;
   Read(options, "device", settings.device);
   Read(options, "threads", settings.threads);
   Read(options, "optimize", settings.optimize);

@@ -4,7 +4,7 @@
 >>> outputs = graphkit.Session("model.onnx").run({"image": array})
 """
 
-from graphkit import _core, errors
+from graphkit import _core, errors, testing
 from graphkit._compare import compare
 from graphkit._diff import Cause, Diff, Layer, Output
 from graphkit._layout import convert_layout, nchw_to_nhwc, nchw_vect_c_to_nhwc, nhwc_to_nchw, nhwc_to_nchw_vect_c
@@ -38,4 +38,5 @@ __all__ = [
     "nhwc_to_nchw",
     "nhwc_to_nchw_vect_c",
     "record",
+    "testing",
 ]

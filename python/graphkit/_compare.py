@@ -8,7 +8,7 @@ from graphkit import _core, errors
 from graphkit._diff import Diff
 from graphkit._model import Model, load, only_input
 from graphkit._options import CompareOptions, Rules, checked
-from graphkit._record import Recording
+from graphkit._record import Recording, is_recording
 
 
 def compare(a: object, b: object, *, run: bool = False, **options: Unpack[CompareOptions]) -> Diff:
@@ -25,13 +25,16 @@ def compare(a: object, b: object, *, run: bool = False, **options: Unpack[Compar
         errors.NoVerdictError: If neither a difference nor agreement could be shown.
     """
     settings = checked(options, CompareOptions)
+    if is_recording(a):
+        raise TypeError("the model comes first, and the recording second")
     if not run:
         return _compare_graphs(a, b, settings)
     model = load(a)
-    if (recording := _recording_of(b)) is not None:
+    if is_recording(b):
+        recording = _recording_of(b)
         for name in settings.keys() & {"b_with", "data", "seed", "trials"}:
             raise TypeError(f"a recording is not run, so {name} does not apply")
-        diff = _compare_with_recording(model, recording, settings)
+        diff = Diff(_core.compare_with_recording(model._core, recording.name, recording, settings), model, model)
     else:
         other = load(b)
         data = settings.pop("data", None)
@@ -51,7 +54,7 @@ def _compare_graphs(a: object, b: object, settings: dict[str, Any]) -> Diff:
         raise TypeError(f"{name} needs run=True")
     if "signature" in settings and settings.get("only") != "served":
         raise TypeError('signature needs run=True or only="served"')
-    if _is_recording(b):
+    if is_recording(b):
         raise TypeError("a recording needs run=True")
     first, second = load(a), load(b)
     try:
@@ -62,27 +65,7 @@ def _compare_graphs(a: object, b: object, settings: dict[str, Any]) -> Diff:
         raise
 
 
-def _compare_with_recording(model: Model, recording: Recording, settings: dict[str, Any]) -> Diff:
-    def against(arrays: dict[str, Any], pairs: dict[str, str]) -> Diff:
-        core = _core.compare_with_recording(model._core, recording.name, arrays, settings | {"pairs": pairs})
-        return Diff(core, model, model)
-
-    pairs = dict(settings.get("pairs", {}))
-    if recording._inner and "outputs" not in settings:
-        # The ends are paired first, so that no inner tensor is taken for an output because it happens to agree.
-        inner = recording._inner - set(pairs.values())
-        run = against({name: array for name, array in recording.items() if name not in inner}, pairs)._run
-        pairs = {end["a"]: end["b"] for end in run["inputs"] + run["outputs"] if end["b"]} | pairs
-    return against(recording, pairs)
-
-
-def _is_recording(b: object) -> bool:
-    return isinstance(b, dict) or (isinstance(b, str | os.PathLike) and os.fsdecode(b).lower().endswith(".npz"))
-
-
-def _recording_of(b: Any) -> Recording | None:
-    if not _is_recording(b):
-        return None
+def _recording_of(b: Any) -> Recording:
     return b if isinstance(b, Recording) else Recording(b) if isinstance(b, dict) else Recording.load(b)
 
 

@@ -1,9 +1,10 @@
 """What a comparison found."""
 
+import dataclasses
 import functools
 import json
 import math
-from typing import Any, Literal, NamedTuple, NoReturn, cast
+from typing import Any, Literal, NoReturn, cast
 
 from graphkit import _core
 from graphkit._model import Model
@@ -11,7 +12,8 @@ from graphkit._page import framed
 from graphkit._wording import with_keywords
 
 
-class Layer(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Layer:
     """One line of the report. The wording of its name, facts and remarks may change between releases."""
 
     name: str
@@ -22,7 +24,8 @@ class Layer(NamedTuple):
     breaks_callers: bool
 
 
-class Output(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Output:
     """An output, in its worst trial. The distances are None if the two cannot be compared."""
 
     name: str
@@ -33,7 +36,8 @@ class Output(NamedTuple):
     """In decibels."""
 
 
-class Cause(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Cause:
     """A place where the two models part."""
 
     name: str
@@ -47,6 +51,8 @@ class Diff:
     """What `compare` found. Printing it gives the report, and a notebook shows the page."""
 
     def __init__(self, core: _core.Diff, a: Model, b: Model) -> None:
+        if not isinstance(core, _core.Diff):
+            raise TypeError("use graphkit.compare() to make a Diff")
         self._core = core
         self._models = a, b
 
@@ -63,7 +69,7 @@ class Diff:
     @property
     def layers(self) -> list[Layer]:
         """What changed, by layer."""
-        return [Layer(*(layer[field] for field in Layer._fields)) for layer in self._report["layers"]]
+        return [Layer(*(layer[field] for field in Layer.__annotations__)) for layer in self._report["layers"]]
 
     @property
     def outputs(self) -> list[Output]:
@@ -72,7 +78,7 @@ class Diff:
     @property
     def causes(self) -> list[Cause]:
         """Where the numbers part, in dataflow order."""
-        return [Cause(*(cause[field] for field in Cause._fields)) for cause in self._run["causes"]]
+        return [Cause(*(cause[field] for field in Cause.__annotations__)) for cause in self._run["causes"]]
 
     @property
     def warnings(self) -> list[str]:

@@ -49,7 +49,10 @@ class Model:
 
     @property
     def nodes(self) -> dict[str, str]:
-        """The op of each node. One inside a function is named "function/node"."""
+        """The op of each node. One inside a function is named "function/node".
+
+        The inputs and the weights of ONNX and TensorFlow Lite are nodes too: "input", "initializer" and "constant".
+        """
         return self._core.ops()
 
     @property
@@ -59,6 +62,8 @@ class Model:
 
     def hash(self, **rules: Unpack[Rules]) -> str:
         """The digest of `graphdiff hash`, which models that are equal by these rules share."""
+        if rules.get("signature") and rules.get("only") != "served":
+            raise TypeError('signature needs only="served"')
         return _core.model_hash(self._core, checked(rules, Rules))
 
     def save(self, path: StrPath, *, text: bool = False) -> None:
@@ -96,6 +101,8 @@ def load(source: object, *, name: str | None = None, tags: Iterable[str] | None 
     """
     options = {"name": name, "tags": [tags] if isinstance(tags, str) else list(tags or ()), "copy": copy}
     if isinstance(source, Model):
+        if name or tags:
+            raise TypeError("a Model is already loaded, so name and tags do not apply")
         return source
     if isinstance(source, str | os.PathLike):
         return _load_path(source, options)
@@ -105,7 +112,11 @@ def load(source: object, *, name: str | None = None, tags: Iterable[str] | None 
     if message := _objects.as_message(source):
         return Model(_core.parse(*message, options))
     with _objects.exported(source) as folder:
-        return _load_path(folder, options | {"copy": True})
+        model = _load_path(folder, options | {"copy": True})
+    # All modules without one would seem to compute the same.
+    if not model.to_dict()["signatures"].keys() - {"__saved_model_init_op"}:
+        raise TypeError(f"{model.name} has no signature; give the concrete function that is to be compared or run")
+    return model
 
 
 def _load_path(path: StrPath, options: dict[str, Any]) -> Model:

@@ -10,7 +10,6 @@ _KINDS_OF_MESSAGES = {
     "onnx.ModelProto": "onnx",
     "tensorflow.GraphDef": "graph_def",
     "tensorflow.MetaGraphDef": "meta_graph",
-    "tensorflow.SavedModel": "saved_model",
 }
 
 

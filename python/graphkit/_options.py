@@ -19,8 +19,8 @@ class SessionOptions(TypedDict, total=False):
     """Whether to fold constants and fuse ops, as it does by default."""
     eager: bool
     """Runs one op at a time, without a plan."""
-    onednn: bool
-    """Uses oneDNN's kernels in place of graphkit's own."""
+    kernels: Literal["auto", "onednn"]
+    """The second uses oneDNN's kernels in place of graphkit's own."""
     cpu_fallback: bool
     """If False, an op that the GPU lacks is an error."""
     allow_tf32: bool

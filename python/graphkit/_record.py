@@ -6,23 +6,25 @@ import itertools
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from graphkit._arrays import converted
 from graphkit._model import Model, load, only_input
 from graphkit._objects import is_instance
 from graphkit._options import StrPath
 
 
 class Recording(dict[str, Any]):
-    """The arrays of one run, by name: its inputs, its outputs and any inner tensors."""
+    """The arrays of one run, by name: its inputs, its outputs and any inner tensors.
+
+    In one that `record` makes, the entries "(inputs)" and "(outputs)" list the names of those, in order.
+    """
 
     name = "recording"
     """What reports call it."""
-
-    _inner: frozenset[str] = frozenset()  # Arrays that are known to be neither inputs nor outputs.
 
     @classmethod
     def load(cls, path: StrPath) -> "Recording":
@@ -45,6 +47,15 @@ class Recording(dict[str, Any]):
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                     np.save(file, array, allow_pickle=False)
 
+    def __repr__(self) -> str:
+        return f"<graphkit.Recording {self.name!r}: {len(self.keys() - {'(inputs)', '(outputs)'})} arrays>"
+
+
+def is_recording(value: object) -> bool:
+    if isinstance(value, str | os.PathLike):
+        return os.fsdecode(value).lower().endswith(".npz")
+    return isinstance(value, dict)
+
 
 def record(source: Any, inputs: Mapping[str, Any] | Any, *, inner: bool = True, **options: Any) -> Recording:
     """Runs a model once in its own runtime, and keeps the arrays for `compare(model, recording, run=True)`.
@@ -53,14 +64,16 @@ def record(source: Any, inputs: Mapping[str, Any] | Any, *, inner: bool = True, 
         source: A PyTorch module; an ONNX model, for ONNX Runtime; or a TensorFlow Lite model, for LiteRT. A model is a
             path, bytes or an onnx.ModelProto.
         inputs: Arrays by name, or one array for a model with one input. A module gets them as keywords if `forward`
-            has those names, and else in order.
+            has those names, and else in order; for a module they may be a tuple too.
         inner: Whether to keep the inner tensors, which show where a fault is. A runtime then fuses less.
         **options: For onnxruntime.InferenceSession, such as providers; for LiteRT's Interpreter, such as
             experimental_delegates; or for the module's `forward`.
     """
     if is_instance(source, "torch", "nn.Module"):
+        if isinstance(inputs, tuple):
+            inputs = {f"input.{i}": value for i, value in enumerate(inputs)}
         arrays = dict(inputs) if isinstance(inputs, Mapping) else {"input": inputs}
-        return _record_torch(source, arrays, inner, options)
+        return _named("PyTorch", _record_torch(source, arrays, inner, options))
     model = load(source, copy=False)
     if model.kind not in ("onnx", "tflite") or isinstance(source, Model):
         raise TypeError("record() takes a PyTorch module, or the path or the bytes of an ONNX or TFLite model")
@@ -76,6 +89,10 @@ def _named(name: str, arrays: Mapping[str, Any]) -> Recording:
     return recording
 
 
+def _ends(inputs: Iterable[str], outputs: Iterable[str]) -> dict[str, Any]:
+    return {"(inputs)": np.array(list(inputs), object), "(outputs)": np.array(list(outputs), object)}
+
+
 def _needed(module: str, distribution: str) -> Any:
     try:
         return importlib.import_module(module)
@@ -83,11 +100,11 @@ def _needed(module: str, distribution: str) -> Any:
         raise ModuleNotFoundError(f"to record this model, pip install {distribution}", name=error.name) from error
 
 
-def _copy_as(value: Any, dtype: Any) -> Any:
+def _copy_as(value: Any, dtype: Any, name: str) -> Any:
     """NumPy makes float64 and int64 unless told otherwise. Any other dtype is left for the runtime to refuse."""
     array = np.array(value)
     is_default = (array.dtype.name, str(dtype)) in (("float64", "float32"), ("float64", "float16"), ("int64", "int32"))
-    return array.astype(dtype) if is_default else array
+    return converted(array, dtype, name) if is_default else array
 
 
 def _record_onnx(source: Any, model: Model, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
@@ -97,7 +114,9 @@ def _record_onnx(source: Any, model: Model, inputs: dict[str, Any], inner: bool,
     else:
         proto = onnx.load_from_string(source.SerializeToString() if hasattr(source, "graph") else bytes(source))
     specs = model.inputs
-    inputs = {name: _copy_as(value, specs[name].dtype if name in specs else None) for name, value in inputs.items()}
+    inputs = {
+        name: _copy_as(value, specs[name].dtype if name in specs else None, name) for name, value in inputs.items()
+    }
     names = [output.name for output in proto.graph.output]
     varying = set(inputs)
     for node in proto.graph.node if inner else ():
@@ -108,7 +127,9 @@ def _record_onnx(source: Any, model: Model, inputs: dict[str, Any], inner: bool,
             )
     session = runtime.InferenceSession(proto.SerializeToString(), **options)
     results = zip(proto.graph.output, session.run(None, inputs), strict=True)
-    return inputs | {output.name: value for output, value in results if isinstance(value, np.ndarray)}
+    arrays = {output.name: value for output, value in results if isinstance(value, np.ndarray)}
+    fed = [each.name for each in proto.graph.input if each.name in inputs]
+    return inputs | arrays | _ends(fed, (name for name in names if name in arrays))
 
 
 def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
@@ -119,12 +140,17 @@ def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: boo
     content = {"model_path": os.fspath(source)} if is_path else {"model_content": bytes(source)}
     interpreter = litert.Interpreter(**content, experimental_preserve_all_tensors=inner, **options)
     slots = {each["name"]: each for each in interpreter.get_input_details()}
-    keyed = dict(slots)
+    ends = [slots, {each["name"]: each for each in interpreter.get_output_details()}]
     if len(interpreter.get_signature_list()) == 1:
-        keyed |= interpreter.get_signature_runner().get_input_details()
+        runner = interpreter.get_signature_runner()
+        ends = [runner.get_input_details(), runner.get_output_details()]
+        del runner  # The interpreter will not run while another holds it.
+    keyed = slots | ends[0]
     if not inputs.keys() <= keyed.keys() or {keyed[name]["name"] for name in inputs} != slots.keys():
         raise ValueError(f"{model.name} has the inputs {list(model.inputs)}, not {list(inputs)}")
-    inputs = {keyed[name]["name"]: _copy_as(value, np.dtype(keyed[name]["dtype"])) for name, value in inputs.items()}
+    inputs = {
+        keyed[name]["name"]: _copy_as(value, np.dtype(keyed[name]["dtype"]), name) for name, value in inputs.items()
+    }
     for name, value in inputs.items():
         interpreter.resize_tensor_input(slots[name]["index"], value.shape)
     interpreter.allocate_tensors()
@@ -137,10 +163,11 @@ def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: boo
     kept = [each for each in tensors if each["name"] in computed and copies[each["name"]] == 1]
     kept = [each for each in kept if each["shape"].all() and np.dtype(each["dtype"]).kind in "biufc"]
     kept += interpreter.get_output_details()
-    return inputs | {each["name"]: interpreter.get_tensor(each["index"]) for each in kept}
+    arrays = {each["name"]: interpreter.get_tensor(each["index"]) for each in kept}
+    return inputs | arrays | _ends(*([end[key]["name"] for key in sorted(end)] for end in ends))
 
 
-def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any) -> Recording:
+def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
     torch = sys.modules["torch"]
 
     def arrays_in(value: Any, name: str) -> list[tuple[str, Any]]:
@@ -153,9 +180,11 @@ def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any
     weight = next(module.parameters(), torch.zeros(()))
     tensors = {name: torch.as_tensor(value, device=weight.device).clone() for name, value in inputs.items()}
     tensors = {name: each.to(weight.dtype) if each.dtype == torch.float64 else each for name, each in tensors.items()}
-    ends = arrays_in(tensors, "")
+    parameters = inspect.signature(module.forward).parameters
+    if by_keyword := tensors.keys() <= parameters.keys():
+        tensors = {name: tensors[name] for name in parameters if name in tensors}
+    fed = arrays_in(tensors, "")
     within: list[tuple[str, Any]] = []
-    by_keyword = tensors.keys() <= inspect.signature(module.forward).parameters.keys()
     modes = {each: each.training for each in module.modules()}
     hooks = [
         each.register_forward_hook(lambda _, __, result, name=name: within.extend(arrays_in(result, name)))
@@ -164,32 +193,30 @@ def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any
     ]
     try:
         with torch.no_grad():
-            module.eval()
+            for each in modes:  # A module from torch.export refuses eval().
+                each.training = False
             result = module(**tensors, **options) if by_keyword else module(*tensors.values(), **options)
     finally:
         for hook in hooks:
             hook.remove()
         for each, mode in modes.items():
             each.training = mode
-    ends += arrays_in(result, "" if isinstance(result, Mapping) else "output")
+    fetched = arrays_in(result, "" if isinstance(result, Mapping) else "output")
 
-    recording = _named("PyTorch", {})
-    for name, array in ends:
-        _add(recording, name, array)
+    arrays: dict[str, Any] = {}
+    ends = _ends(*([_add(arrays, name, array) for name, array in end] for end in (fed, fetched)))
     # The last layer's result is the output, and a layer such as Dropout only passes on that of the one before.
-    recording._inner = frozenset(
-        _add(recording, name, array)
-        for before, (name, array) in itertools.pairwise([ends[-1], *within])
-        if not any(np.array_equal(array, other) for _, other in (before, *ends))
-    )
-    return recording
+    for before, (name, array) in itertools.pairwise([("", np.empty(0)), *within]):
+        if not any(np.array_equal(array, other) for _, other in (before, *fed, *fetched)):
+            _add(arrays, name, array)
+    return arrays | ends
 
 
-def _add(recording: Recording, name: str, array: Any) -> str:
+def _add(arrays: dict[str, Any], name: str, array: Any) -> str:
     """Gives the name that it got, which is numbered if a module ran before."""
     names = itertools.chain([name], (f"{name}#{number}" for number in itertools.count(2)))
-    unique = next(each for each in names if each not in recording)
-    recording[unique] = array
+    unique = next(each for each in names if each not in arrays)
+    arrays[unique] = array
     return unique
 
 

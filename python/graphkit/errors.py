@@ -7,6 +7,16 @@ from graphkit._wording import with_keywords
 if TYPE_CHECKING:
     from graphkit._diff import Diff
 
+__all__ = [
+    "Error",
+    "InvalidError",
+    "MissingFileError",
+    "NoVerdictError",
+    "OutOfMemoryError",
+    "OutOfTimeError",
+    "UnsupportedError",
+]
+
 
 class Error(Exception):
     """Anything that graphkit cannot do. The message names the model, the node and the cause."""
@@ -33,7 +43,7 @@ class OutOfMemoryError(Error, MemoryError):
 
 
 class NoVerdictError(Error):
-    """A comparison could show neither that the models agree nor that they differ."""
+    """A comparison could show neither that the models agree nor that they differ, as when one failed to run."""
 
     diff: "Diff | None" = None
     """What it did find, if the models were run."""

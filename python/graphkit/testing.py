@@ -1,10 +1,11 @@
 """Assertions for tests of code that makes, rewrites or converts models. A failure prints the report.
 
-Each takes its models as anything that `graphkit.load` does. With pytest there is also the fixture `golden`.
+Each takes its models as anything that `graphkit.load` does. With pytest there is also the fixture `golden_model`.
 """
 
 import os
 import shutil
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
@@ -13,7 +14,8 @@ from graphkit import errors
 from graphkit._compare import compare
 from graphkit._diff import Diff
 from graphkit._model import Model, load
-from graphkit._options import CompareOptions, Rules
+from graphkit._options import CompareOptions, Rules, checked
+from graphkit._record import is_recording
 
 __all__ = [
     "Golden",
@@ -34,28 +36,34 @@ class Mismatch(AssertionError):
     diff: Diff | None = None
 
 
-def _fail(diff: Diff, advice: str = "") -> None:
-    mismatch = Mismatch(f"{diff}{advice}")
+def _fail(diff: Diff) -> None:
+    mismatch = Mismatch(str(diff))
     mismatch.diff = diff
     raise mismatch
 
 
 def _load(source: object, name: str) -> Model:
     """A path is a better name than any."""
-    return load(source, name=None if isinstance(source, str | os.PathLike) else name)
+    return load(source, name=None if isinstance(source, str | os.PathLike | Model) else name)
 
 
 def assert_equal_graph(actual: object, expected: object, **rules: Unpack[Rules]) -> None:
     """The models are equal by graphdiff's rules. The report goes from `expected` to `actual`."""
+    checked(rules, Rules)
     diff = compare(_load(expected, "expected"), _load(actual, "actual"), **rules)
     if not diff.equal:
         _fail(diff)
 
 
 def assert_computes_same(actual: object, expected: object, **options: Unpack[CompareOptions]) -> None:
-    """The outputs agree, by default on seeded random inputs. `expected` may be a recording."""
-    if isinstance(expected, dict) or str(expected if isinstance(expected, str | os.PathLike) else "").endswith(".npz"):
+    """The outputs agree, by default on seeded random inputs. `expected` may be a recording.
+
+    What the verdict on a recording does not cover is given as Python warnings.
+    """
+    if is_recording(expected):
         diff = compare(_load(actual, "actual"), expected, run=True, **options)
+        for warning in diff.warnings if diff.agree else ():
+            warnings.warn(warning, stacklevel=2)
     else:
         diff = compare(_load(expected, "expected"), _load(actual, "actual"), run=True, **options)
     if not diff.agree:
@@ -85,9 +93,14 @@ def assert_has_ops(model: object, ops: str | Iterable[str] | Mapping[str, str | 
     loaded = _load(model, "the model")
     nodes, counts = loaded.nodes, loaded.ops
     wanted = ops if isinstance(ops, Mapping) else dict.fromkeys([ops] if isinstance(ops, str) else ops)
+    if not wanted:
+        raise ValueError("ops is empty, so nothing would be checked")
+    spellings = {_plain(op): op for op in counts}
     faults = []
     for key, value in wanted.items():
-        if isinstance(value, str) and nodes.get(key) != value:
+        if value == 0 and spellings.get(_plain(key), key) != key:
+            faults.append(f"the op {key!r} is spelt {spellings[_plain(key)]!r} here")
+        elif isinstance(value, str) and nodes.get(key) != value:
             faults.append(
                 f"the node {key!r} is {nodes[key]!r}, not {value!r}" if key in nodes else f"there is no node {key!r}"
             )
@@ -100,8 +113,12 @@ def assert_has_ops(model: object, ops: str | Iterable[str] | Mapping[str, str | 
         raise Mismatch("\n  ".join([f"In {loaded.name}:", *faults]) + f"\nIts ops are {{{listed}}}.")
 
 
+def _plain(op: str) -> str:
+    return op.replace("_", "").lower()
+
+
 class Golden:
-    """Models that a test records for itself. The pytest fixture `golden` is one of these.
+    """Models that a test records for itself. The pytest fixture `golden_model` is one of these.
 
     Args:
         stem: The path of the test's golden model, without an extension.
@@ -118,7 +135,7 @@ class Golden:
         self._check(actual, name, lambda model, path: assert_equal_graph(model, path, **rules))
 
     def assert_computes_same(self, actual: object, name: str = "", **options: Unpack[CompareOptions]) -> None:
-        """Likewise."""
+        """The model gives the outputs of the golden one, as in the function of this name."""
         self._check(actual, name, lambda model, path: assert_computes_same(model, path, **options))
 
     def _check(self, actual: object, name: str, check: Any) -> None:
@@ -130,24 +147,26 @@ class Golden:
         # Only the first check of a file rewrites it, so that a later one cannot undo that unseen.
         may_write = self._update and path not in self._checked
         self._checked.add(path)
-        advice = (
-            "An earlier check wants it as it is; give this one a name."
-            if self._update
-            else ("If that is right, pytest --update-goldens records it.")
-        )
         try:
-            if not path.exists():
-                raise Mismatch(f"There is no golden model {path}.")
+            check(model, self._golden_at(path))
+        except Mismatch as mismatch:
+            if not may_write:
+                advice = "If that is right, pytest --update-golden-models records it."
+                if self._update:
+                    advice = "An earlier check wants it as it is; give this one a name."
+                mismatch.args = (f"{mismatch}\n{advice}",)
+                raise
+            _replace(path, model)
             check(model, path)
-        except (Mismatch, errors.Error) as error:
-            if may_write:
-                _replace(path, model)
-                check(model, path)
-            elif isinstance(error, Mismatch):
-                error.args = (f"{error}\n{advice}",)
-                raise
-            else:
-                raise
+
+    @staticmethod
+    def _golden_at(path: Path) -> Model:
+        try:
+            return load(path)
+        except errors.MissingFileError:
+            raise Mismatch(f"There is no golden model {path}.") from None
+        except errors.InvalidError as error:
+            raise Mismatch(f"The golden model cannot be read: {error}") from None
 
 
 def _replace(path: Path, model: Model) -> None:

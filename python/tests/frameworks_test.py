@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 import torch
 from graphs import FLIPPED, ONNX, TFLITE, V1
+from tensorflow.core.protobuf import saved_model_pb2
 
 import graphkit
 
@@ -40,6 +41,14 @@ def test_a_function_brings_the_weights_that_it_captures():
         graphkit.load(function.get_concrete_function().graph)
 
 
+def test_objects_that_lack_their_weights_or_their_code_are_refused():
+    module = tf.Module()
+    module.weight = tf.Variable(1.0)
+    for source in module, saved_model_pb2.SavedModel():
+        with pytest.raises(TypeError):
+            graphkit.load(source)
+
+
 def test_a_keras_model_is_compared_with_its_conversion(capsys):
     keras.utils.set_random_seed(0)
     model = keras.Sequential(
@@ -57,7 +66,7 @@ def test_a_keras_model_is_compared_with_its_conversion(capsys):
 @pytest.mark.parametrize(("model", "x"), [(ONNX, PLANES), (TFLITE, IMAGE)])
 def test_a_recording_shows_where_a_model_parts_from_a_runtime(model, x):
     recording = graphkit.record(model, {"image": x})
-    assert len(recording) > len(graphkit.record(model, x, inner=False)) == 2
+    assert len(recording) > len(graphkit.record(model, x, inner=False)) == 4
     assert graphkit.compare(model, recording, run=True).agree
     recording.save("dump.npz")
     diff = graphkit.compare(FLIPPED, "dump.npz", run=True)
@@ -89,3 +98,22 @@ def test_a_module_is_recorded_as_in_inference_and_left_as_it_was():
     assert graphkit.compare(conversion("Tanh"), recording, run=True).causes[0].op == "Tanh"
     ending = graphkit.record(nn.Sequential(OrderedDict(body=module, output=nn.Identity(), last=nn.Softmax(1))), x)
     assert not graphkit.compare(conversion("Relu"), ending, run=True).agree
+
+
+class SumAndDifference(torch.nn.Module):
+    def forward(self, a, b):
+        return a + b, a - b
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "agree"),
+    [("xy", "sd", True), ("yx", "sd", False), ("xy", "ds", False), ("xy", "s", False)],
+)
+def test_swapped_or_lost_ends_of_a_module_do_not_agree(inputs, outputs, agree):
+    nodes = [onnx.helper.make_node(op, ["x", "y"], [name]) for op, name in [("Add", "s"), ("Sub", "d")]]
+    ends = [[onnx.helper.make_tensor_value_info(name, 1, [8]) for name in end] for end in (inputs, outputs)]
+    model = onnx.helper.make_model(onnx.helper.make_graph(nodes, "net", *ends))
+    a, b = np.random.default_rng(0).uniform(-1, 1, (2, 8))
+    for given in (a, b), {"b": b, "a": a}:
+        graphkit.record(SumAndDifference(), given).save("dump.npz")
+        assert graphkit.compare(model, "dump.npz", run=True).agree == agree

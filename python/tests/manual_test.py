@@ -25,5 +25,5 @@ def test_sessions_print_what_they_show(page):
 
 def test_its_tests_pass():
     Path("manual_test.py").write_text("\n".join(blocks("docs/python.md", "python")))
-    for flags in ["--update-goldens"], []:
+    for flags in ["--update-golden-models"], []:
         subprocess.run([sys.executable, "-m", "pytest", "manual_test.py", *flags], check=True)

@@ -12,8 +12,8 @@ import graphkit
 USES = {
     "graphkit": """
 import graphkit, numpy as np
-for onednn in False, True:
-    session = graphkit.Session("testdata/frozen/mobilenet/frozen.pb", threads=2, onednn=onednn)
+for kernels in "auto", "onednn":
+    session = graphkit.Session("testdata/frozen/mobilenet/frozen.pb", threads=2, kernels=kernels)
     x, y = (np.load(f"testdata/frozen/mobilenet/run0_{end}0.npy") for end in ("in", "out"))
     np.testing.assert_allclose(session.run(np.tile(x, (32, 1, 1, 1)))["Identity"], np.tile(y, (32, 1)), atol=1e-4)
 assert not graphkit.compare("examples/models/v1.pbtxt", "examples/models/v2.pbtxt").equal
@@ -106,13 +106,37 @@ def test_a_programs_own_handler_leaves_the_run_alone(python):
 def test_python_exits_while_daemon_threads_run(python):
     Path("loop.pbtxt").write_bytes(endless_loop())
     script = """
-        import graphkit, threading, time
+        import graphkit, numpy, threading, time
         session = graphkit.Session('loop.pbtxt')
         def repeat(x):
             while True:
                 session.run(x)
-        for x in 1.0, float('nan'):
+        class Slow:
+            def __array__(self, *_, **__):
+                time.sleep(0.01)
+                return numpy.array(numpy.nan)
+        def samples(pause):
+            while True:
+                time.sleep(pause)
+                yield float('nan')
+        for x in 1.0, float('nan'), Slow():
             threading.Thread(target=repeat, args=[x], daemon=True).start()
-        time.sleep(0.2)
+        for pause in 0.001, 1000:
+            options = {"run": True, "data": samples(pause)}
+            threading.Thread(target=graphkit.compare, args=['loop.pbtxt'] * 2, kwargs=options, daemon=True).start()
+        time.sleep(0.3)
     """
     python(script)
+
+
+def test_an_exit_handler_can_wait_for_a_thread_that_runs(python):
+    Path("loop.pbtxt").write_bytes(endless_loop())
+    script = """
+        import atexit, threading, time
+        atexit.register(lambda: print(thread.join()))
+        import graphkit
+        thread = threading.Thread(target=graphkit.Session('loop.pbtxt').run, args=[1.0], daemon=True)
+        thread.start()
+        time.sleep(0.1)
+    """
+    assert python(script) == "None\n"

@@ -82,6 +82,22 @@ def test_other_arrays_come_by_dlpack():
         assert np.array_equal(y, x)
 
 
+def test_pytorchs_lazy_and_unusual_tensors_are_not_misread():
+    z = torch.tensor([1 + 2j])
+    assert through(z.conj(), "DT_COMPLEX64").tolist() == [1 - 2j]
+    assert through(z.conj().imag).tolist() == [-2]
+    for x in torch.eye(2).to_sparse(), torch.zeros(2, device="meta"):
+        with pytest.raises(TypeError, match="dense array"):
+            through(x)
+
+
+def test_integers_must_fit():
+    assert through([np.int64(127)], "DT_INT8").tolist() == [127]
+    for x in [128], [np.int64(128)], [np.array([-129])]:
+        with pytest.raises(ValueError, match="do not fit in int8"):
+            through(x, "DT_INT8")
+
+
 def test_strings_come_back_as_bytes():
     for words in ["é", b"\xff\0"], np.array(["é", b"\xff\0"], object):
         assert through(words, "DT_STRING").tolist() == ["é".encode(), b"\xff\0"]
@@ -116,6 +132,7 @@ def test_a_variable_does_not_follow_the_array_that_it_was_set_from():
         ({"features": np.zeros((1, 5))}, ValueError, r"\[1,5\]"),
         ({"features": np.zeros((1, 4), np.int8)}, ValueError, "int8"),
         ({"features": [[1, 2], [3]]}, ValueError, "features"),
+        ({"features": [[1, "2"]]}, TypeError, "mixes strings"),
         ({"features": None}, TypeError, "numbers or strings"),
         ({"features": np.zeros((1, 4), "datetime64[s]")}, TypeError, "datetime"),
         ({"features": np.zeros((1, 4), np.longdouble)}, TypeError, "float128"),

@@ -26,6 +26,7 @@ def test_ops_are_asserted_by_presence_count_or_node():
         (["Elu"], "no node is 'Elu'"),
         ({"MatMul": 2}, "is 3, not 2"),
         ({"dense_1/activation": "Relu"}, "is 'Tanh', not 'Relu'"),
+        ({"matmul": 0}, "is spelt 'MatMul'"),
         ({"nowhere": "Relu"}, "no node 'nowhere'"),
     ]:
         with pytest.raises(AssertionError, match=message):
@@ -85,9 +86,9 @@ def pytest_on(test, *flags):
     ],
 )
 def test_golden_models_change_only_on_request(old, new, golden):
-    before, after = (f"def test_it(golden): golden.assert_equal_graph({model!r})" for model in (old, new))
+    before, after = (f"def test_it(golden_model): golden_model.assert_equal_graph({model!r})" for model in (old, new))
     assert "There is no golden model" in pytest_on(before).stdout
-    assert pytest_on(before, "--update-goldens").returncode == 0
+    assert pytest_on(before, "--update-golden-models").returncode == 0
     assert Path("goldens", golden).is_file()
     assert pytest_on(before).returncode == 0
     failed = pytest_on(after, "--graphkit-pages=pages")
@@ -95,13 +96,22 @@ def test_golden_models_change_only_on_request(old, new, golden):
     [page] = Path("pages").resolve().iterdir()
     assert f"The page is {page}" in failed.stdout
     assert page.read_text().lower().startswith("<!doctype html>")
-    assert pytest_on(after, "--update-goldens").returncode == 0
+    assert pytest_on(after, "--update-golden-models").returncode == 0
     assert pytest_on(after).returncode == 0
 
 
+def test_a_check_that_cannot_be_made_leaves_the_golden_model_alone():
+    testing.Golden("it", update=True).assert_equal_graph(V1)
+    with pytest.raises(ValueError, match="nowhere"):
+        testing.Golden("it", update=True).assert_computes_same(V2, outputs="nowhere")
+    testing.assert_equal_graph("it.pbtxt", V1)
+
+
 def test_two_models_cannot_share_a_golden_one():
-    test = f"def test_it(golden): golden.assert_equal_graph({V1!r}); golden.assert_equal_graph({V2!r})"
-    assert "give this one a name" in pytest_on(test, "--update-goldens").stdout
+    test = (
+        f"def test_it(golden_model): golden_model.assert_equal_graph({V1!r}); golden_model.assert_equal_graph({V2!r})"
+    )
+    assert "give this one a name" in pytest_on(test, "--update-golden-models").stdout
 
 
 def test_the_plugin_imports_nothing_heavy():

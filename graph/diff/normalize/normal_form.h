@@ -103,9 +103,7 @@ class NormalForm {
   void Retain(Bytes bytes) { files_.push_back(std::move(bytes)); }
   void SetCheckpoint(Checkpoint checkpoint) { checkpoint_ = std::move(checkpoint); }
   // Spares ValueOf() reading it again, which would go over all of it for its checksum.
-  void KeepVariable(std::string key, StoredTensor value) {
-    variables_.emplace(std::move(key), std::move(value));
-  }
+  void KeepVariable(const std::string& key, const StoredTensor& value) { variables_[key] = value; }
   void Omit(Noise reason, uint64_t hash) { omitted_[reason] += hash; }
   void CountNodes(int64_t all, int64_t left_out) {
     node_count_ += all;

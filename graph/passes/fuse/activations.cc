@@ -138,40 +138,58 @@ class Deriver {
  public:
   explicit Deriver(const Rewriter& rewriter) : rewriter_(rewriter), program_(rewriter.program()) {}
 
-  std::optional<Derived> Derive(size_t position) const {
+  // There may be several, since a scaled value can itself be the x of an activation.
+  std::vector<Derived> Derive(size_t position) const {
+    const NodeId id = program_.order[position];
+    const Endpoints& inputs = program_.graph.node(id).inputs;
+    const std::optional<ScalarFunction> function = program_.steps[id].traits().function;
+    if (!function || scalar::FactsOf(*function).operands != std::ssize(inputs) ||
+        !rewriter_.CanFuse(id) || program_.value({id})->dtype() != DType::kFloat32)
+      return {};
+    const Endpoint varying = NumberAt(inputs.front()) ? inputs.back() : inputs.front();
+    std::vector<Derived> all;
+    for (const Derived& way : WaysTo(varying)) {
+      if (std::optional<Derived> derived = DeriveFrom(way.x, position, *function))
+        all.push_back(*std::move(derived));
+    }
+    return all;
+  }
+
+  absl::flat_hash_map<NodeId, std::vector<Derived>> known;
+
+ private:
+  std::vector<Derived> WaysTo(Endpoint value) const {
+    const auto found = known.find(value.node);
+    std::vector<Derived> ways = found != known.end() ? found->second : std::vector<Derived>();
+    ways.push_back({value, kX});
+    return ways;
+  }
+
+  std::optional<Derived> DeriveFrom(Endpoint x, size_t position, ScalarFunction function) const {
     constexpr size_t kMostSteps = 12;
     const NodeId id = program_.order[position];
-    const std::optional<ScalarFunction> function = program_.steps[id].traits().function;
-    if (!function || !rewriter_.CanFuse(id) || program_.value({id})->dtype() != DType::kFloat32)
-      return std::nullopt;
     const Endpoints& inputs = program_.graph.node(id).inputs;
-    Derived derived = {.steps = {position}};
+    Derived derived = {.x = x, .steps = {position}};
     absl::InlinedVector<Formula, 2> operands;
     for (const Endpoint input : inputs) {
-      if (const std::optional<double> number = NumberAt(input)) {
+      if (const std::optional<double> number = input != x ? NumberAt(input) : std::nullopt) {
         operands.push_back(Number(*number));
         continue;
       }
-      const auto found = known.find(input.node);
-      const Derived from = found != known.end() ? found->second : Derived{input, kX};
-      if ((derived.x.node != kNoNode && from.x != derived.x) ||
-          program_.value(input)->spec() != program_.value({id})->spec())
+      const std::vector<Derived> ways = WaysTo(input);
+      const auto from = std::ranges::find(ways, x, &Derived::x);
+      if (from == ways.end() || program_.value(input)->spec() != program_.value({id})->spec())
         return std::nullopt;
-      derived.x = from.x;
-      derived.steps.insert(from.steps.begin(), from.steps.end());
-      operands.push_back(from.formula);
+      derived.steps.insert(from->steps.begin(), from->steps.end());
+      operands.push_back(from->formula);
     }
     const std::optional<Formula> formula =
-        Apply(*function, operands.front(), operands.back(), NumberAt(inputs.back()));
-    if (!formula || derived.x.node == kNoNode || derived.steps.size() > kMostSteps)
-      return std::nullopt;
+        Apply(function, operands.front(), operands.back(), NumberAt(inputs.back()));
+    if (!formula || derived.steps.size() > kMostSteps) return std::nullopt;
     derived.formula = *formula;
     return derived;
   }
 
-  absl::flat_hash_map<NodeId, Derived> known;
-
- private:
   // A constant of a size that leads to no overflow or underflow of its own.
   std::optional<double> NumberAt(Endpoint value) const {
     const Tensor* constant = program_.constant(value);
@@ -191,14 +209,15 @@ void FuseActivations(Program& program) {
   Rewriter rewriter(program);
   Deriver deriver(rewriter);
   for (size_t position = 0; position < program.order.size(); ++position) {
-    std::optional<Derived> derived = deriver.Derive(position);
-    if (!derived) continue;
-    if (const std::optional<ScalarFunction> activation = ActivationOf(derived->formula)) {
+    std::vector<Derived> ways = deriver.Derive(position);
+    const auto found = std::ranges::find_if(
+        ways, [](const Derived& way) { return ActivationOf(way.formula).has_value(); });
+    if (found != ways.end()) {
       std::vector<NodeId> nodes;
-      for (const size_t step : derived->steps) nodes.push_back(program.order[step]);
-      rewriter.Replace(nodes, FusedActivationCall(*activation), {derived->x});
-    } else {
-      deriver.known.emplace(program.order[position], *std::move(derived));
+      for (const size_t step : found->steps) nodes.push_back(program.order[step]);
+      rewriter.Replace(nodes, FusedActivationCall(*ActivationOf(found->formula)), {found->x});
+    } else if (!ways.empty()) {
+      deriver.known.emplace(program.order[position], std::move(ways));
     }
   }
   program.Sweep();

@@ -65,6 +65,7 @@ TEST(Activations, AreFoundHoweverTheyAreSpelt) {
               }),
               HasSubstr("_TanhGelu"));
   EXPECT_THAT(PlansOf([](const Expr& x) { return Sigmoid(x) * x; }), HasSubstr("_Swish"));
+  EXPECT_THAT(PlansOf([](const Expr& x) { return Gelu(x * 0.5 + 1); }), HasSubstr("_Gelu"));
 }
 
 // A comparison of two models must still see that one of them has such a slip.
@@ -78,6 +79,11 @@ TEST(Activations, ThatAreSlightlyOffStayAsTheyAre) {
       Not(HasSubstr("Gelu")));
   EXPECT_THAT(PlansOf([](const Expr& x) { return Sigmoid(x * 1.702) * x; }),
               Not(HasSubstr("Swish")));
+  EXPECT_THAT(PlansOf([](const Expr& x) {
+                const Expr half = 0.5 * x;
+                return CallOp("AddN", {half, x * x, half * Erf(kRootHalf * x)});
+              }),
+              Not(HasSubstr("Gelu")));
 }
 
 TEST(Activations, JoinTheProductBeforeThem) {
