@@ -76,6 +76,7 @@ graphkit_library(cpu
   cpu/onednn.cc
   cpu/pooling.cc
   cpu/quantized.cc
+  cpu/quantized_depthwise.cc
   cpu/quantized_direct.cc
   cpu/reduce.cc
   cpu/row_program.cc

@@ -13,12 +13,4 @@ bool SuitsDepthwiseRow(const Window& window, const Epilogue& epilogue);
 absl::StatusOr<DepthwiseRow> DepthwiseRowOf(const Window& window, const Tensor& filter,
                                             const Epilogue& epilogue, WeightCache& cache);
 
-// Runs a depthwise convolution on an input that is made a row at a time, and never leaves the
-// cache: each thread keeps the last few rows in a ring. Rows are counted through the whole batch.
-// `spare` has room for a row of the output.
-absl::Status ThroughRings(
-    const Window& window, Scratch& scratch,
-    absl::FunctionRef<void(int64_t row, float* to)> make_input,
-    absl::FunctionRef<void(const float* ring, int64_t mask, int64_t row, float* spare)> convolve);
-
 }  // namespace graphkit::cpu

@@ -27,7 +27,7 @@ struct QuantizedLayer {
   Requantization output;  // Without groups, it may have no factors. The int32 sums are then kept.
 };
 
-// The common depthwise convolutions suit, and those without groups.
+// Depthwise convolutions suit, and those without groups.
 bool SuitsQuantizedConvolution(const Window& window);
 // run(input, ignored, output). It uses VNNI if that is allowed and the processor has it.
 absl::StatusOr<Routine> QuantizedConvolution(const QuantizedLayer& layer, bool allows_vnni = true);

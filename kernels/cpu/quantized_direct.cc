@@ -25,21 +25,6 @@ constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 constexpr int kTileRows = 6;
 constexpr int64_t kChunkTiles = 16;
 
-// Highway has no VNNI target that all such processors meet, and so the instruction is spelt out.
-template <typename Part>
-HWY_INLINE Ints AddProducts(Ints sums, Ints x, Ints weights) {
-  if constexpr (sizeof(Part) == 2) {
-    Ints products;
-    asm("vpmaddwd %2, %1, %0" : "=v"(products.raw) : "v"(x.raw), "v"(weights.raw));
-    asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
-  } else if constexpr (kLanes == 16) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(weights.raw));
-  } else {
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(x.raw), "x"(weights.raw));
-  }
-  return sums;
-}
-
 // Sums that have left the registers.
 struct Tile {
   const int32_t* at(int64_t i, int64_t vector) const { return sums + (vector * rows + i) * kLanes; }
@@ -166,7 +151,8 @@ class Direct {
           const Ints word = hn::Set(kInts, x[i][k]);
 #pragma GCC unroll 4
           for (int v = 0; v < kVectors; ++v)
-            sums[i][v] = AddProducts<Part>(sums[i][v], word, weights[v]);
+            sums[i][v] = kPerWord == 4 ? AddQuads(sums[i][v], word, weights[v])
+                                       : AddPairs<false>(sums[i][v], word, weights[v]);
         }
       }
     }

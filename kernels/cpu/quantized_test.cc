@@ -94,7 +94,7 @@ class Quantized : public ::testing::TestWithParam<int64_t> {
     for (int i = 0; i < 2; ++i) {
       WindowAxis axis = {.size = size,
                          .stride = stride,
-                         .dilation = is_depthwise ? 1 : Between(1, 2),
+                         .dilation = Between(1, 2),
                          .pad_before = Between(0, size / 2),
                          .pad_after = Between(0, size / 2)};
       axis.input = axis.extent() + Between(0, is_depthwise ? 15 : 3);

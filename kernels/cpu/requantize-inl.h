@@ -1,4 +1,4 @@
-// Multiplier::Apply() and what follows it, on vectors.
+// Vectors of 8-bit numbers: their products, and Multiplier::Apply() with what follows it.
 #if defined(GRAPHKIT_KERNELS_CPU_REQUANTIZE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRAPHKIT_KERNELS_CPU_REQUANTIZE_INL_H
 #undef GRAPHKIT_KERNELS_CPU_REQUANTIZE_INL_H
@@ -23,11 +23,41 @@ using Ints = hn::Vec<decltype(kInts)>;
 // What to flip in a byte of this dtype to make it unsigned, and so also what that adds to it.
 inline int32_t SignBitOf(DType dtype) { return dtype == DType::kInt8 ? 128 : 0; }
 
-// Up to a vector's worth of bytes.
-HWY_INLINE Ints LoadUnsigned(const uint8_t* from, int64_t count, int32_t sign_bit) {
-  std::array<uint8_t, kLanes> rest{};
-  if (count < kLanes) from = static_cast<uint8_t*>(std::memcpy(rest.data(), from, count));
-  return hn::Xor(hn::PromoteTo(kInts, hn::LoadU(kBytes, from)), hn::Set(kInts, sign_bit));
+// Up to a vector's worth of int8_t or uint8_t.
+template <typename Byte>
+HWY_INLINE Ints LoadBytes(const Byte* from, int64_t count) {
+  const hn::Rebind<Byte, Floats> bytes;
+  if (HWY_LIKELY(count >= kLanes)) return hn::PromoteTo(kInts, hn::LoadU(bytes, from));
+  if constexpr (kLanes == 16)
+    return hn::PromoteTo(kInts, hn::MaskedLoad(hn::FirstN(bytes, count), bytes, from));
+  std::array<Byte, kLanes> rest{};
+  std::memcpy(rest.data(), from, count);
+  return hn::PromoteTo(kInts, hn::LoadU(bytes, rest.data()));
+}
+
+// These add to each sum the products of the parts of two words: two int16 in each, or four uint8
+// and four int8. Highway has no VNNI target that all such processors meet, so they are spelt out.
+template <bool kHasVnni>
+HWY_INLINE Ints AddPairs(Ints sums, Ints x, Ints weights) {
+  if constexpr (!kHasVnni) {
+    Ints products;
+    asm("vpmaddwd %2, %1, %0" : "=v"(products.raw) : "v"(x.raw), "v"(weights.raw));
+    asm("vpaddd %1, %0, %0" : "+v"(sums.raw) : "v"(products.raw));
+  } else if constexpr (kLanes == 16) {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(weights.raw));
+  } else {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(x.raw), "x"(weights.raw));
+  }
+  return sums;
+}
+
+HWY_INLINE Ints AddQuads(Ints sums, Ints x, Ints weights) {
+  if constexpr (kLanes == 16) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(x.raw), "v"(weights.raw));
+  } else {
+    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(x.raw), "x"(weights.raw));
+  }
+  return sums;
 }
 
 // The factors and the biases of one vector of channels.

@@ -65,7 +65,8 @@ TEST(Activations, AreFoundHoweverTheyAreSpelt) {
               }),
               HasSubstr("_TanhGelu"));
   EXPECT_THAT(PlansOf([](const Expr& x) { return Sigmoid(x) * x; }), HasSubstr("_Swish"));
-  EXPECT_THAT(PlansOf([](const Expr& x) { return Gelu(x * 0.5 + 1); }), HasSubstr("_Gelu"));
+  EXPECT_THAT(PlansOf([](const Expr& x) { return Gelu(x * 0.5 + 1); }),
+              HasSubstr(R"("Add","Gelu"])"));
 }
 
 // A comparison of two models must still see that one of them has such a slip.
