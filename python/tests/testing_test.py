@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 from graphs import FLIPPED, ONNX, TFLITE, V1, V2
 
-from graphkit import testing
+from graphkit import errors, testing
 
 
 def test_a_failure_prints_the_report():
@@ -102,7 +102,7 @@ def test_golden_models_change_only_on_request(old, new, golden):
 
 def test_a_check_that_cannot_be_made_leaves_the_golden_model_alone():
     testing.Golden("it", update=True).assert_equal_graph(V1)
-    with pytest.raises(ValueError, match="nowhere"):
+    with pytest.raises(errors.NoVerdictError, match="nowhere"):
         testing.Golden("it", update=True).assert_computes_same(V2, outputs="nowhere")
     testing.assert_equal_graph("it.pbtxt", V1)
 
