@@ -50,7 +50,9 @@ class PostOrder {
   static constexpr NodeId kMany = -2;
 
   void Push(NodeId id) {
-    if (id != kNoNode && !seen_[id]) stack_.emplace_back(id, false);
+    if (id == kNoNode || seen_[id]) return;
+    PrefetchLine(&few_[id]);
+    stack_.emplace_back(id, false);
   }
 
   // Pushes in reverse, so that data inputs come first and in order, then controls by name.

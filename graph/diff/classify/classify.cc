@@ -91,7 +91,7 @@ class Classifier {
 
  private:
   // Names lie in the files, in another order.
-  [[gnu::always_inline]] void PrefetchNames(ElementId b) const {
+  void PrefetchNames(ElementId b) const {
     if (b >= b_.size() || matching_.IsFree(kB, b)) return;
     Prefetch(b_.element(b).name);
     Prefetch(a_.element(matching_.partner(kB, b)).name);

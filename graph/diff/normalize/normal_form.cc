@@ -67,7 +67,7 @@ void NormalForm::Set(ElementId id, const Element& element) {
 
 void NormalForm::Prefetch(ElementId id) const {
   graphkit::Prefetch({reinterpret_cast<const char*>(&elements_[id]), sizeof(Element)});
-  __builtin_prefetch(&name_hashes_[id]);
+  PrefetchLine(&name_hashes_[id]);
 }
 
 RoleId NormalForm::InternRole(absl::string_view name, absl::string_view port) {

@@ -118,7 +118,7 @@ std::vector<bool> GraphElements::ChooseNodes(const std::vector<bool>& plumbing,
 
 void GraphElements::Body::Prefetch(NodeId id, const NormalForm& form) const {
   if (elements[id] != kNoElement) form.Prefetch(elements[id]);
-  for (const Endpoint input : graph->node(id).inputs) __builtin_prefetch(&elements[input.node]);
+  for (const Endpoint input : graph->node(id).inputs) PrefetchLine(&elements[input.node]);
 }
 
 absl::Status GraphElements::DescribeNode(NodeId id, Body& body) {
