@@ -2,7 +2,7 @@
 """Checks and times models in graphkit and in its peers, in turns.
 
 MODELS in the environment picks some of them, as in MODELS=resnet50,lstm. ONEDNN_MAX_CPU_ISA=AVX2 holds graphkit,
-OpenVINO and TensorFlow's oneDNN to AVX2. The others have no such switch.
+OpenVINO and TensorFlow's oneDNN to AVX2. The others have no such switch, and are then left out.
 """
 
 import contextlib
@@ -25,6 +25,7 @@ import peers
 ROUNDS = 12
 OURS = "graphkit", "graphkit with oneDNN"
 COLUMNS = *OURS, "TensorFlow", "TensorFlow with oneDNN", "OpenVINO", "ONNX Runtime", "LiteRT"
+HELD_BY_ONEDNN = "TensorFlow with oneDNN", "OpenVINO"
 STARTED_COLD = "resnet50", "bert_base"
 PACKAGES = "tensorflow-cpu", "openvino", "onnxruntime", "ai-edge-litert"
 
@@ -124,7 +125,12 @@ def main() -> int:
 
     speeds, checks, starts, notes, agree = [], [], [], [], True
     for name in os.environ.get("MODELS", ",".join(cases.CASES)).split(","):
-        race = Race(binary, cases.CASES[name], cases.prepare(name, arguments.folder))
+        case = cases.CASES[name]
+        if "ONEDNN_MAX_CPU_ISA" in os.environ:
+            case = case._replace(peers=tuple(peer for peer in case.peers if peer in HELD_BY_ONEDNN))
+        if not case.peers:
+            continue
+        race = Race(binary, case, cases.prepare(name, arguments.folder))
         times, first_seconds = race.run()
         medians = {engine: statistics.median(each) for engine, each in times.items()}
         best = min(race.case.peers, key=medians.__getitem__)
@@ -137,7 +143,7 @@ def main() -> int:
         flops = race.flops()
         share = f"{flops / medians['graphkit'] / 1e6 / float(peak):.0%}" if flops > 1e5 else ""
         checks.append([name, share, f"{error:.2f}", f"{max(map(race.error, race.case.peers)):.2f}", f"{control:.0f}"])
-        if name in STARTED_COLD:
+        if name in STARTED_COLD and case == cases.CASES[name]:
             starts.append([name, *race.start_row(first_seconds)])
         if name == "distilbert_512":
             notes.append(time_new_lengths(binary, race.folder))

@@ -4,6 +4,7 @@
 Usage: tools/tidy.py BUILD_FOLDER
 """
 
+import collections
 import concurrent.futures
 import functools
 import hashlib
@@ -11,10 +12,12 @@ import json
 import os
 import pathlib
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
 
-CLANG_TIDY = "clang-tidy-22"
+CLANG, CLANG_TIDY = "clang++-22", "clang-tidy-22"
 ROOT = pathlib.Path(__file__).resolve().parent.parent
 CACHE = pathlib.Path(os.environ.get("XDG_CACHE_HOME", pathlib.Path.home() / ".cache")) / "graphkit" / "tidy"
 
@@ -41,11 +44,29 @@ def cache_entry(source: pathlib.Path, settings: str) -> pathlib.Path:
     return CACHE / digest.hexdigest()
 
 
-def check(build: pathlib.Path, source: pathlib.Path, settings: str) -> bool:
-    entry = cache_entry(source, settings)
-    if entry.exists():
-        return True
-    done = subprocess.run([CLANG_TIDY, "-p", build, "--quiet", source], capture_output=True, text=True, check=False)
+@functools.cache
+def foreign_includes(path: pathlib.Path) -> set[str]:
+    """Other projects' headers, and the generated ones. Highway's are left out, since it reads them several times."""
+    pattern = r'^#include (<.*>|"(?!graphkit/|hwy/).*"|".*\.pb\.h")$'
+    return set(re.findall(pattern, path.read_text(), re.MULTILINE))
+
+
+def precompile(flags: str, sources: list[pathlib.Path], header: pathlib.Path) -> list[str]:
+    """Parsing is most of the work, so the headers that many of them have are parsed once. Gives the flags for that."""
+    if len(sources) < 6:
+        return []
+    counts = collections.Counter(
+        name for source in sources for name in set().union(*map(foreign_includes, with_includes(source)))
+    )
+    header.write_text("".join(f"#include {name}\n" for name in sorted(counts) if counts[name] > len(sources) / 3))
+    options = "-w", "-fpch-instantiate-templates", "-xc++-header"
+    subprocess.run([CLANG, *shlex.split(flags)[1:], *options, header, "-o", f"{header}.pch"], check=True)
+    return ["--extra-arg=-include-pch", f"--extra-arg={header}.pch"]
+
+
+def check(build: pathlib.Path, source: pathlib.Path, flags: list[str], entry: pathlib.Path) -> bool:
+    command = [CLANG_TIDY, "-p", str(build), "--quiet", *flags, str(source)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
         return False
@@ -64,10 +85,23 @@ def main() -> int:
     ours = {source: command for source, command in sources.items() if build.parent not in source.parents}
     # This Clang cannot read the toolkit's device headers, so nvcc's warnings have to do for .cu files.
     ours = {source: command for source, command in ours.items() if source.suffix != ".cu"}
-    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(lambda source: check(build, source, settings + ours[source]), ours))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return 0 if all(results) else 1
+    entries = {source: cache_entry(source, settings + command) for source, command in ours.items()}
+    by_flags = collections.defaultdict(list)
+    for source, command in ours.items():
+        if not entries[source].exists():
+            by_flags[command.partition(" -o ")[0]].append(source)
+
+    with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        headers = [pathlib.Path(folder, f"{i}.h") for i in range(len(by_flags))]
+        extras = list(pool.map(precompile, by_flags, by_flags.values(), headers))
+        results = [
+            pool.submit(check, build, source, extra, entries[source])
+            for group, extra in zip(by_flags.values(), extras, strict=True)
+            for source in group
+        ]
+        failures = sum(not result.result() for result in results)
+    print(f"clang-tidy: {len(ours) - failures} of {len(ours)} files are clean")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
