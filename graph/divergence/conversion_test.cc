@@ -305,6 +305,12 @@ TEST(Recordings, ListedEndsArePairedByOrderAndNoneMayBeLost) {
   EXPECT_FALSE(agrees({"p", "q"}, {"z", "y"}));
   EXPECT_FALSE(agrees({"q", "p"}, {"y", "z"}));
   EXPECT_FALSE(agrees({"q", "p"}, {"z"}));
+
+  const Model swapped = ModelOf(OnnxFile(
+      OnnxNode("Add", {"a", "b"}, {"z"}) + OnnxNode("Sub", {"a", "b"}, {"y"}) +
+      OnnxInput("a", {2}) + OnnxInput("b", {2}) + OnnxOutput("y", {2}) + OnnxOutput("z", {2})));
+  EXPECT_THAT(CompareWithRecording(swapped, recording, {.outputs = {"y", "z"}}).status().message(),
+              ::testing::HasSubstr("nothing shows whether"));
 }
 
 TEST(Recordings, GiveNoVerdictWithoutAnOutput) {

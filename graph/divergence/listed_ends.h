@@ -14,10 +14,13 @@ class ListedEnds {
                                             absl::string_view role);
 
   // Fills the empty places of `arrays`, which has one for each terminal: by name, or else with the
-  // first that `suits` the terminal in that place.
-  void Pair(absl::Span<const Terminal> terminals,
+  // one that `suits` the terminal in that place. Among several it goes by order if the terminals
+  // have the recording's, and else throws.
+  void Pair(absl::Span<const Terminal> terminals, bool are_in_order,
             absl::FunctionRef<bool(size_t, const std::string&)> suits,
             std::vector<std::string>& arrays, std::vector<std::string>& warnings);
+  // Fills them with whatever is left.
+  void PairRest(std::vector<std::string>& arrays);
 
   const std::vector<std::string>& unpaired() const { return unpaired_; }
 

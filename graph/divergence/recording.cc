@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "graphkit/graph/diff/context.h"
@@ -33,6 +34,17 @@ bool Suits(const Tensor& array, const Terminal& terminal, const Spec& spec) {
          MayBeCounterparts(WithAxesOf(spec.shape, array).spec(), spec);
 }
 
+// Such as output_0 and output_1.
+bool AreNumbered(const std::vector<Terminal>& terminals) {
+  std::set<std::string> words;
+  for (const Terminal& terminal : terminals) {
+    std::string word = terminal.name;
+    std::erase_if(word, absl::ascii_isdigit);
+    words.insert(word);
+  }
+  return words.size() == 1;
+}
+
 class RecordingComparer {
  public:
   RecordingComparer(const Model& model, const Recording& recording, const RunDiffOptions& options,
@@ -50,12 +62,14 @@ class RecordingComparer {
     const Signature interface = Take(FindInterface(meta_, options_.signature));
     inputs_ = TerminalsOf(interface.inputs);
     outputs_ = TerminalsOf(interface.outputs);
+    for (const Terminal& output : outputs_) own_outputs_.insert(output.tensor);
     if (!options_.outputs.empty()) ChooseOutputs();
     Ensure(!outputs_.empty(),
            "the model has no evident output; name one with RunDiffOptions::outputs");
     CheckNames();
     std::vector<std::string> fed = NamedArrays(inputs_, !listed_inputs_);
-    std::vector<std::string> fetched = NamedArrays(outputs_, !listed_outputs_);
+    std::vector<std::string> fetched =
+        NamedArrays(outputs_, !listed_outputs_ || !options_.outputs.empty());
     const Session session = Take(Session::Create(model_, options_.a));
     if (listed_inputs_) {
       PairListedInputs(fed);
@@ -73,7 +87,7 @@ class RecordingComparer {
     run_.tried = {{.inputs = run_.inputs}};
     if (listed_outputs_) PairListedOutputs(results, fetched);
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      if (fetched[i].empty() && !listed_outputs_)
+      if (fetched[i].empty() && !IsListed(outputs_[i]))
         fetched[i] = ArrayOfOutput(outputs_[i], results[i]);
       if (fetched[i].empty())
         run_.warnings.push_back(Cat("the recording lacks the output ", Quote(outputs_[i].name),
@@ -88,7 +102,7 @@ class RecordingComparer {
            "the recording has none of the model's outputs; pair one with RunDiffOptions::pairs, or "
            "name an inner tensor with RunDiffOptions::outputs");
     Take(criteria_->ExpectAllUsed(run_.outputs));
-    if (listed_outputs_) ReportLostOutputs();
+    if (listed_outputs_ && options_.outputs.empty()) ReportLostOutputs();
     Ensure(run_.outputs_differ() || has_numbers_, "the outputs are empty, infinite or NaN in both");
     run_.outputs_agree = !run_.outputs_differ();
     if (!options_.trace && rivals_.empty()) return;
@@ -138,16 +152,24 @@ class RecordingComparer {
   std::vector<Terminal> TerminalsOf(const std::map<std::string, NamedTensor>& tensors) const {
     std::vector<Terminal> terminals;
     terminals.reserve(tensors.size());
-    // TensorFlow Lite's converter shuffles a file's order, but not that of the keys.
     const bool goes_by_file =
         (listed_inputs_ || listed_outputs_) && numerics_.kind == ModelKind::kOnnx;
     auto ordered = InFileOrder(meta_, tensors);
     if (!goes_by_file) ordered.assign(tensors.begin(), tensors.end());
     for (const auto& [key, tensor] : ordered) terminals.push_back(TerminalOf(key, tensor));
+    if (!goes_by_file && AreNumbered(terminals))
+      std::ranges::stable_sort(terminals, {}, [](const Terminal& end) { return end.name.size(); });
     return terminals;
   }
+  // The other formats go by keys, and lose the order of the function that they were made from.
+  bool AreInOrder(const std::vector<Terminal>& terminals) const {
+    return numerics_.kind == ModelKind::kOnnx || AreNumbered(terminals);
+  }
+  // A tensor that the caller chose as an output may be an inner one.
+  bool IsListed(const Terminal& output) const {
+    return listed_outputs_ && own_outputs_.contains(output.tensor);
+  }
   void ChooseOutputs() {
-    listed_outputs_.reset();  // Those that are named may be any tensors.
     const std::vector<Terminal> listed = std::exchange(outputs_, {});
     for (const std::string& name : options_.outputs) {
       const auto found = std::ranges::find(listed, name, &Terminal::name);
@@ -203,25 +225,27 @@ class RecordingComparer {
       return inputs_[i].default_value.is_null() &&
              Suits(arrays_.at(name), inputs_[i], inputs_[i].spec);
     };
-    listed_inputs_->Pair(inputs_, suits, fed, run_.warnings);
+    listed_inputs_->Pair(inputs_, AreInOrder(inputs_), suits, fed, run_.warnings);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       Ensure(!fed[i].empty() || !given_.empty() || !inputs_[i].default_value.is_null(),
              "no recorded input suits ", Quote(inputs_[i].name), " (", inputs_[i].spec,
              "); name an array with RunDiffOptions::pairs");
     }
     taken_.insert(fed.begin(), fed.end());
-    taken_.insert(listed_inputs_->unpaired().begin(), listed_inputs_->unpaired().end());
+    for (const std::string& name : listed_inputs_->unpaired()) {
+      taken_.insert(name);
+      run_.warnings.push_back(Cat("the model lacks the recording's input ", Quote(name)));
+    }
   }
 
   void PairListedOutputs(const std::vector<Tensor>& results, std::vector<std::string>& fetched) {
     const auto suits = [&](size_t i, const std::string& name) {
-      return Suits(arrays_.at(name), outputs_[i],
-                   Take(RealValueOf(outputs_[i], results[i])).spec());
+      return IsListed(outputs_[i]) && Suits(arrays_.at(name), outputs_[i],
+                                            Take(RealValueOf(outputs_[i], results[i])).spec());
     };
-    listed_outputs_->Pair(outputs_, suits, fetched, run_.warnings);
-    // The report then shows how the rest are unlike.
-    listed_outputs_->Pair(
-        outputs_, [](size_t, const std::string&) { return true; }, fetched, run_.warnings);
+    const bool are_all = options_.outputs.empty();
+    listed_outputs_->Pair(outputs_, are_all && AreInOrder(outputs_), suits, fetched, run_.warnings);
+    if (are_all) listed_outputs_->PairRest(fetched);  // The report then shows how they are unlike.
     taken_.insert(fetched.begin(), fetched.end());
   }
 
@@ -404,6 +428,7 @@ class RecordingComparer {
   std::map<std::string, Tensor> arrays_;
   std::optional<ListedEnds> listed_inputs_;
   std::optional<ListedEnds> listed_outputs_;
+  std::set<std::string> own_outputs_;  // The tensors of the signature, whichever were chosen.
   const RunDiffOptions& options_;
   std::optional<Criteria> criteria_;  // Once the outputs are paired.
   RunDiff& run_;

@@ -35,7 +35,8 @@ cublasLtHandle_t Handle() {
 
 template <typename T>
 void Set(cublasLtMatmulDesc_t description, cublasLtMatmulDescAttributes_t name, T value) {
-  Check(cublasLtMatmulDescSetAttribute(description, name, &value, sizeof(value)),
+  Check(cublasLtMatmulDescSetAttribute(description, name, static_cast<const void*>(&value),
+                                       sizeof(value)),
         "cublasLtMatmulDescSetAttribute");
 }
 template <typename T>

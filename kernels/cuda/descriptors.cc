@@ -132,7 +132,7 @@ Descriptor::Descriptor(cudnnBackendDescriptorType_t type) {
 
 Descriptor& Descriptor::Set(cudnnBackendAttributeName_t name,
                             const std::vector<Descriptor>& others) {
-  kept_.insert(kept_.end(), others.begin(), others.end());
+  for (const Descriptor& other : others) kept_.push_back(std::make_shared<Descriptor>(other));
   return Set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, RawOf(others));
 }
 
@@ -145,10 +145,11 @@ Descriptor& Descriptor::Finalize() {
 std::vector<Descriptor> Descriptor::Get(cudnnBackendAttributeName_t name,
                                         cudnnBackendDescriptorType_t type, int64_t most) const {
   std::vector<Descriptor> found;
-  while (std::ssize(found) < most) found.emplace_back(type).kept_ = {*this};
+  while (std::ssize(found) < most)
+    found.emplace_back(type).kept_ = {std::make_shared<Descriptor>(*this)};
   int64_t count = 0;
   Check(cudnnBackendGetAttribute(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, &count,
-                                 RawOf(found).data()),
+                                 static_cast<void*>(RawOf(found).data())),
         "cudnnBackendGetAttribute");
   found.erase(found.begin() + std::min(count, most), found.end());
   return found;

@@ -31,13 +31,15 @@ class Descriptor {
   template <typename T>
   Descriptor& Set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
                   const std::vector<T>& values) {
-    Check(cudnnBackendSetAttribute(get(), name, type, std::ssize(values), values.data()),
+    Check(cudnnBackendSetAttribute(get(), name, type, std::ssize(values),
+                                   static_cast<const void*>(values.data())),
           "cudnnBackendSetAttribute");
     return *this;
   }
   template <typename T>
   Descriptor& Set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, T value) {
-    Check(cudnnBackendSetAttribute(get(), name, type, 1, &value), "cudnnBackendSetAttribute");
+    Check(cudnnBackendSetAttribute(get(), name, type, 1, static_cast<const void*>(&value)),
+          "cudnnBackendSetAttribute");
     return *this;
   }
   Descriptor& Set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& others);
@@ -60,7 +62,7 @@ class Descriptor {
 
  private:
   std::shared_ptr<void> raw_;
-  std::vector<Descriptor> kept_;
+  std::vector<std::shared_ptr<const Descriptor>> kept_;
 };
 
 // cuDNN pads both sides alike, and counts in ints.

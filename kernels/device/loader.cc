@@ -62,6 +62,7 @@ std::string FindInPackages(const std::vector<std::string>& folders, const std::s
 }
 
 // The dynamic linker takes a library that is already loaded in place of searching for its name.
+// NOLINTNEXTLINE(misc-no-recursion): each library is tried only once.
 absl::StatusOr<void*> Load(const std::string& path, const std::vector<std::string>& folders,
                            std::set<std::string>& tried) {
   while (true) {

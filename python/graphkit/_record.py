@@ -1,9 +1,12 @@
 """Recording one run in another runtime, to compare a model with."""
 
+import contextlib
+import dataclasses
 import importlib
 import inspect
 import itertools
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -71,7 +74,7 @@ def record(source: Any, inputs: Mapping[str, Any] | Any, *, inner: bool = True, 
     """
     if is_instance(source, "torch", "nn.Module"):
         if isinstance(inputs, tuple):
-            inputs = {f"input.{i}": value for i, value in enumerate(inputs)}
+            inputs = dict(zip(_names_of_arguments(source, len(inputs)), inputs, strict=True))
         arrays = dict(inputs) if isinstance(inputs, Mapping) else {"input": inputs}
         return _named("PyTorch", _record_torch(source, arrays, inner, options))
     model = load(source, copy=False)
@@ -132,6 +135,11 @@ def _record_onnx(source: Any, model: Model, inputs: dict[str, Any], inner: bool,
     return inputs | arrays | _ends(fed, (name for name in names if name in arrays))
 
 
+def _by_numbers(key: str) -> str:
+    """Sorts output_10 after output_9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(10), key)
+
+
 def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
     litert = _needed("ai_edge_litert.interpreter", "ai-edge-litert")
     # A delegate does not write the tensors within its part of the graph.
@@ -143,7 +151,8 @@ def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: boo
     ends = [slots, {each["name"]: each for each in interpreter.get_output_details()}]
     if len(interpreter.get_signature_list()) == 1:
         runner = interpreter.get_signature_runner()
-        ends = [runner.get_input_details(), runner.get_output_details()]
+        details = runner.get_input_details(), runner.get_output_details()
+        ends = [{key: end[key] for key in sorted(end, key=_by_numbers)} for end in details]
         del runner  # The interpreter will not run while another holds it.
     keyed = slots | ends[0]
     if not inputs.keys() <= keyed.keys() or {keyed[name]["name"] for name in inputs} != slots.keys():
@@ -162,9 +171,35 @@ def _record_litert(source: Any, model: Model, inputs: dict[str, Any], inner: boo
     copies = Counter(each["name"] for each in tensors)
     kept = [each for each in tensors if each["name"] in computed and copies[each["name"]] == 1]
     kept = [each for each in kept if each["shape"].all() and np.dtype(each["dtype"]).kind in "biufc"]
-    kept += interpreter.get_output_details()
-    arrays = {each["name"]: interpreter.get_tensor(each["index"]) for each in kept}
-    return inputs | arrays | _ends(*([end[key]["name"] for key in sorted(end)] for end in ends))
+    arrays: dict[str, Any] = {}
+    listed = _ends(
+        [_add(arrays, key, inputs[each["name"]]) for key, each in ends[0].items()],
+        [_add(arrays, key, interpreter.get_tensor(each["index"])) for key, each in ends[1].items()],
+    )
+    for each in kept:
+        if all(each["index"] != output["index"] for output in ends[1].values()):
+            _add(arrays, each["name"], interpreter.get_tensor(each["index"]))
+    return arrays | listed
+
+
+def _names_of_arguments(module: Any, count: int) -> list[str]:
+    first = list(inspect.signature(module.forward).parameters.values())[:count]
+    names = [each.name for each in first if each.kind == each.POSITIONAL_OR_KEYWORD]
+    return names if len(names) == count else [f"input.{i}" for i in range(count)]
+
+
+@contextlib.contextmanager
+def _evaluating(module: Any) -> Iterator[None]:
+    modes = {each: each.training for each in module.modules()}
+    try:
+        with contextlib.suppress(NotImplementedError):  # A module from torch.export has only one mode.
+            module.eval()
+        yield
+    finally:
+        with contextlib.suppress(NotImplementedError):
+            module.train(modes[module])
+        for each, mode in modes.items():
+            each.training = mode
 
 
 def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any) -> dict[str, Any]:
@@ -185,22 +220,17 @@ def _record_torch(module: Any, inputs: dict[str, Any], inner: bool, options: Any
         tensors = {name: tensors[name] for name in parameters if name in tensors}
     fed = arrays_in(tensors, "")
     within: list[tuple[str, Any]] = []
-    modes = {each: each.training for each in module.modules()}
     hooks = [
         each.register_forward_hook(lambda _, __, result, name=name: within.extend(arrays_in(result, name)))
         for name, each in module.named_modules()
         if inner and name and not list(each.children())
     ]
     try:
-        with torch.no_grad():
-            for each in modes:  # A module from torch.export refuses eval().
-                each.training = False
+        with torch.no_grad(), _evaluating(module):
             result = module(**tensors, **options) if by_keyword else module(*tensors.values(), **options)
     finally:
         for hook in hooks:
             hook.remove()
-        for each, mode in modes.items():
-            each.training = mode
     fetched = arrays_in(result, "" if isinstance(result, Mapping) else "output")
 
     arrays: dict[str, Any] = {}
@@ -226,3 +256,7 @@ def _tensors_in(value: Any, path: str, torch: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, Mapping | list | tuple):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _tensors_in(item, f"{path}.{key}" if path else str(key), torch)
+    elif dataclasses.is_dataclass(value):
+        yield from _tensors_in(
+            {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}, path, torch
+        )

@@ -117,3 +117,32 @@ def test_swapped_or_lost_ends_of_a_module_do_not_agree(inputs, outputs, agree):
     for given in (a, b), {"b": b, "a": a}:
         graphkit.record(SumAndDifference(), given).save("dump.npz")
         assert graphkit.compare(model, "dump.npz", run=True).agree == agree
+
+
+def test_a_signature_is_paired_with_a_module_by_names_or_numbers_and_never_by_a_guess():
+    class Multiples(torch.nn.Module):
+        def forward(self, x, b):
+            return [x * (i + 1) - b for i in range(11)]
+
+    def agrees(function):
+        concrete = tf.function(function).get_concrete_function(*[tf.TensorSpec([8])] * 2)
+        return graphkit.compare(concrete, recording, run=True).agree
+
+    recording = graphkit.record(Multiples(), tuple(np.random.default_rng(0).uniform(-1, 1, (2, 8))))
+    assert agrees(lambda x, b: [x * (i + 1) - b for i in range(11)])
+    assert not agrees(lambda x, b: [b * (i + 1) - x for i in range(11)])
+    with pytest.raises(graphkit.Error, match="pairs="):
+        agrees(lambda q, p: [p * (i + 1) - q for i in range(11)])
+
+
+def test_a_recording_from_litert_goes_by_the_keys_of_the_signature():
+    def converted(function):
+        concrete = tf.function(function).get_concrete_function(tf.TensorSpec([8]))
+        tf.saved_model.save(tf.Module(), "saved", concrete)
+        return tf.lite.TFLiteConverter.from_saved_model("saved").convert()
+
+    original = converted(lambda x: {"boxes": tf.sin(x), "scores": tf.cos(x)})
+    recording = graphkit.record(original, np.linspace(0, 1, 8))
+    assert graphkit.compare(original, recording, run=True).agree
+    swapped = converted(lambda x: {"scores": tf.sin(x), "zones": tf.cos(x)})
+    assert not graphkit.compare(swapped, recording, run=True).agree

@@ -144,7 +144,8 @@ class Deriver {
     const Endpoints& inputs = program_.graph.node(id).inputs;
     const std::optional<ScalarFunction> function = program_.steps[id].traits().function;
     if (!function || scalar::FactsOf(*function).operands != std::ssize(inputs) ||
-        !rewriter_.CanFuse(id) || program_.value({id})->dtype() != DType::kFloat32)
+        !rewriter_.CanFuse(id) || program_.value({id})->dtype() != DType::kFloat32 ||
+        program_.value({id})->size() == 0)
       return {};
     const Endpoint varying = NumberAt(inputs.front()) ? inputs.back() : inputs.front();
     std::vector<Derived> all;

@@ -50,6 +50,12 @@ std::string PlansOf(const std::function<Expr(const Expr&)>& function) {
 constexpr double kRootHalf = std::numbers::sqrt2 / 2;
 constexpr double kSlope = 0.7978845608028654;
 
+TEST(Activations, TakeEmptyTensors) {
+  for (const Shape& shape : {Shape{0, 4}, Shape{4, 0}})
+    EXPECT_THAT(Plans({Random(shape)}, [](const Exprs& x) { return Gelu(x[0]); }),
+                Not(HasSubstr("_Gelu")));
+}
+
 TEST(Activations, AreFoundHoweverTheyAreSpelt) {
   EXPECT_THAT(PlansOf(Gelu), HasSubstr("_Gelu"));
   EXPECT_THAT(PlansOf([](const Expr& x) { return 0.5 * x * (1 + Erf(kRootHalf * x)); }),

@@ -79,7 +79,7 @@ int64_t Parts(const Folding<Task, T, kIsFloat32>& task) {
 }
 template <typename Task, typename T, bool kIsFloat32>
 int SharedBytes(const Folding<Task, T, kIsFloat32>& /*task*/) {
-  return kBlockSize * 2 * sizeof(int64_t);
+  return sizeof(int64_t) * 2 * kBlockSize;
 }
 
 template <typename Visit>
