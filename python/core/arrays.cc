@@ -17,7 +17,7 @@ absl::StatusOr<Tensor> ViewOf(const nb::ndarray<nb::ro>& array) {
                     .dtype = {array.dtype().code, array.dtype().bits, array.dtype().lanes},
                     .shape = const_cast<int64_t*>(array.shape_ptr()),
                     .strides = const_cast<int64_t*>(array.stride_ptr())}};
-  GRAPHKIT_ASSIGN_OR_RETURN(const Tensor view, FromDLPack(&described));
+  GRAPHKIT_ASSIGN_OR_RETURN(Tensor view, FromDLPack(&described));
   if (view.size() == 0) return view;
   return Tensor::Borrow(view.dtype(), view.shape(), view.mutable_bytes(), {}, view.device())
       .Restride(view.shape(), view.strides())

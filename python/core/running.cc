@@ -60,13 +60,14 @@ class NamedSession {
     OrRaise(WithContext(AddDefaults(interface_, feeds), model_.name()));
 
     std::vector<std::string> names;
-    std::vector<std::string> fetches;
     if (outputs.is_none()) {
       for (const auto& [key, output] : interface_.outputs) names.push_back(key);
       if (names.empty()) OrRaise(Invalid(model_.name(), ": has no evident output; name one"));
     } else {
       for (const nb::handle name : outputs) names.push_back(BytesOf(name));
     }
+    std::vector<std::string> fetches;
+    fetches.reserve(names.size());
     for (const std::string& name : names)
       fetches.push_back(Resolved(name, interface_.outputs, "output"));
 

@@ -155,6 +155,7 @@ class Matcher {
   }
 
   // Walks back to the first product, and lists the steps from there on.
+  // NOLINTNEXTLINE(misc-no-recursion): the budget bounds it.
   bool FindScores(Endpoint value, int budget) {
     const NodeId id = value.node;
     if (budget < 0 || !IsCandidate(id) || !rewriter_.SoleUse(id)) return false;
@@ -188,11 +189,12 @@ class Matcher {
   }
 
   // Looks through transposes and reshapes, and if it `may_scale` through one constant factor.
+  // NOLINTNEXTLINE(misc-no-recursion): the budget bounds it.
   Operand Trace(Endpoint value, bool may_scale, int budget) const {
     const NodeId id = value.node;
-    const Operand itself = {.source = value,
-                            .view = StridedView::Dense(ShapeOf(value)),
-                            .is_private = rewriter_.SoleUse(id).has_value()};
+    Operand itself = {.source = value,
+                      .view = StridedView::Dense(ShapeOf(value)),
+                      .is_private = rewriter_.SoleUse(id).has_value()};
     if (budget == 0 || !IsCandidate(id) || InputsOf(id).empty()) return itself;
     const Endpoints& inputs = InputsOf(id);
     std::optional<Operand> traced;

@@ -50,14 +50,15 @@ void MergeProjections(absl::Span<Projection> projections, Rewriter& rewriter, Pr
   std::vector<NodeId> nodes;
   std::vector<ConvolutionLayer> layers;
   // From the last, since in cross-attention only k and v share their input.
-  for (auto projection = projections.rbegin(); projection != projections.rend(); ++projection) {
-    const NodeId id = projection->source.node;
-    std::optional<ConvolutionLayer> layer = ProductOf(*projection, program);
+  for (size_t i = projections.size(); i-- > 0;) {
+    Projection& projection = projections[i];
+    const NodeId id = projection.source.node;
+    std::optional<ConvolutionLayer> layer = ProductOf(projection, program);
     if (!layer ||
         (!nodes.empty() && (program.graph.node(id).inputs != program.graph.node(nodes[0]).inputs ||
                             layer->window.in_channels != layers[0].window.in_channels)))
       continue;
-    merged.insert(merged.begin(), &*projection);
+    merged.insert(merged.begin(), &projection);
     nodes.insert(nodes.begin(), id);
     layers.insert(layers.begin(), *std::move(layer));
   }

@@ -19,9 +19,9 @@ struct Attending : AttentionTask {
   // One more pack in each row keeps neighbouring rows in different banks.
   using Row = std::array<Floats<4>, kSide * kStrips + 1>;
   struct Tiles {
-    std::array<Row, kSide * kQueries> queries;
+    std::array<Row, size_t{kSide} * kQueries> queries;
     std::array<Row, kKeys> keys_or_values;
-    std::array<std::array<Floats<4>, kSide + 1>, kSide * kQueries> weights;
+    std::array<std::array<Floats<4>, kSide + 1>, size_t{kSide} * kQueries> weights;
   };
   static_assert(sizeof(Tiles) <= kMostSharedBytes);
 };
@@ -98,7 +98,7 @@ class Attender {
     for (int n = 0; n < job.task.adjustment_count; ++n) Adjust(job, first, n);
     PerQuery peaks = largest_;
     ForEachScore([&](int i, int j, float& score) {
-      if (first + x_ + j * kSide >= job.task.keys) score = -INFINITY;
+      if (first + (x_ + j * kSide) >= job.task.keys) score = -INFINITY;
       peaks[i] = fmaxf(peaks[i], score);  // The weights pass NaN on.
     });
     return peaks;
@@ -189,7 +189,7 @@ class Attender {
                                  int64_t first, int64_t height, int width, Rows<kCount>& rows) {
     float* matrix = static_cast<float*>(job.at[operand]) + job.StartOf(strides);
     ForEachPack<kCount>([&](int i, int strip) {
-      const int64_t row = first + y_ + i * kSide;
+      const int64_t row = first + (y_ + i * kSide);
       const int column = 4 * (x_ + strip * kSide);
       rows[i][strip] = {};
       if (row < height && column < width)
@@ -216,8 +216,8 @@ class Attender {
     const void* operand = job.at[AttentionTask::kFirstAdjustment + n];
     const auto adjust = [&](const auto* elements, auto combine) {
       ForEachScore([&](int i, int j, float& score) {
-        const int64_t query = Smaller(job.first_query + y_ + i * kSide, task.queries - 1);
-        const int64_t key = Smaller(first + x_ + j * kSide, task.keys - 1);
+        const int64_t query = Smaller(job.first_query + (y_ + i * kSide), task.queries - 1);
+        const int64_t key = Smaller(first + (x_ + j * kSide), task.keys - 1);
         score = combine(score, elements[job.StartOf(step.strides) + query * step.strides.row +
                                         key * step.strides.column]);
       });

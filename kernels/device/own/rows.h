@@ -13,7 +13,7 @@ struct Interpreting : RowsTask {
 template <typename Visit>
 void WithForm(const RowsTask& task, Visit visit) {
   const bool in_fours =
-      task.columns % 4 == 0 && task.slot_count * kBlockSize * sizeof(Floats<4>) <= kMostSharedBytes;
+      task.columns % 4 == 0 && sizeof(Floats<4>) * task.slot_count * kBlockSize <= kMostSharedBytes;
   bool has_means = false;
   for (int i = 0; i < task.step_count; ++i) has_means = has_means || task.steps[i].is_mean;
   WithLanes(Interpreting{task, has_means ? TeamFor(task.columns, in_fours ? 4 : 1) : 0}, in_fours,
@@ -33,7 +33,8 @@ int SharedBytes(const InLanes<Interpreting, kLanes>& task) {
 template <int kLanes>
 struct RowValues {
   GRAPHKIT_EVERYWHERE Floats<kLanes>& operator[](int slot) const {
-    return slots[slot * kBlockSize];
+    const int at = slot * kBlockSize;
+    return slots[at];
   }
 
   GRAPHKIT_EVERYWHERE void LoadInputs(int64_t row, int64_t column) const {
