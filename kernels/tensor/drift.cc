@@ -1,6 +1,5 @@
 #include "graphkit/kernels/tensor/drift.h"
 
-#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -17,11 +16,18 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// A mapped file need not align its floats. Copying a vector of them to the stack would stall with
+// AVX2, where GCC stores it in halves and loads it whole.
 template <typename Tag>
 HWY_INLINE auto LoadBytes(Tag tag, const std::byte* floats, int64_t index) {
-  std::array<hn::TFromD<Tag>, hn::MaxLanes(Tag())> aligned;
-  std::memcpy(aligned.data(), floats + index * sizeof(float), hn::Lanes(tag) * sizeof(float));
-  return hn::LoadU(tag, aligned.data());
+  const auto* from = reinterpret_cast<const uint8_t*>(floats) + index * sizeof(float);
+#if HWY_TARGET == HWY_SCALAR
+  hn::TFromD<Tag> lane = 0;
+  std::memcpy(&lane, from, sizeof(lane));
+  return hn::Set(tag, lane);
+#else
+  return hn::BitCast(tag, hn::LoadU(hn::Repartition<uint8_t, Tag>(), from));
+#endif
 }
 
 template <bool kIsExact>
