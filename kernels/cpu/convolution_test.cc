@@ -7,8 +7,8 @@
 #include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/cpu/pooling.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/testing/internal/on_each_target.h"
 #include "graphkit/testing/internal/support.h"
-#include "hwy/targets.h"
 
 namespace graphkit::test {
 namespace {
@@ -93,13 +93,8 @@ TEST(Convolution, BothDirectionsMatchTheDefinition) {
   }
 }
 
-// Runs each test on every instruction set that this machine has.
-class Fused : public ::testing::TestWithParam<int64_t> {
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-INSTANTIATE_TEST_SUITE_P(, Fused, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& info) { return hwy::TargetName(info.param); });
+class Fused : public OnEachTarget {};
+INSTANTIATE_TEST_SUITE_P(, Fused, EachTarget(), NameOfTarget);
 
 // With as much padding as keeps the size at a stride of 1.
 cpu::ConvolutionLayer Layer(const Shape& input, int64_t out_channels, int64_t size,

@@ -6,8 +6,8 @@
 
 #include "graphkit/kernels/cpu/gemm.h"
 #include "graphkit/kernels/tensor/cast.h"
+#include "graphkit/testing/internal/on_each_target.h"
 #include "graphkit/testing/internal/support.h"
-#include "hwy/targets.h"
 
 namespace graphkit::test {
 namespace {
@@ -47,14 +47,12 @@ std::vector<int32_t> Convolved(const cpu::QuantizedLayer& layer, const Tensor& i
   return y;
 }
 
-// Runs each test on every instruction set that this machine has, and that has these kernels.
-class Quantized : public ::testing::TestWithParam<int64_t> {
+class Quantized : public OnEachTarget {
  protected:
   void SetUp() override {
-    hwy::SetSupportedTargetsForTest(GetParam());
+    OnEachTarget::SetUp();
     if (cpu::GemmLanes() == 0) GTEST_SKIP() << "the general lowering serves this instruction set";
   }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   int32_t Between(int32_t low, int32_t high) {
     return std::uniform_int_distribution(low, high)(random_);
@@ -106,8 +104,7 @@ class Quantized : public ::testing::TestWithParam<int64_t> {
 
   std::mt19937 random_{1};
 };
-INSTANTIATE_TEST_SUITE_P(, Quantized, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& info) { return hwy::TargetName(info.param); });
+INSTANTIATE_TEST_SUITE_P(, Quantized, EachTarget(), NameOfTarget);
 
 TEST_P(Quantized, ConvolutionsMatchTheDefinitionToTheLastBit) {
   std::set<std::string> kernels;

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "graphkit/testing/internal/on_each_target.h"
 #include "graphkit/testing/internal/support.h"
-#include "hwy/targets.h"
 
 namespace graphkit::test {
 namespace {
@@ -35,13 +35,8 @@ void ExpectAllAreListed(const auto& references, int operands) {
   }
 }
 
-// Runs each test on every instruction set that this machine has.
-class VectorMath : public ::testing::TestWithParam<int64_t> {
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-};
-INSTANTIATE_TEST_SUITE_P(, VectorMath, ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& info) { return hwy::TargetName(info.param); });
+class VectorMath : public OnEachTarget {};
+INSTANTIATE_TEST_SUITE_P(, VectorMath, EachTarget(), NameOfTarget);
 
 TEST_P(VectorMath, UnaryFunctionsMatchLibmEverywhere) {
   using enum ScalarFunction;

@@ -4,19 +4,16 @@
 #include <cstring>
 #include <vector>
 
+#include "graphkit/testing/internal/on_each_target.h"
 #include "graphkit/testing/internal/support.h"
-#include "hwy/targets.h"
 
 namespace graphkit::test {
 namespace {
 
 constexpr int64_t kCount = 128;
 
-class UnalignedFloats : public ::testing::TestWithParam<int64_t> {
+class UnalignedFloats : public OnEachTarget {
  protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
-
   // Ones, from byte `offset` on, but for one element.
   static std::vector<std::byte> OnesBut(float value, int64_t at, int64_t offset) {
     std::vector<float> floats(kCount, 1);
@@ -26,9 +23,7 @@ class UnalignedFloats : public ::testing::TestWithParam<int64_t> {
     return bytes;
   }
 };
-INSTANTIATE_TEST_SUITE_P(, UnalignedFloats,
-                         ::testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
-                         [](const auto& info) { return hwy::TargetName(info.param); });
+INSTANTIATE_TEST_SUITE_P(, UnalignedFloats, EachTarget(), NameOfTarget);
 
 TEST_P(UnalignedFloats, OneChangeIsMeasuredAnywhere) {
   const std::vector<std::byte> ones = OnesBut(1, 0, 1);
